@@ -1,0 +1,1 @@
+//! The sync and search loops of unstale.

@@ -1,0 +1,1 @@
+//! Bytes to documents, links and records for unstale.

@@ -1,0 +1,1 @@
+//! BERT inference on the CPU for unstale.

@@ -1,0 +1,1 @@
+//! Fetcher, browser, embedders and sinks of unstale.

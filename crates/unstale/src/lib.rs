@@ -1,0 +1,1 @@
+//! Keeps a RAG index true to the live web.
