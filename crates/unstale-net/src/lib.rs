@@ -1,1 +1,5 @@
-//! Fetcher, browser, embedders and sinks of unstale.
+//! Everything that talks to another machine. Nothing here touches the store.
+
+mod client;
+
+pub use client::{client_builder, is_loopback, root_cause};

@@ -1,0 +1,25 @@
+//! What every HTTP client here shares: one TLS provider, and a user agent that says who we are.
+
+use url::{Host, Url};
+
+pub const USER_AGENT: &str = concat!("Mozilla/5.0 (compatible; unstale/", env!("CARGO_PKG_VERSION"), ")");
+
+pub fn client_builder() -> reqwest::ClientBuilder {
+    // Fails only when the program that embeds us has chosen a provider already, which is as good.
+    let _ = rustls::crypto::ring::default_provider().install_default();
+    reqwest::Client::builder().user_agent(USER_AGENT).connect_timeout(std::time::Duration::from_secs(10))
+}
+
+pub fn is_loopback(url: &Url) -> bool {
+    match url.host() {
+        Some(Host::Domain(name)) => name == "localhost" || name.ends_with(".localhost"),
+        Some(Host::Ipv4(address)) => address.is_loopback(),
+        Some(Host::Ipv6(address)) => address.is_loopback(),
+        None => false,
+    }
+}
+
+/// The innermost cause of an error. The outer ones of an HTTP client repeat the URL, which may hold a secret.
+pub fn root_cause(error: &(dyn std::error::Error + 'static)) -> String {
+    std::iter::successors(Some(error), |error| error.source()).last().unwrap_or(error).to_string()
+}
