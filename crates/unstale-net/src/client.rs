@@ -4,9 +4,14 @@ use url::{Host, Url};
 
 pub const USER_AGENT: &str = concat!("Mozilla/5.0 (compatible; unstale/", env!("CARGO_PKG_VERSION"), ")");
 
+#[allow(deprecated, reason = "ring lacks post-quantum key exchange, but builds with a C compiler alone")]
+pub(crate) fn crypto() -> rustls::crypto::CryptoProvider {
+    rustls::crypto::ring::default_provider()
+}
+
 pub fn client_builder() -> reqwest::ClientBuilder {
     // Fails only when the program that embeds us has chosen a provider already, which is as good.
-    let _ = rustls::crypto::ring::default_provider().install_default();
+    let _ = crypto().install_default();
     reqwest::Client::builder().user_agent(USER_AGENT).connect_timeout(std::time::Duration::from_secs(10))
 }
 
