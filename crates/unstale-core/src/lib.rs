@@ -2,6 +2,7 @@
 
 pub mod config;
 mod document;
+pub mod filter;
 mod hash;
 pub mod time;
 

@@ -38,7 +38,9 @@ impl Time {
             "now" => Ok(now),
             "today" => Ok(midnight),
             "yesterday" => Ok(midnight - DAY),
-            _ => text.parse().or_else(|e| parse_duration(lower.trim_end_matches("ago")).map(|d| now - d).map_err(|_| e)),
+            _ => {
+                text.parse().or_else(|e| parse_duration(lower.trim_end_matches("ago")).map(|d| now - d).map_err(|_| e))
+            }
         }
     }
 

@@ -1,1 +1,4 @@
 //! Bytes to documents, links and records for unstale.
+
+pub mod identity;
+pub mod price;
