@@ -1,10 +1,15 @@
 //! The types and decisions of unstale. Nothing here does I/O, awaits or reads a clock.
 
+pub mod chunk;
 pub mod config;
+pub mod diff;
 mod document;
 pub mod filter;
 mod hash;
+pub mod minhash;
+pub mod terms;
 pub mod time;
+mod words;
 
 pub use document::{ChunkType, Document, Fields, Section, printable};
 pub use hash::Hash;
