@@ -2,3 +2,6 @@
 
 pub mod identity;
 pub mod price;
+
+pub mod listing;
+pub mod robots;

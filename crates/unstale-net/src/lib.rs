@@ -1,6 +1,9 @@
 //! Everything that talks to another machine. Nothing here touches the store.
 
+pub mod browser;
 mod client;
+pub mod cookies;
+pub mod fetch;
 pub mod postgres;
 
 pub use client::{client_builder, is_loopback, root_cause};

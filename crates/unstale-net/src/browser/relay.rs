@@ -1,0 +1,159 @@
+//! Makes a page's requests for it, through the fetcher, and says what came of each.
+
+use base64::Engine;
+use base64::prelude::BASE64_STANDARD;
+use reqwest::Method;
+use reqwest::header::{self, HeaderMap, HeaderName, HeaderValue};
+use serde_json::{Value, json};
+use tokio::sync::Semaphore;
+use url::{Host, Url};
+
+use crate::cookies::Cookies;
+use crate::fetch::{FetchError, Fetcher, Incoming, Outgoing, add_headers};
+
+/// As many as a browser opens to one host. Other sites have their own, so that a slow advert holds up no content.
+const AT_ONCE: usize = 6;
+
+pub struct Relay<'a> {
+    pub url: &'a Url,
+    pub cookies: Option<&'a Cookies>,
+    fetcher: &'a Fetcher,
+    headers: &'a [(String, String)],
+    private_ok: bool,
+    own_slots: Semaphore,
+    other_slots: Semaphore,
+}
+
+/// What a request is to the page's text.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Role {
+    Document,
+    /// A script or data from the page's own site.
+    OwnData,
+    OtherData,
+    /// Answered with an empty sheet, because some applications stop when one fails to load.
+    Style,
+    /// Images, fonts, media, frames, beacons and endless streams.
+    Needless,
+}
+
+/// A request that the browser has paused.
+pub struct Paused {
+    pub role: Role,
+    pub url: Url,
+    event: Value,
+}
+
+/// The command that lets the browser go on, and what went wrong, if anything.
+pub struct Answer {
+    pub method: &'static str,
+    pub params: Value,
+    pub failure: Option<String>,
+}
+
+impl<'a> Relay<'a> {
+    pub fn new(
+        fetcher: &'a Fetcher,
+        url: &'a Url,
+        headers: &'a [(String, String)],
+        cookies: Option<&'a Cookies>,
+        private_ok: bool,
+    ) -> Self {
+        let (own_slots, other_slots) = (Semaphore::new(AT_ONCE), Semaphore::new(AT_ONCE));
+        Self { url, cookies, fetcher, headers, private_ok, own_slots, other_slots }
+    }
+
+    pub fn classify(&self, event: Value, main_frame: &str) -> Paused {
+        let url = event["request"]["url"].as_str().and_then(|url| Url::parse(url).ok());
+        let Some(url) = url.filter(|url| matches!(url.scheme(), "http" | "https")) else {
+            return Paused { role: Role::Needless, url: self.url.clone(), event };
+        };
+        let streams = event["request"]["headers"]["Accept"] == "text/event-stream";
+        let role = match event["resourceType"].as_str().unwrap_or_default() {
+            "Document" if event["frameId"] == main_frame => Role::Document,
+            "Script" | "XHR" | "Fetch" if !streams && same_site(&url, self.url) => Role::OwnData,
+            "Script" | "XHR" | "Fetch" | "Preflight" | "Other" if !streams && url.path() != "/favicon.ico" => {
+                Role::OtherData
+            }
+            "Stylesheet" => Role::Style,
+            _ => Role::Needless,
+        };
+        Paused { role, url, event }
+    }
+
+    pub async fn answer(&self, request: &Paused) -> Answer {
+        let outcome = match request.role {
+            Role::Needless => return request.refuse(None),
+            Role::Style => {
+                let headers = [(header::CONTENT_TYPE, "text/css"), (header::ACCESS_CONTROL_ALLOW_ORIGIN, "*")];
+                let headers = headers.map(|(name, value)| (name, HeaderValue::from_static(value)));
+                Ok(Incoming { status: 200, headers: headers.into_iter().collect(), body: Vec::new() })
+            }
+            _ => self.fetch(request).await,
+        };
+        match outcome {
+            Ok(incoming) => request.fulfil(incoming),
+            Err(error) => request.refuse(Some(error.to_string())),
+        }
+    }
+
+    async fn fetch(&self, Paused { role, url, event }: &Paused) -> Result<Incoming, FetchError> {
+        let _slot = if *role == Role::OtherData { &self.other_slots } else { &self.own_slots }.acquire().await;
+        let request = &event["request"];
+        let mut headers: HeaderMap = (request["headers"].as_object().into_iter().flatten())
+            .filter_map(|(name, value)| Some((HeaderName::try_from(name).ok()?, value.as_str()?.try_into().ok()?)))
+            .collect();
+        let own_origin = url.origin() == self.url.origin();
+        if own_origin {
+            add_headers(&mut headers, self.headers)?;
+        }
+        let method = request["method"].as_str().and_then(|method| method.parse().ok()).unwrap_or(Method::GET);
+        let body = request["postDataEntries"].as_array().map(|parts| {
+            parts.iter().filter_map(|part| BASE64_STANDARD.decode(part["bytes"].as_str()?).ok()).flatten().collect()
+        });
+        let private_ok = self.private_ok && own_origin;
+        let incoming = self.fetcher.exchange(Outgoing { method, url, headers, body, private_ok }).await?;
+        if let Some(jar) = self.cookies.filter(|_| own_origin) {
+            jar.renew(url, &incoming.headers);
+        }
+        Ok(incoming)
+    }
+}
+
+impl Paused {
+    fn refuse(&self, failure: Option<String>) -> Answer {
+        let params = json!({ "requestId": self.event["requestId"], "errorReason": "Aborted" });
+        Answer { method: "Fetch.failRequest", params, failure }
+    }
+
+    fn fulfil(&self, Incoming { status, headers, body }: Incoming) -> Answer {
+        // These describe the body as it travelled, not as we hand it over.
+        let spent = [header::CONTENT_ENCODING, header::CONTENT_LENGTH, header::TRANSFER_ENCODING];
+        let headers: Vec<_> = (headers.iter().filter(|(name, _)| !spent.contains(name)))
+            .map(|(name, value)| json!({ "name": name.as_str(), "value": String::from_utf8_lossy(value.as_bytes()) }))
+            .collect();
+        let mut params = json!({
+            "requestId": self.event["requestId"],
+            "responseCode": status,
+            // Chromium refuses a status that it has no phrase for.
+            "responsePhrase": "Relayed",
+            "responseHeaders": headers,
+        });
+        params["body"] = BASE64_STANDARD.encode(body).into();
+        let failed = matches!(status, 401 | 403 | 429 | 500..) || (self.role == Role::Document && status >= 400);
+        Answer { method: "Fetch.fulfillRequest", params, failure: failed.then(|| format!("answered {status}")) }
+    }
+}
+
+/// Whether two hosts share a registered name. It only decides which failures are reported, so a guess will do.
+fn same_site(a: &Url, b: &Url) -> bool {
+    fn site(name: &str) -> Vec<&str> {
+        let labels: Vec<_> = name.rsplit('.').collect();
+        let two_part_suffix = matches!(labels[..], [country, kind, _, ..] if country.len() == 2 && kind.len() <= 3);
+        labels.into_iter().take(if two_part_suffix { 3 } else { 2 }).collect()
+    }
+    match (a.host(), b.host()) {
+        (Some(Host::Domain(a)), Some(Host::Domain(b))) => site(a) == site(b),
+        (a, b) => a == b,
+    }
+}

@@ -1,0 +1,88 @@
+//! Reads a reply's body whole, within the size limit, and decompresses it.
+
+use std::io::{self, Read};
+
+use flate2::bufread::{DeflateDecoder, GzDecoder, ZlibDecoder};
+use reqwest::header::{CONTENT_ENCODING, CONTENT_TYPE};
+
+use super::reply::text;
+use super::{FetchError, MAX_BODY, classify};
+
+pub const ENCODINGS: &str = "gzip, zstd";
+
+/// An error page is read only to tell a challenge from an outage.
+const MAX_ERROR_BODY: usize = 1 << 20;
+/// Handing less than this to another thread costs more than decompressing it here.
+const INLINE: usize = 16 << 10;
+const GZIP_MAGIC: [u8; 2] = [0x1f, 0x8b];
+
+pub async fn read(response: &mut reqwest::Response) -> Result<Vec<u8>, FetchError> {
+    if !response.status().is_success() {
+        // The status is the answer, whatever becomes of the words that come with it.
+        return Ok(whole(response, MAX_ERROR_BODY).await.unwrap_or_default());
+    }
+    let kind = text(response.headers(), CONTENT_TYPE).unwrap_or_default().to_lowercase();
+    if ["image/", "video/", "audio/", "font/"].iter().any(|media| kind.starts_with(media)) {
+        return Ok(Vec::new());
+    }
+    whole(response, MAX_BODY).await
+}
+
+async fn whole(response: &mut reqwest::Response, limit: usize) -> Result<Vec<u8>, FetchError> {
+    if response.content_length().is_some_and(|length| length > limit as u64) {
+        return Err(too_large(""));
+    }
+    let mut body = Vec::new();
+    while let Some(chunk) = response.chunk().await.map_err(classify)? {
+        if body.len() + chunk.len() > limit {
+            return Err(too_large(""));
+        }
+        body.extend_from_slice(&chunk);
+    }
+    let encodings = response.headers().get_all(CONTENT_ENCODING).iter().filter_map(|value| value.to_str().ok());
+    let encodings = encodings.collect::<Vec<_>>().join(",");
+    if encodings.is_empty() || body.is_empty() {
+        return Ok(body);
+    }
+    let small = body.len() <= INLINE;
+    let undo =
+        move || encodings.to_lowercase().rsplitn(3, ',').try_fold(body, |body, it| decode(it.trim(), body, limit));
+    if small { undo() } else { tokio::task::spawn_blocking(undo).await.map_err(|e| FetchError::Cut(e.to_string()))? }
+}
+
+fn decode(encoding: &str, body: Vec<u8>, limit: usize) -> Result<Vec<u8>, FetchError> {
+    let mut out = Vec::new();
+    let mut rest = body.as_slice();
+    let mut drain = |reader: &mut dyn Read| {
+        reader.take((limit + 1 - out.len()) as u64).read_to_end(&mut out)?;
+        if out.len() > limit { Err(io::ErrorKind::FileTooLarge.into()) } else { io::Result::Ok(()) }
+    };
+    let outcome = match (encoding, rest) {
+        // Member by member, because some servers send several, and others add a comment after the last.
+        ("gzip" | "x-gzip", [0x1f, ..]) => loop {
+            let member = drain(&mut GzDecoder::new(&mut rest));
+            if member.is_err() || !rest.starts_with(&GZIP_MAGIC) {
+                break member;
+            }
+        },
+        ("deflate", [a, b, ..]) if a & 15 == 8 && u16::from_be_bytes([*a, *b]) % 31 == 0 => {
+            drain(&mut ZlibDecoder::new(rest))
+        }
+        ("deflate", _) => drain(&mut DeflateDecoder::new(rest)),
+        ("zstd", _) => zstd::Decoder::with_buffer(rest).and_then(|mut decoder| drain(&mut decoder)),
+        ("br" | "compress", _) => {
+            return Err(FetchError::Cut(format!("the body is compressed with `{encoding}`, which we did not ask for")));
+        }
+        // `identity`, a charset in the wrong header, or plain text that claims to be gzip.
+        _ => return Ok(body),
+    };
+    match outcome {
+        Ok(()) => Ok(out),
+        Err(error) if error.kind() == io::ErrorKind::FileTooLarge => Err(too_large(" once decompressed")),
+        Err(error) => Err(FetchError::Cut(format!("the compressed body is cut short or damaged: {error}"))),
+    }
+}
+
+fn too_large(when: &str) -> FetchError {
+    FetchError::TooLarge(format!("the body is over the limit of {} MiB{when}", MAX_BODY >> 20))
+}

@@ -1,0 +1,167 @@
+//! One HTTP request, and what its reply says. Redirects, retries and politeness are the caller's.
+//!
+//! A body is whole or an error, never a part. No error holds a URL, a header's value or a proxy's password.
+
+mod body;
+mod reply;
+mod route;
+
+use std::time::Duration;
+
+use reqwest::Method;
+use reqwest::header::{self, HeaderMap, HeaderName, HeaderValue};
+use url::Url;
+
+use crate::cookies::Cookies;
+use crate::root_cause;
+pub(crate) use reply::http_date;
+use route::Routes;
+
+/// The largest body, before and after decompression. A sitemap may have 50 MB; pages have far less.
+pub const MAX_BODY: usize = 64 << 20;
+
+const ACCEPT: &str = "text/html,application/xhtml+xml,application/xml;q=0.9,*/*;q=0.8";
+
+pub struct Fetcher {
+    routes: Routes,
+    timeout: Duration,
+}
+
+pub struct Request<'a> {
+    pub url: &'a Url,
+    pub headers: &'a [(String, String)],
+    pub cookies: Option<&'a Cookies>,
+    pub etag: Option<&'a str>,
+    pub last_modified: Option<&'a str>,
+    /// When false, loopback, private and link-local addresses are refused, whether written out or resolved.
+    pub private_ok: bool,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Response {
+    pub status: u16,
+    /// Decompressed. Empty, and never read, for a successful image, video, sound or font.
+    pub body: Vec<u8>,
+    pub content_type: Option<String>,
+    pub etag: Option<String>,
+    /// `None` unless it is older than the reply's own date: a page can change again within that second.
+    pub last_modified: Option<String>,
+    pub location: Option<String>,
+    pub retry_after: Option<Duration>,
+    /// `X-Robots-Tag` bars indexing, for every robot or for us.
+    pub noindex: bool,
+    /// The vendor, where the headers alone say that this reply is a bot challenge.
+    pub challenge: Option<&'static str>,
+}
+
+#[derive(thiserror::Error, Debug, Clone)]
+pub enum FetchError {
+    #[error("{0}")]
+    Timeout(String),
+    /// No reply began: DNS, a refused connection, TLS.
+    #[error("{0}")]
+    Unreachable(String),
+    /// A reset, a short body or a damaged compressed one.
+    #[error("{0}")]
+    Cut(String),
+    #[error("{0}")]
+    TooLarge(String),
+    #[error("{0}")]
+    Private(String),
+}
+
+/// A request of any method, as a page in the browser makes them.
+pub(crate) struct Outgoing<'a> {
+    pub method: Method,
+    pub url: &'a Url,
+    pub headers: HeaderMap,
+    pub body: Option<Vec<u8>>,
+    pub private_ok: bool,
+}
+
+pub(crate) struct Incoming {
+    pub status: u16,
+    pub headers: HeaderMap,
+    pub body: Vec<u8>,
+}
+
+impl Fetcher {
+    /// With no `proxy`, the usual environment variables choose one.
+    pub fn new(timeout: Duration, proxy: Option<&str>) -> Result<Self, String> {
+        Ok(Self { routes: Routes::new(proxy)?, timeout })
+    }
+
+    /// One GET: follows no redirect and never retries. The timeout covers the whole body.
+    pub async fn get(&self, request: Request<'_>) -> Result<Response, FetchError> {
+        let Request { url, private_ok, .. } = request;
+        let mut headers = HeaderMap::new();
+        headers.insert(header::ACCEPT, HeaderValue::from_static(ACCEPT));
+        add_headers(&mut headers, request.headers)?;
+        let written = headers.get(header::COOKIE).map(|value| String::from_utf8_lossy(value.as_bytes()).into_owned());
+        let cookies: Vec<_> = written.into_iter().chain(request.cookies.and_then(|jar| jar.header(url))).collect();
+        let cookie = (!cookies.is_empty()).then(|| cookies.join("; "));
+        for (name, value) in [
+            (header::COOKIE, cookie.as_deref()),
+            (header::IF_NONE_MATCH, request.etag),
+            (header::IF_MODIFIED_SINCE, request.last_modified),
+        ] {
+            if let Some(value) = value.and_then(|value| HeaderValue::from_str(value).ok()) {
+                headers.insert(name, value);
+            }
+        }
+        let incoming = self.exchange(Outgoing { method: Method::GET, url, headers, body: None, private_ok }).await?;
+        if let Some(jar) = request.cookies {
+            jar.renew(url, &incoming.headers);
+        }
+        if reply::is_partial(&incoming) {
+            return Err(FetchError::Cut("the server sent only a part of the page (206)".into()));
+        }
+        Ok(reply::read(incoming))
+    }
+
+    pub(crate) async fn exchange(&self, outgoing: Outgoing<'_>) -> Result<Incoming, FetchError> {
+        let Outgoing { method, url, mut headers, body, private_ok } = outgoing;
+        headers.insert(header::ACCEPT_ENCODING, HeaderValue::from_static(body::ENCODINGS));
+        let whole = async {
+            let mut request = self.routes.client(url, private_ok).await?.request(method, url.clone()).headers(headers);
+            if let Some(body) = body {
+                request = request.body(body);
+            }
+            let mut response = request.send().await.map_err(classify)?;
+            let body = body::read(&mut response).await?;
+            Ok(Incoming { status: response.status().as_u16(), headers: std::mem::take(response.headers_mut()), body })
+        };
+        tokio::time::timeout(self.timeout, whole).await.unwrap_or_else(|_| {
+            Err(FetchError::Timeout(format!("timed out: no whole reply in {:?} (`timeout` in [fetch])", self.timeout)))
+        })
+    }
+}
+
+/// Sets a source's own headers over those in `map`.
+pub(crate) fn add_headers(map: &mut HeaderMap, headers: &[(String, String)]) -> Result<(), FetchError> {
+    for (name, value) in headers {
+        let wrong = |what: String| FetchError::Unreachable(format!("{what} holds a character that HTTP forbids"));
+        // A malformed name is not shown: it may be a whole header, secret included.
+        let name = HeaderName::try_from(name.trim()).map_err(|_| wrong("a name in `headers`".into()))?;
+        let mut value = HeaderValue::from_str(value.trim()).map_err(|_| wrong(format!("the header `{name}`")))?;
+        value.set_sensitive(true);
+        map.insert(name, value);
+    }
+    Ok(())
+}
+
+fn classify(error: reqwest::Error) -> FetchError {
+    let error = error.without_url();
+    let mut causes = std::iter::successors(Some(&error as &dyn std::error::Error), |error| error.source());
+    if let Some(ours) = causes.find_map(|cause| cause.downcast_ref::<FetchError>()) {
+        return ours.clone();
+    }
+    let cause = root_cause(&error);
+    if error.is_timeout() {
+        FetchError::Timeout("timed out while connecting".into())
+    } else if error.is_connect() || error.is_builder() {
+        FetchError::Unreachable(format!("could not connect: {cause}"))
+    } else {
+        FetchError::Cut(format!("the reply was cut short: {cause}"))
+    }
+}

@@ -1,0 +1,125 @@
+//! What a reply's headers mean to a crawler.
+
+use std::time::Duration;
+
+use jiff::fmt::rfc2822::DateTimeParser;
+use jiff::{Timestamp, civil, tz::TimeZone};
+use reqwest::header::{self, AsHeaderName, HeaderMap};
+
+use super::{Incoming, Response};
+
+/// Robots directives that take a value after a colon, and so look like a robot's name.
+const VALUED_DIRECTIVES: [&str; 4] = ["unavailable_after", "max-snippet", "max-image-preview", "max-video-preview"];
+
+/// A vendor, a header, a word in its value (or any value), and whether it takes a refusing status to mean a challenge.
+const CHALLENGES: [(&str, &str, &str, bool); 10] = [
+    ("Cloudflare", "cf-mitigated", "challenge", false),
+    ("AWS WAF", "x-amzn-waf-action", "challenge", false),
+    ("AWS WAF", "x-amzn-waf-action", "captcha", false),
+    ("Vercel", "x-vercel-mitigated", "challenge", false),
+    ("SiteGround", "sg-captcha", "challenge", false),
+    ("Sucuri", "x-sucuri-block", "", false),
+    ("DataDome", "x-datadome", "", true),
+    ("Kasada", "x-kpsdk-ct", "", true),
+    ("Akamai", "server", "akamaighost", true),
+    ("DDoS-Guard", "server", "ddos-guard", true),
+];
+
+pub fn read(Incoming { status, headers, body }: Incoming) -> Response {
+    let now = text(&headers, header::DATE).and_then(|date| http_date(&date)).unwrap_or_else(Timestamp::now);
+    let settled = |date: &String| http_date(date).is_some_and(|date| date.as_second() < now.as_second());
+    Response {
+        status,
+        body,
+        content_type: text(&headers, header::CONTENT_TYPE),
+        etag: text(&headers, header::ETAG),
+        last_modified: text(&headers, header::LAST_MODIFIED).filter(settled),
+        location: text(&headers, header::LOCATION),
+        retry_after: text(&headers, header::RETRY_AFTER).and_then(|value| retry_after(&value, now)),
+        noindex: headers.get_all("x-robots-tag").iter().any(|value| bars_indexing(value.to_str().unwrap_or(""))),
+        challenge: challenge(status, &headers),
+    }
+}
+
+/// A 206, unless its range is the whole: `bytes 0-89/90`.
+pub fn is_partial(incoming: &Incoming) -> bool {
+    let whole = || {
+        let range = text(&incoming.headers, header::CONTENT_RANGE)?;
+        let (last, length) = range.strip_prefix("bytes 0-")?.split_once('/')?;
+        Some(last.parse::<u64>().ok()? == length.parse::<u64>().ok()?.checked_sub(1)?)
+    };
+    incoming.status == 206 && whole() != Some(true)
+}
+
+pub fn text(headers: &HeaderMap, name: impl AsHeaderName) -> Option<String> {
+    let value = String::from_utf8_lossy(headers.get(name)?.as_bytes());
+    Some(value.trim().to_string()).filter(|value| !value.is_empty())
+}
+
+/// Reads HTTP's three forms of date, and the dashed one of cookies.
+pub fn http_date(text: &str) -> Option<Timestamp> {
+    let no_weekday = text.split_once(',').map_or(text, |(_, rest)| rest).trim();
+    let parse = |text: &str| DateTimeParser::new().parse_timestamp(text).ok();
+    parse(no_weekday)
+        .or_else(|| parse(&no_weekday.replacen('-', " ", 2)))
+        .or_else(|| TimeZone::UTC.to_timestamp(civil::DateTime::strptime("%a %b %e %T %Y", text).ok()?).ok())
+}
+
+fn retry_after(value: &str, now: Timestamp) -> Option<Duration> {
+    let seconds =
+        value.parse().ok().or_else(|| Some((http_date(value)?.as_second() - now.as_second()).max(0) as f64))?;
+    // Bounded so that adding it to an instant cannot overflow.
+    Duration::try_from_secs_f64(seconds).ok().map(|wait| wait.min(Duration::from_secs(u32::MAX.into())))
+}
+
+/// A robot's name applies to the directives after it: `otherbot: nofollow, noindex`.
+fn bars_indexing(value: &str) -> bool {
+    let mut for_us = true;
+    value.to_lowercase().split(',').any(|part| {
+        let directives = match part.split_once(':').map(|(name, rest)| (name.trim(), rest)) {
+            Some((name, _)) if VALUED_DIRECTIVES.contains(&name) || name.contains(' ') => "",
+            Some((name, rest)) => {
+                for_us = matches!(name, "unstale" | "*" | "robots");
+                rest
+            }
+            None => part,
+        };
+        for_us && !directives.contains(':') && directives.split([' ', ';']).any(|it| matches!(it, "noindex" | "none"))
+    })
+}
+
+fn challenge(status: u16, headers: &HeaderMap) -> Option<&'static str> {
+    CHALLENGES.into_iter().find_map(|(vendor, name, word, needs_refusal)| {
+        let marked = text(headers, name)?.to_lowercase().contains(word);
+        // Kasada alone refuses with 429; from the others that is an ordinary rate limit.
+        let refused = status == 403 || (status == 429 && vendor == "Kasada");
+        (marked && (refused || !needs_refusal)).then_some(vendor)
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn noindex_counts_only_when_meant_for_us() {
+        for value in ["noindex", "NoFollow, NOINDEX", "none", "unstale: noindex", "max-snippet: 20, noindex"] {
+            assert!(bars_indexing(value), "{value}");
+        }
+        for value in ["all", "otherbot: noindex", "otherbot: nofollow, noindex", "max-image-preview: none"] {
+            assert!(!bars_indexing(value), "{value}");
+        }
+    }
+
+    #[test]
+    fn every_form_of_http_date_is_read() {
+        for text in [
+            "Sat, 01 Aug 2026 06:00:07 GMT",
+            "Saturday, 01-Aug-26 06:00:07 GMT",
+            "Sat, 01-Aug-2026 06:00:07 GMT",
+            "Sat Aug  1 06:00:07 2026",
+        ] {
+            assert_eq!(http_date(text), "2026-08-01T06:00:07Z".parse().ok(), "{text}");
+        }
+    }
+}
