@@ -5,5 +5,6 @@ mod client;
 pub mod cookies;
 pub mod fetch;
 pub mod postgres;
+pub mod sink;
 
 pub use client::{client_builder, is_loopback, root_cause};

@@ -1,0 +1,167 @@
+//! What all sinks share: batches within each service's limits, retries, and a bad row that holds up no other.
+
+use std::time::Duration;
+
+use unstale_core::config::SinkConfig;
+use unstale_core::printable;
+use uuid::Uuid;
+
+use super::{Collection, Error, Result, Row, Scan, Sink, row, service};
+
+/// Well inside every service's limit, and few enough that a busy one answers in time.
+const UPSERT_ROWS: usize = 256;
+const DELETE_ROWS: usize = 500;
+
+/// Rides out a restart or a burst limit. A longer outage is left to the next run, so that it holds nothing up.
+const PAUSES: [Duration; 2] = [Duration::from_millis(200), Duration::from_millis(800)];
+const LONGEST_PAUSE: Duration = Duration::from_secs(20);
+
+/// A call that takes longer has hung, and is not tried again in this run.
+const PATIENCE: Duration = Duration::from_secs(60);
+
+/// A new Pinecone index takes up to a minute to be ready.
+const READY_POLLS: usize = 12;
+
+/// Enough for any error but one that quotes the whole request.
+const MESSAGE_CHARS: usize = 400;
+
+/// Repeats a call on the sink while it is unavailable. A macro, as the call borrows the sink anew each time.
+macro_rules! patiently {
+    ($connection:ident . $($call:tt)+) => {{
+        let mut pauses = PAUSES.into_iter();
+        loop {
+            let Ok(answer) = tokio::time::timeout(PATIENCE, $connection.sink.$($call)+).await else {
+                break Err(Error::unavailable(format!("no answer in {} s", PATIENCE.as_secs())));
+            };
+            match (answer, pauses.next()) {
+                (Err(Error::Unavailable { retry_after, .. }), Some(pause))
+                    if retry_after.is_none_or(|asked| asked <= LONGEST_PAUSE) =>
+                {
+                    tokio::time::sleep(retry_after.unwrap_or(pause).mul_f64(1.0 + fastrand::f64() / 4.0)).await;
+                }
+                (answer, _) => break answer.map_err(|error| $connection.presentable(error)),
+            }
+        }
+    }};
+}
+
+/// A row that the service would not take.
+#[derive(Debug)]
+pub struct Refusal {
+    pub id: Uuid,
+    pub cause: String,
+}
+
+/// After an error, drop it and make another: what it knows of the collection may no longer hold.
+pub struct Connection {
+    sink: Box<dyn Sink>,
+    key: Option<String>,
+}
+
+impl Connection {
+    /// Makes no request. Call [`Self::describe`] first.
+    pub fn new(config: &SinkConfig) -> Result<Self> {
+        let key = config.api_key.as_ref().map(|key| key.expose().trim().to_owned()).filter(|key| !key.is_empty());
+        Ok(Self { sink: service(config)?, key })
+    }
+
+    /// The collection, if it exists. Changes no row.
+    pub async fn describe(&mut self) -> Result<Option<Collection>> {
+        patiently!(self.describe())
+    }
+
+    /// Creates the collection, and waits until it takes rows.
+    pub async fn create(&mut self, dimension: usize) -> Result<Collection> {
+        // It may fail only because an answer was lost, or another process was first. What exists decides.
+        let created = patiently!(self.create(dimension));
+        for _ in 0..READY_POLLS {
+            match self.describe().await {
+                Ok(Some(collection)) => return Ok(collection),
+                Err(Error::Unavailable { retry_after: Some(_), .. }) if created.is_ok() => {}
+                Ok(None) => break,
+                Err(error) => return Err(created.err().unwrap_or(error)),
+            }
+        }
+        Err(created.err().unwrap_or_else(|| Error::unavailable("the new collection is not ready yet")))
+    }
+
+    /// Adds the indexes that a new or adopted collection lacks.
+    pub async fn prepare(&mut self) -> Result<()> {
+        patiently!(self.prepare())
+    }
+
+    /// Writes every row but those returned. A batch that is rejected is halved until the cause stands alone.
+    pub async fn upsert(&mut self, rows: &[Row]) -> Result<Vec<Refusal>> {
+        let mut batches = batches(rows, self.sink.request_bytes());
+        batches.reverse();
+        let mut refusals = Vec::new();
+        while let Some(batch) = batches.pop() {
+            match (patiently!(self.upsert(batch)), batch) {
+                (Ok(()), _) => {}
+                (Err(Error::Rejected(cause)), [row]) => refusals.push(Refusal { id: row.id, cause }),
+                (Err(Error::Rejected(_)), _) => {
+                    let (first, second) = batch.split_at(batch.len() / 2);
+                    batches.extend([second, first]);
+                }
+                (Err(error), _) => return Err(error),
+            }
+        }
+        Ok(refusals)
+    }
+
+    pub async fn delete(&mut self, ids: &[String]) -> Result<()> {
+        for batch in ids.chunks(DELETE_ROWS) {
+            patiently!(self.delete(batch))?;
+        }
+        Ok(())
+    }
+
+    pub async fn scan(&mut self, from: Option<&str>) -> Result<Scan> {
+        patiently!(self.scan(from))
+    }
+
+    /// What [`super::Found::digest`] gives for a stored row that is right.
+    pub fn digest(&self, row: &Row) -> i64 {
+        row::digest(&self.sink.payload(row))
+    }
+
+    /// A service's own words may be long, hold control characters, or repeat the key.
+    fn presentable(&self, mut error: Error) -> Error {
+        let (Error::Unavailable { cause: text, .. } | Error::Rejected(text) | Error::Absent(text) | Error::Unfit(text)) =
+            &mut error;
+        let hidden = self.key.as_ref().map_or_else(|| text.clone(), |key| text.replace(key, "[api_key]"));
+        *text =
+            printable(&hidden).split_whitespace().collect::<Vec<_>>().join(" ").chars().take(MESSAGE_CHARS).collect();
+        error
+    }
+}
+
+fn batches(mut rows: &[Row], most_bytes: usize) -> Vec<&[Row]> {
+    let mut batches = Vec::new();
+    while !rows.is_empty() {
+        let mut bytes = 0;
+        let fitting = rows.iter().take(UPSERT_ROWS).take_while(|row| {
+            bytes += row.size();
+            bytes <= most_bytes
+        });
+        let (batch, rest) = rows.split_at(fitting.count().max(1));
+        batches.push(batch);
+        rows = rest;
+    }
+    batches
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn a_batch_is_bounded_by_rows_and_bytes_and_a_huge_row_goes_alone() {
+        let mut rows = vec![Row::example("small", json!({})); 600];
+        rows[300] = Row::example(&"huge ".repeat(1 << 18), json!({}));
+        let sizes: Vec<_> = batches(&rows, 2 << 20).iter().map(|batch| batch.len()).collect();
+        assert_eq!(sizes, [256, 44, 1, 256, 43]);
+    }
+}

@@ -1,0 +1,129 @@
+//! The user's own vector database. Each service only encodes rows and classifies errors; [`Connection`] batches,
+//! retries, and finds the one row that spoils a batch.
+
+mod connection;
+mod http;
+mod milvus;
+mod pgvector;
+mod pinecone;
+mod qdrant;
+mod row;
+mod weaviate;
+
+use std::time::Duration;
+
+use async_trait::async_trait;
+pub use connection::{Connection, Refusal};
+pub use row::{Found, Row};
+use unstale_core::Fields;
+use unstale_core::config::{SinkConfig, SinkKind};
+
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    /// The same request may succeed later.
+    #[error("{cause}")]
+    Unavailable { cause: String, retry_after: Option<Duration> },
+    /// The service will not take what this request holds. Fewer rows may pass.
+    #[error("{0}")]
+    Rejected(String),
+    /// What the request names does not exist.
+    #[error("{0}")]
+    Absent(String),
+    /// Nothing will pass until the user changes something.
+    #[error("{0}")]
+    Unfit(String),
+}
+
+impl Error {
+    fn unavailable(cause: impl Into<String>) -> Self {
+        Self::Unavailable { cause: cause.into(), retry_after: None }
+    }
+}
+
+type Result<T> = std::result::Result<T, Error>;
+
+/// A collection that exists, and can hold our rows if they have its dimension.
+#[derive(Clone, Copy, Debug)]
+pub struct Collection {
+    /// `None` where the first vector will decide.
+    pub dimension: Option<usize>,
+}
+
+/// Some of a collection's rows.
+#[derive(Debug, Default)]
+pub struct Scan {
+    pub rows: Vec<Found>,
+    /// Where to go on from. `None` at the end.
+    pub next: Option<String>,
+}
+
+/// One service's protocol. Every call can be repeated, and none but `create` comes before a `describe` that found
+/// the collection.
+#[async_trait]
+trait Sink: Send + Sync {
+    /// The most bytes that one upsert should hold.
+    fn request_bytes(&self) -> usize {
+        8 << 20
+    }
+
+    /// Learns the collection's schema, or `None` if there is no such collection.
+    async fn describe(&mut self) -> Result<Option<Collection>>;
+
+    async fn create(&mut self, dimension: usize) -> Result<()>;
+
+    /// Adds what a new or adopted collection lacks, such as indexes.
+    async fn prepare(&mut self) -> Result<()> {
+        Ok(())
+    }
+
+    /// All that is stored for a row beside its id and vector, as `scan` would find it.
+    fn payload(&self, row: &Row) -> Fields;
+
+    /// Replaces rows whole. When it returns, they are durable.
+    async fn upsert(&mut self, rows: &[Row]) -> Result<()>;
+
+    /// An id that is not there is no error.
+    async fn delete(&mut self, ids: &[String]) -> Result<()>;
+
+    async fn scan(&mut self, from: Option<&str>) -> Result<Scan>;
+}
+
+fn service(config: &SinkConfig) -> Result<Box<dyn Sink>> {
+    Ok(match config.kind {
+        SinkKind::Pgvector => Box::new(pgvector::Pgvector::new(config)?),
+        SinkKind::Qdrant => Box::new(qdrant::Qdrant::new(config)?),
+        SinkKind::Weaviate => Box::new(weaviate::Weaviate::new(config)?),
+        SinkKind::Pinecone => Box::new(pinecone::Pinecone::new(config)?),
+        SinkKind::Milvus => Box::new(milvus::Milvus::new(config)?),
+    })
+}
+
+/// Says where and how a sink's rows are written, with no secret. When it changes, the sink is filled anew.
+pub fn destination(config: &SinkConfig) -> String {
+    let server = match config.kind {
+        SinkKind::Pgvector => crate::postgres::Server::parse(config.url.expose()).map(|server| server.name()).ok(),
+        _ => url::Url::parse(config.url.expose()).map(|url| url.origin().ascii_serialization()).ok(),
+    };
+    let SinkConfig { kind, collection, namespace, vector_name, layout, .. } = config;
+    let (namespace, vector_name) = (namespace.as_deref().unwrap_or(""), vector_name.as_deref().unwrap_or(""));
+    format!("{kind:?} {} {namespace}/{collection}/{vector_name} {layout:?}", server.unwrap_or_default())
+}
+
+/// The vector that a sink writes: the one that the user named, or the collection's only one.
+fn choose_vector<T>(config: &SinkConfig, vectors: impl IntoIterator<Item = (String, T)>) -> Result<(String, T)> {
+    let mut vectors: Vec<_> = vectors.into_iter().collect();
+    let chosen = match &config.vector_name {
+        Some(wanted) => vectors.iter().position(|(name, _)| name == wanted),
+        None => (vectors.len() == 1).then_some(0),
+    };
+    if let Some(chosen) = chosen {
+        return Ok(vectors.swap_remove(chosen));
+    }
+    let names: Vec<_> = vectors.iter().map(|(name, _)| format!("`{name}`")).collect();
+    let problem = match &vectors[..] {
+        [] => "has no dense vector; set `collection` to a new name".to_owned(),
+        [(name, _)] if name.is_empty() => "has one vector, with no name; remove `vector_name`".to_owned(),
+        _ => format!("has the vectors {}; set `vector_name` to the one to write", names.join(", ")),
+    };
+    Err(Error::Unfit(format!("`{}` {problem}", config.collection)))
+}

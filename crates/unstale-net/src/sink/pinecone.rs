@@ -1,0 +1,130 @@
+//! Pinecone's serverless indexes, over its REST API. `url` is the control plane, or one index's own host.
+
+use std::time::Duration;
+
+use async_trait::async_trait;
+use reqwest::Method;
+use serde::Serialize;
+use serde_json::json;
+use unstale_core::Fields;
+use unstale_core::config::SinkConfig;
+use url::Url;
+use uuid::Uuid;
+
+use super::http::{Http, take};
+use super::row::object;
+use super::{Collection, Error, Found, Result, Row, Scan, Sink};
+
+const VERSION: (&str, &str) = ("x-pinecone-api-version", "2026-04");
+
+/// The one region that the free plan has.
+const REGION: &str = "aws/us-east-1";
+
+/// The most that a list gives, and few enough that their ids fit in the URL of a fetch.
+const SCAN_ROWS: &str = "100";
+
+pub(super) struct Pinecone {
+    control: Http,
+    data: Http,
+    config: SinkConfig,
+}
+
+#[derive(Serialize)]
+struct Upsert<'a> {
+    vectors: Vec<Record<'a>>,
+    namespace: &'a str,
+}
+
+#[derive(Serialize)]
+struct Record<'a> {
+    id: Uuid,
+    values: &'a [f32],
+    metadata: Fields,
+}
+
+impl Pinecone {
+    pub fn new(config: &SinkConfig) -> Result<Self> {
+        let control = Http::new(config, ("api-key", ""), &[VERSION])?;
+        Ok(Self { data: control.clone(), control, config: config.clone() })
+    }
+
+    fn namespace(&self) -> &str {
+        self.config.namespace.as_deref().unwrap_or("__default__")
+    }
+
+    /// As in `docs-c01b5b5.svc.aped-4627-b74a.pinecone.io`.
+    fn url_is_an_index(&self) -> bool {
+        self.control.base.host_str().is_some_and(|host| host.contains(".svc.") && host.ends_with(".pinecone.io"))
+    }
+}
+
+#[async_trait]
+impl Sink for Pinecone {
+    fn request_bytes(&self) -> usize {
+        2_000_000
+    }
+
+    async fn describe(&mut self) -> Result<Option<Collection>> {
+        let index = if self.url_is_an_index() {
+            self.data.send(self.data.request(Method::POST, &["describe_index_stats"]).json(&json!({}))).await?
+        } else {
+            let request = self.control.request(Method::GET, &["indexes", &self.config.collection]);
+            let Some(index) = self.control.find(request).await? else { return Ok(None) };
+            if index["status"]["ready"] == false {
+                let cause = format!("the index `{}` is not ready", self.config.collection);
+                return Err(Error::Unavailable { cause, retry_after: Some(Duration::from_secs(2)) });
+            }
+            let host = index["host"].as_str().ok_or_else(|| self.control.unexpected())?;
+            let host = host.split_once("://").map_or(host, |(_, host)| host);
+            let url = Url::parse(&format!("{}://{host}", self.control.base.scheme()));
+            self.data.base = url.map_err(|_| self.control.unexpected())?;
+            index
+        };
+        let sparse = || Error::Unfit(format!("`{}` is a sparse index; name a dense one", self.config.collection));
+        Ok(Some(Collection { dimension: Some(index["dimension"].as_u64().ok_or_else(sparse)? as usize) }))
+    }
+
+    async fn create(&mut self, dimension: usize) -> Result<()> {
+        let (cloud, region) = self.config.region.as_deref().unwrap_or(REGION).split_once('/').unwrap_or_default();
+        let body = json!({
+            "name": self.config.collection, "dimension": dimension, "metric": "cosine",
+            "spec": { "serverless": { "cloud": cloud, "region": region } },
+        });
+        self.control.send(self.control.request(Method::POST, &["indexes"]).json(&body)).await.map(drop)
+    }
+
+    fn payload(&self, row: &Row) -> Fields {
+        row.unnested(self.config.layout)
+    }
+
+    async fn upsert(&mut self, rows: &[Row]) -> Result<()> {
+        let records = rows.iter().map(|row| Record { id: row.id, values: &row.vector, metadata: self.payload(row) });
+        let body = Upsert { vectors: records.collect(), namespace: self.namespace() };
+        let answer = self.data.send(self.data.request(Method::POST, &["vectors", "upsert"]).json(&body)).await?;
+        if answer["upsertedCount"] == rows.len() { Ok(()) } else { Err(self.data.unexpected()) }
+    }
+
+    async fn delete(&mut self, ids: &[String]) -> Result<()> {
+        let body = json!({ "ids": ids, "namespace": self.namespace() });
+        // A namespace exists only once it has had a record, and until then a delete is a 404.
+        self.data.find(self.data.request(Method::POST, &["vectors", "delete"]).json(&body)).await.map(drop)
+    }
+
+    async fn scan(&mut self, from: Option<&str>) -> Result<Scan> {
+        let get = |what| self.data.request(Method::GET, &["vectors", what]).query(&[("namespace", self.namespace())]);
+        let request = get("list").query(&[("limit", Some(SCAN_ROWS)), ("paginationToken", from)]);
+        let listed = self.data.send(request).await?;
+        let next = listed["pagination"]["next"].as_str().filter(|next| !next.is_empty()).map(str::to_owned);
+        let ids = listed["vectors"].as_array().into_iter().flatten().filter_map(|record| record["id"].as_str());
+        // A fetch takes no id with a space, and none of ours has one.
+        let ids: Vec<_> = ids.filter(|id| !id.contains(' ')).map(|id| ("ids", id)).collect();
+        let mut rows = Vec::new();
+        // Another writer's ids may be 512 bytes each, and a URL holds some 8,000.
+        let longest = ids.iter().map(|(_, id)| id.len() + "&ids=".len()).max().unwrap_or(1);
+        for ids in ids.chunks((4200 / longest).max(1)) {
+            let records = object(take(&mut self.data.send(get("fetch").query(ids)).await?, "vectors")).into_iter();
+            rows.extend(records.map(|(id, mut record)| Found { id, payload: object(take(&mut record, "metadata")) }));
+        }
+        Ok(Scan { rows, next })
+    }
+}
