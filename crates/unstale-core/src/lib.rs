@@ -5,12 +5,18 @@ pub mod config;
 pub mod diff;
 mod document;
 pub mod filter;
+pub mod guard;
 mod hash;
 pub mod minhash;
+pub mod page;
+pub mod plan;
+pub mod scope;
+mod served;
 pub mod terms;
 pub mod time;
 mod words;
 
 pub use document::{ChunkType, Document, Fields, Section, printable};
 pub use hash::Hash;
+pub use served::Served;
 pub use time::Time;

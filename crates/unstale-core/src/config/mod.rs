@@ -1,9 +1,170 @@
 //! `unstale.toml`, parsed once into types that cannot be wrong.
 
+pub mod edit;
 mod embedder;
+mod environment;
 mod sink;
+mod source;
 mod values;
 
+use std::collections::HashSet;
+use std::path::Path;
+use std::time::Duration;
+
 pub use embedder::{EmbedderConfig, EmbedderKind};
+pub use environment::Secrets;
+use serde::Deserialize;
 pub use sink::{Layout, SinkConfig, SinkKind};
+pub use source::{Location, Mode, Preset, Render, Source, web_url};
+use toml::de::{DeTable, Deserializer};
 pub use values::{Rate, Secret, Share, Span};
+
+use crate::time::DAY;
+
+pub const FILE: &str = "unstale.toml";
+
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(deny_unknown_fields, default)]
+pub struct Config {
+    #[serde(rename = "source")]
+    pub sources: Vec<Source>,
+    pub fetch: FetchConfig,
+    pub schedule: ScheduleConfig,
+    pub embedder: EmbedderConfig,
+    #[serde(rename = "sink")]
+    pub sinks: Vec<SinkConfig>,
+    pub store: StoreConfig,
+    #[serde(skip)]
+    pub secrets: Secrets,
+}
+
+#[derive(Clone, Debug, PartialEq, Deserialize)]
+#[serde(deny_unknown_fields, default)]
+pub struct FetchConfig {
+    pub requests_per_second: Option<f64>,
+    pub timeout: Span,
+    pub proxy: Option<Secret>,
+}
+
+impl Default for FetchConfig {
+    fn default() -> Self {
+        Self { requests_per_second: None, timeout: Span(Duration::from_secs(30)), proxy: None }
+    }
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+#[serde(deny_unknown_fields, default)]
+pub struct ScheduleConfig {
+    pub budget: Option<Rate>,
+}
+
+#[derive(Clone, Debug, PartialEq, Deserialize)]
+#[serde(deny_unknown_fields, default)]
+pub struct StoreConfig {
+    /// How long old versions, tombstones and unused vectors are kept.
+    pub retention: Span,
+}
+
+impl Default for StoreConfig {
+    fn default() -> Self {
+        Self { retention: Span(DAY * 90) }
+    }
+}
+
+impl Config {
+    /// Reads the file's text. Relative paths start at `folder`, and `${NAME}` is looked up in `environment`.
+    ///
+    /// A variable that is not set is an error only for the commands that need it: see [`Secrets::require_all`].
+    pub fn parse(text: &str, folder: &Path, environment: &dyn Fn(&str) -> Option<String>) -> Result<Self, String> {
+        let mut table = DeTable::parse(text).map_err(|error| located(text, &error))?;
+        let mut secrets = Secrets::default();
+        secrets.expand_table(table.get_mut(), environment);
+        let mut config = Self::deserialize(Deserializer::from(table)).map_err(|error| {
+            let unset = secrets.require_all().err().filter(|_| error.message().contains("${"));
+            unset.unwrap_or_else(|| secrets.hide(&located(text, &error)))
+        })?;
+        config.check().map_err(|problem| secrets.hide(&format!("{FILE}: {problem}")))?;
+        config.sources.iter_mut().for_each(|source| source.settle(folder, &mut secrets));
+        config.secrets = secrets;
+        Ok(config)
+    }
+
+    pub fn source(&self, name: &str) -> Option<&Source> {
+        self.sources.iter().find(|source| source.name == name)
+    }
+
+    fn check(&self) -> Result<(), String> {
+        distinct("source", self.sources.iter().map(|source| &source.name))?;
+        distinct("sink", self.sinks.iter().map(|sink| &sink.name))?;
+        if self.fetch.requests_per_second.is_some_and(|rate| !(1e-5..=1e9).contains(&rate)) {
+            return Err("[fetch]: `requests_per_second` must be above 0".into());
+        }
+        if self.fetch.timeout.0.is_zero() {
+            return Err("[fetch]: `timeout` must be above 0".into());
+        }
+        self.embedder.check().map_err(|problem| format!("[embedder]: {problem}"))?;
+        self.sinks
+            .iter()
+            .try_for_each(|sink| sink.check().map_err(|problem| format!("sink `{}`: {problem}", sink.name)))
+    }
+}
+
+fn distinct<'a>(table: &str, mut names: impl Iterator<Item = &'a String>) -> Result<(), String> {
+    let mut seen = HashSet::new();
+    match names.find(|name| !seen.insert(*name)) {
+        Some(name) => Err(format!("two [[{table}]] tables are named `{name}`; rename one")),
+        None => Ok(()),
+    }
+}
+
+/// Names the line but does not quote it, as it may hold a key.
+fn located(text: &str, error: &toml::de::Error) -> String {
+    let message = error.message().replace("unknown field", "unknown key").replace("missing field", "missing key");
+    let message = message.replace("unknown variant", "unknown value");
+    match error.span().and_then(|span| text.as_bytes().get(..span.start)) {
+        Some(before) => format!("{FILE}:{}: {message}", 1 + before.iter().filter(|byte| **byte == b'\n').count()),
+        None => format!("{FILE}: {message}"),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn parse(text: &str) -> Result<Config, String> {
+        Config::parse(text, Path::new("/index"), &|name| (name == "KEY").then(|| "s3cret-0123456789".into()))
+    }
+
+    #[test]
+    fn mistakes_are_named_with_their_line() {
+        let source = "[[source]]\nname = 'a'\nurl = 'https://a.example/'\n";
+        for (text, named) in [
+            (format!("{source}max_aeg = '1d'"), "unstale.toml:4: unknown key `max_aeg`"),
+            (format!("{source}max_age = 'soon'"), "`soon` is not a duration"),
+            (format!("{source}path = 'docs'"), "exactly one of"),
+            (format!("{source}exclude = ['/a/[']"), "/a/["),
+            (format!("{source}max_age = '1h'\nmin_interval = '2h'"), "min_interval"),
+            (format!("{source}{source}"), "named `a`"),
+            ("[[source]]\nname = 'a'\nurl = '${NOT_SET}'".into(), "NOT_SET"),
+            ("[fetch]\nrequests_per_second = 0".into(), "above 0"),
+        ] {
+            let error = parse(&text).unwrap_err();
+            assert!(error.contains(named), "{error}");
+        }
+    }
+
+    #[test]
+    fn a_variable_is_used_but_never_shown() {
+        let text =
+            "[[source]]\nname = 'a'\nurl = 'https://me:pw@a.example/feed?key=${KEY}'\nheaders.X-Key = '${KEY}'\n";
+        let config = parse(text).unwrap();
+        let source = &config.sources[0];
+        let Location::Site(url) = &source.location else { panic!("not a site") };
+        assert_eq!(url.as_str(), "https://a.example/feed?key=${KEY}");
+        assert_eq!(config.secrets.reveal(url).as_str(), "https://a.example/feed?key=s3cret-0123456789");
+        let headers: Vec<_> = source.headers.iter().map(|(name, value)| (name.as_str(), value.expose())).collect();
+        assert_eq!(headers, [("X-Key", "s3cret-0123456789"), ("Authorization", "Basic bWU6cHc=")]);
+        let error = parse(&format!("{text}max_age = '${{KEY}}'")).unwrap_err();
+        assert!(error.contains("${KEY}") && !error.contains("s3cret"), "{error}");
+    }
+}

@@ -1,0 +1,145 @@
+//! Adds and removes `[[source]]` tables, keeping the rest of the file as its owner wrote it.
+
+use toml_edit::{Array, DocumentMut, InlineTable, Item, Table, value};
+
+/// A source as `add` is told it. Values are written as given; parsing the result checks them.
+#[derive(Clone, Debug, Default)]
+pub struct NewSource {
+    pub name: Option<String>,
+    /// A URL or a path.
+    pub target: String,
+    pub max_age: Option<String>,
+    pub preset: Option<String>,
+    pub category: Option<String>,
+    pub include: Vec<String>,
+    pub exclude: Vec<String>,
+    pub headers: Vec<(String, String)>,
+    pub no_crawl: bool,
+}
+
+impl NewSource {
+    pub fn is_url(&self) -> bool {
+        self.target.contains("://")
+    }
+
+    fn key(&self) -> &'static str {
+        if self.is_url() { "url" } else { "path" }
+    }
+
+    /// `docs.example.com` for a site, `manual` for `../manual/`.
+    fn natural_name(&self) -> String {
+        let host = url::Url::parse(&self.target).ok().and_then(|url| url.host_str().map(str::to_owned));
+        let plain = |part: &&str| !part.is_empty() && !part.starts_with('.') && !part.contains(['*', '?', '[', '{']);
+        let file = || self.target.rsplit(['/', '\\']).find(plain)?.split('.').next().map(str::to_owned);
+        let name = host.or_else(file).unwrap_or_else(|| "files".into());
+        name.trim_start_matches("www.").replace(|c: char| !c.is_alphanumeric() && !"._-".contains(c), "-")
+    }
+
+    fn settings(&self) -> Table {
+        let mut table = Table::new();
+        for (key, text) in [("max_age", &self.max_age), ("preset", &self.preset), ("category", &self.category)] {
+            table.extend(text.iter().map(|text| (key, value(text))));
+        }
+        for (key, globs) in [("include", &self.include), ("exclude", &self.exclude)] {
+            table.extend((!globs.is_empty()).then(|| (key, value(Array::from_iter(globs)))));
+        }
+        if !self.headers.is_empty() {
+            table["headers"] =
+                value(InlineTable::from_iter(self.headers.iter().map(|(n, v)| (n.as_str(), v.as_str()))));
+        }
+        table.extend(self.no_crawl.then(|| ("crawl", value(false))));
+        table
+    }
+}
+
+/// The file with the source in it, and the source's name. Adding the same target again updates its settings.
+pub fn add(text: &str, new: &NewSource) -> Result<(String, String), String> {
+    let mut document = parse(text)?;
+    let listed = document.get_mut("source").and_then(Item::as_array_of_tables_mut);
+    let mut tables: Vec<&mut Table> = listed.into_iter().flat_map(|tables| tables.iter_mut()).collect();
+    let named = |table: &Table| table.get("name").and_then(Item::as_str).unwrap_or_default().to_owned();
+    let names: Vec<String> = tables.iter().map(|table| named(table)).collect();
+    let same = tables.iter_mut().find(|table| {
+        table.get(new.key()).and_then(Item::as_str) == Some(&new.target)
+            && new.name.as_ref().is_none_or(|name| *name == named(table))
+    });
+    if let Some(table) = same {
+        table.extend(new.settings());
+        let name = named(table);
+        return Ok((document.to_string(), name));
+    }
+    let name = match &new.name {
+        Some(name) if names.contains(name) => {
+            return Err(format!("there is already a source named `{name}`\nPick another with --name"));
+        }
+        Some(name) => name.clone(),
+        None => {
+            let natural = new.natural_name();
+            let numbered = (2..names.len() + 2).map(|n| format!("{natural}-{n}"));
+            [natural.clone()].into_iter().chain(numbered).find(|name| !names.contains(name)).unwrap_or_default()
+        }
+    };
+    let mut table = Table::from_iter([("name", value(&name)), (new.key(), value(&new.target))]);
+    table.extend(new.settings());
+    let gap = match text {
+        "" => "",
+        _ if text.ends_with('\n') => "\n",
+        _ => "\n\n",
+    };
+    let added = format!("{gap}[[source]]\n{table}");
+    Ok((text.to_owned() + &if text.contains("\r\n") { added.replace('\n', "\r\n") } else { added }, name))
+}
+
+/// The file without the source. Comments above its table stay, as they may be about the whole file.
+pub fn remove(text: &str, name: &str) -> Result<String, String> {
+    let mut document = parse(text)?;
+    let is_named = |item: Option<&str>| item == Some(name);
+    if let Some(inline) = document.get_mut("source").and_then(Item::as_array_mut) {
+        inline.retain(|v| !is_named(v.as_inline_table().and_then(|t| t.get("name")).and_then(|n| n.as_str())));
+    }
+    let Some(tables) = document.get_mut("source").and_then(Item::as_array_of_tables_mut) else {
+        return Ok(document.to_string());
+    };
+    let Some(index) = tables.iter().position(|table| is_named(table.get("name").and_then(Item::as_str))) else {
+        return Ok(text.to_owned());
+    };
+    const MARK: &str = "removed-source";
+    if let Some(table) = tables.get_mut(index) {
+        table.clear();
+        table.insert(MARK, value(true));
+    }
+    let marked = document.to_string();
+    let lines: Vec<&str> = marked.split_inclusive('\n').collect();
+    let mark = lines.iter().position(|line| line.starts_with(MARK)).unwrap_or(0).max(1);
+    let kept = [lines[..mark - 1].concat().trim_end().to_owned(), lines[mark + 1..].concat()].join("\n");
+    Ok(kept.trim_start().to_owned())
+}
+
+fn parse(text: &str) -> Result<DocumentMut, String> {
+    text.parse().map_err(|error: toml_edit::TomlError| format!("{}: {}", super::FILE, error.message()))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn site(url: &str) -> NewSource {
+        NewSource { target: url.into(), ..NewSource::default() }
+    }
+
+    #[test]
+    fn adding_and_removing_keep_the_comments() {
+        let (one, first) = add("# my notes\n", &site("https://www.example.com/a/")).unwrap();
+        let (two, second) = add(&one, &site("https://example.com/b/")).unwrap();
+        assert_eq!((first.as_str(), second.as_str()), ("example.com", "example.com-2"));
+        assert_eq!(remove(&two, &second).unwrap(), one);
+        assert_eq!(remove(&one, &first).unwrap(), "# my notes\n");
+    }
+
+    #[test]
+    fn adding_a_target_twice_updates_it() {
+        let (once, name) = add("", &site("../manual/")).unwrap();
+        let (twice, _) = add(&once, &NewSource { max_age: Some("1d".into()), ..site("../manual/") }).unwrap();
+        assert_eq!((name.as_str(), twice), ("manual", format!("{once}max_age = \"1d\"\n")));
+    }
+}

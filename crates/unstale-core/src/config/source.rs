@@ -1,0 +1,257 @@
+//! A `[[source]]` table.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use base64::prelude::{BASE64_STANDARD, Engine};
+use percent_encoding::percent_decode_str;
+use serde::Deserialize;
+use url::Url;
+
+use super::{Secret, Secrets, Share, Span};
+use crate::Time;
+use crate::scope::PathRules;
+use crate::time::{DAY, HOUR, MINUTE};
+
+#[derive(Clone, Debug, Deserialize)]
+#[serde(try_from = "Table")]
+pub struct Source {
+    pub name: String,
+    pub location: Location,
+    pub max_age: Duration,
+    pub min_interval: Duration,
+    pub withhold_after: Option<Duration>,
+    pub preset: Option<Preset>,
+    pub weight: f64,
+    pub category: Option<String>,
+    pub rules: PathRules,
+    pub crawl: bool,
+    pub max_pages: usize,
+    pub select: Option<String>,
+    pub ignore: Vec<String>,
+    pub fields: BTreeMap<String, String>,
+    pub render: Render,
+    pub max_removed: f64,
+    pub headers: Vec<(String, Secret)>,
+    pub cookies: Option<PathBuf>,
+    pub obey_robots: bool,
+    pub hook_secret: Option<Secret>,
+    pub mode: Mode,
+    pub latest: bool,
+    pub id: Option<String>,
+    pub columns: BTreeMap<String, String>,
+    pub currency: Option<String>,
+    pub locale: Option<String>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Location {
+    /// A site, a sitemap, a feed or an llms.txt: its content tells which.
+    Site(Url),
+    Urls(Vec<Url>),
+    UrlsFile(PathBuf),
+    /// A file, a folder or a glob.
+    Path(PathBuf),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Preset {
+    News,
+    Inventory,
+    Jobs,
+    Pricing,
+    Docs,
+    Blog,
+    Legal,
+}
+
+impl Preset {
+    /// The promise, the weight, and after how many missed promises text is withheld.
+    fn defaults(self) -> (Duration, f64, Option<u32>) {
+        match self {
+            Self::News => (HOUR, 1.0, None),
+            Self::Inventory => (HOUR, 4.0, Some(24)),
+            Self::Jobs => (DAY, 2.0, Some(7)),
+            Self::Pricing => (DAY * 7, 4.0, Some(4)),
+            Self::Docs | Self::Blog => (DAY * 7, 1.0, None),
+            Self::Legal => (DAY * 30, 1.0, None),
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Render {
+    #[default]
+    Auto,
+    Always,
+    Never,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Mode {
+    #[default]
+    Snapshot,
+    Append,
+}
+
+#[derive(Clone, Copy, Default, PartialEq, Deserialize)]
+#[serde(rename_all = "lowercase")]
+enum Robots {
+    #[default]
+    Obey,
+    Ignore,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(deny_unknown_fields, default)]
+struct Table {
+    name: String,
+    url: Option<String>,
+    urls: Option<Vec<String>>,
+    urls_file: Option<PathBuf>,
+    path: Option<PathBuf>,
+    max_age: Option<Span>,
+    min_interval: Option<Span>,
+    withhold_after: Option<Span>,
+    preset: Option<Preset>,
+    weight: Option<f64>,
+    category: Option<String>,
+    include: Vec<String>,
+    exclude: Vec<String>,
+    crawl: Option<bool>,
+    max_pages: Option<usize>,
+    select: Option<String>,
+    ignore: Vec<String>,
+    fields: BTreeMap<String, String>,
+    render: Render,
+    max_removed: Option<Share>,
+    headers: BTreeMap<String, Secret>,
+    cookies: Option<PathBuf>,
+    robots: Robots,
+    hook_secret: Option<Secret>,
+    mode: Mode,
+    latest: bool,
+    id: Option<String>,
+    columns: BTreeMap<String, String>,
+    currency: Option<String>,
+    locale: Option<String>,
+}
+
+impl TryFrom<Table> for Source {
+    type Error = String;
+
+    fn try_from(table: Table) -> Result<Self, String> {
+        let name = table.name.clone();
+        if name.trim().is_empty() || name.contains(|c: char| c.is_control() || c == '/') {
+            return Err("each [[source]] needs a `name`, with no slash in it".into());
+        }
+        Self::from_table(table).map_err(|problem| format!("source `{name}`: {problem}"))
+    }
+}
+
+impl Source {
+    fn from_table(table: Table) -> Result<Self, String> {
+        let location = match (table.url, table.urls, table.urls_file, table.path) {
+            (Some(url), None, None, None) => Location::Site(web_url(&url)?),
+            (None, Some(urls), None, None) => {
+                Location::Urls(urls.iter().map(|u| web_url(u)).collect::<Result<_, _>>()?)
+            }
+            (None, None, Some(file), None) => Location::UrlsFile(file),
+            (None, None, None, Some(path)) => Location::Path(path),
+            _ => return Err("give exactly one of `url`, `urls`, `urls_file` and `path`".into()),
+        };
+        let (promise, weight, patience) = table.preset.unwrap_or(Preset::Docs).defaults();
+        let max_age = table.max_age.map_or(promise, |span| span.0);
+        let min_interval = table.min_interval.map_or((MINUTE * 15).min(max_age / 4), |span| span.0);
+        let weight = table.weight.unwrap_or(weight);
+        let max_pages = table.max_pages.unwrap_or(100_000);
+        if max_age.is_zero() || !(weight > 0.0 && weight.is_finite()) || max_pages == 0 {
+            return Err("`max_age`, `weight` and `max_pages` must be above 0".into());
+        }
+        if min_interval > max_age {
+            return Err("`min_interval` is longer than `max_age`, so the promise cannot be kept; shorten it".into());
+        }
+        table.headers.iter().try_for_each(|(name, value)| check_header(name, value))?;
+        Ok(Self {
+            name: table.name,
+            location,
+            max_age,
+            min_interval,
+            withhold_after: table.withhold_after.map(|span| span.0).or(patience.map(|times| max_age * times)),
+            preset: table.preset,
+            weight,
+            category: table.category,
+            rules: PathRules::new(&table.include, &table.exclude)?,
+            crawl: table.crawl.unwrap_or(true),
+            max_pages,
+            select: table.select,
+            ignore: table.ignore,
+            fields: table.fields,
+            render: table.render,
+            max_removed: table.max_removed.map_or(0.3, |share| share.0),
+            headers: table.headers.into_iter().collect(),
+            cookies: table.cookies,
+            obey_robots: table.robots == Robots::Obey,
+            hook_secret: table.hook_secret,
+            mode: table.mode,
+            latest: table.latest,
+            id: table.id,
+            columns: table.columns,
+            currency: table.currency,
+            locale: table.locale,
+        })
+    }
+
+    /// Makes paths absolute, and takes credentials out of URLs, since URLs are stored and shown.
+    pub(super) fn settle(&mut self, folder: &Path, secrets: &mut Secrets) {
+        self.cookies = self.cookies.take().map(|file| folder.join(file));
+        let urls = match &mut self.location {
+            Location::Site(url) => std::slice::from_mut(url),
+            Location::Urls(urls) => urls,
+            Location::UrlsFile(path) | Location::Path(path) => return *path = folder.join(&path),
+        };
+        for url in urls {
+            if !url.username().is_empty() {
+                let login = format!("{}:{}", url.username(), url.password().unwrap_or_default());
+                let encoded = BASE64_STANDARD.encode(percent_decode_str(&login).collect::<Vec<_>>());
+                self.headers.push(("Authorization".into(), Secret::new(format!("Basic {encoded}"))));
+                let _ = (url.set_username(""), url.set_password(None));
+            }
+            secrets.learn(url);
+            *url = secrets.conceal(url).into_owned();
+        }
+    }
+
+    /// Whether text last confirmed at `scanned` is too old to serve.
+    pub fn withholds(&self, scanned: Time, now: Time) -> bool {
+        self.withhold_after.is_some_and(|limit| now.since(scanned) > limit)
+    }
+
+    pub fn has_credentials(&self) -> bool {
+        self.cookies.is_some() || !self.headers.is_empty()
+    }
+}
+
+/// An http or https address that a person wrote.
+pub fn web_url(text: &str) -> Result<Url, String> {
+    let shown = text.rsplit('@').next().unwrap_or(text);
+    match Url::parse(text.trim()) {
+        Ok(url) if matches!(url.scheme(), "http" | "https") => Ok(url),
+        Err(error) if text.contains("://") => Err(format!("`{shown}` is not a URL: {error}")),
+        _ => Err(format!("`{shown}` must start with https:// or http://; for files, use `path`")),
+    }
+}
+
+fn check_header(name: &str, value: &Secret) -> Result<(), String> {
+    if name.is_empty() || !name.bytes().all(|b| b.is_ascii_alphanumeric() || b"!#$%&'*+-.^_`|~".contains(&b)) {
+        return Err(format!("`{name}` cannot be the name of a header"));
+    }
+    if value.expose().contains(|c: char| c.is_control() && c != '\t') {
+        return Err(format!("the value of header `{name}` holds a line break or a control character; remove it"));
+    }
+    Ok(())
+}

@@ -1,0 +1,171 @@
+//! The ledger's record of one page, and the rows of the change log.
+
+use serde::{Deserialize, Serialize};
+
+use crate::{Fields, Hash, Time};
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum State {
+    Indexed,
+    /// The last check failed. The last good text is still served.
+    Failing,
+    /// A removal awaits consent. The text is still served.
+    Held,
+    /// Never stored: an `Indexed` page with an original is shown so.
+    Duplicate,
+    Removed,
+    /// Never indexed.
+    #[default]
+    Skipped,
+}
+
+impl State {
+    const ALL: [Self; 6] = [Self::Indexed, Self::Failing, Self::Held, Self::Duplicate, Self::Removed, Self::Skipped];
+
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Indexed => "indexed",
+            Self::Failing => "failing",
+            Self::Held => "held",
+            Self::Duplicate => "duplicate",
+            Self::Removed => "removed",
+            Self::Skipped => "skipped",
+        }
+    }
+
+    pub fn named(name: &str) -> Option<Self> {
+        Self::ALL.into_iter().find(|state| state.name() == name)
+    }
+
+    /// Whether the page has text in the index.
+    pub fn is_live(self) -> bool {
+        !matches!(self, Self::Removed | Self::Skipped)
+    }
+}
+
+/// A page is a source and a URL.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Page {
+    /// 0 until the page is stored.
+    pub id: i64,
+    /// Rises with each write. A write that was planned from another revision is refused.
+    pub revision: i64,
+    pub source: String,
+    pub url: String,
+    pub state: State,
+    pub error: Option<String>,
+    pub title: String,
+    pub hash: Option<Hash>,
+    pub version: i64,
+    pub language: Option<String>,
+    /// The document's own. Without one, the page is shown with its source's.
+    pub category: Option<String>,
+    pub fields: Fields,
+    /// Set by the store.
+    pub duplicate_of: Option<String>,
+    /// The last check that succeeded.
+    pub last_scanned: Option<Time>,
+    /// The last check, whatever came of it.
+    pub last_tried: Time,
+    pub last_changed: Option<Time>,
+    /// When this version was captured.
+    pub scraped_at: Option<Time>,
+    pub next_scan: Option<Time>,
+    /// Checks in a row that told us nothing.
+    pub failures: u32,
+    /// The recipe that made the stored text.
+    pub recipe: i64,
+    pub receipt: Receipt,
+}
+
+impl Page {
+    pub fn new(source: &str, url: &str) -> Self {
+        Self { source: source.to_owned(), url: url.to_owned(), ..Self::default() }
+    }
+
+    pub fn is_live(&self) -> bool {
+        self.state.is_live()
+    }
+
+    pub fn shown_state(&self) -> State {
+        if self.state == State::Indexed && self.duplicate_of.is_some() { State::Duplicate } else { self.state }
+    }
+}
+
+/// How the stored text was obtained, and what the next check compares against.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Receipt {
+    #[serde(skip_serializing_if = "is_default")]
+    pub via: Via,
+    /// The URL that answered, where a redirect or `via` makes it differ from the page's.
+    #[serde(skip_serializing_if = "is_default")]
+    pub answered_by: Option<String>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub etag: Option<String>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub last_modified: Option<String>,
+    /// `Hash::short` of the body.
+    #[serde(skip_serializing_if = "is_default")]
+    pub bytes: i64,
+    /// When the body was last seen, rather than vouched for by a 304.
+    #[serde(skip_serializing_if = "is_default")]
+    pub downloaded: Option<Time>,
+    /// The site also gives this page for addresses that do not exist.
+    #[serde(skip_serializing_if = "is_default")]
+    pub catch_all: bool,
+}
+
+fn is_default<T: Default + PartialEq>(value: &T) -> bool {
+    *value == T::default()
+}
+
+/// The representation that a page keeps.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Via {
+    /// Its own URL.
+    #[default]
+    Direct,
+    /// Its own URL, in a browser.
+    Browser,
+    /// A feed entry with the full text.
+    Feed,
+    /// The Markdown copy at this URL.
+    Markdown(String),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum ChangeKind {
+    Added,
+    Changed,
+    Removed,
+}
+
+impl ChangeKind {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Added => "added",
+            Self::Changed => "changed",
+            Self::Removed => "removed",
+        }
+    }
+
+    pub fn named(name: &str) -> Option<Self> {
+        [Self::Added, Self::Changed, Self::Removed].into_iter().find(|kind| kind.name() == name)
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct Change {
+    pub seq: i64,
+    pub at: Time,
+    pub kind: ChangeKind,
+    pub url: String,
+    pub source: String,
+    pub title: String,
+    pub diff: String,
+    pub fields: Fields,
+}

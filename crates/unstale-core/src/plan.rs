@@ -1,0 +1,275 @@
+//! Decides what one check means for one page. Pure: it reads no clock and writes nothing.
+//!
+//! `plan` never takes text away. A removal, or a rewrite that keeps under half of the text, is only staged:
+//! `release` or `hold` finishes it, once the guard has seen what became of the source's other pages.
+
+use serde::{Deserialize, Serialize};
+
+use crate::chunk::{self, Chunk};
+use crate::page::{ChangeKind, Page, Receipt, State};
+use crate::{Document, Fields, Hash, Time, diff, guard, printable};
+
+/// A rewrite that keeps less of the old text than this may be an error page.
+pub const KEPT_ENOUGH: f64 = 0.5;
+
+#[derive(Debug)]
+pub enum Outcome {
+    Fetched(Box<Capture>),
+    /// A 304, or the same bytes.
+    Same(Receipt),
+    /// The site or the configuration says that the page is gone.
+    Missing(Absence),
+    /// We learned nothing about the page.
+    Unavailable(String),
+    /// The answer is not text that we index: another type, nothing but chrome, or past a limit.
+    Unusable(String),
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Absence {
+    pub reason: String,
+    /// The page of the same source where the text now is.
+    pub moved_to: Option<String>,
+}
+
+impl Outcome {
+    pub fn missing(reason: impl Into<String>) -> Self {
+        Self::Missing(Absence { reason: reason.into(), moved_to: None })
+    }
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Capture {
+    pub document: Document,
+    pub recipe: i64,
+    pub receipt: Receipt,
+    /// When the text was true, if not at the time of the check: a record's own `scraped_at`.
+    pub scraped_at: Option<Time>,
+    /// The text differs because we read it another way, so the site is not reported as changed.
+    pub reread: bool,
+    #[serde(skip)]
+    pub raw: Option<Raw>,
+}
+
+/// A body as it arrived, from which the text can be made again.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Raw {
+    pub bytes: Vec<u8>,
+    pub content_type: Option<String>,
+    /// Its links, one a line. A 304 still contributes them.
+    pub links: String,
+}
+
+/// Everything that one transaction stores for a page.
+#[derive(Debug)]
+pub struct Write {
+    pub page: Page,
+    pub text: Text,
+    pub raw: Option<Raw>,
+    pub change: Option<Logged>,
+    /// Replaces what was staged for the page.
+    pub staged: Option<Staged>,
+}
+
+#[derive(Debug)]
+pub enum Text {
+    Keep,
+    Replace { document: Document, chunks: Vec<Chunk> },
+    Drop,
+}
+
+#[derive(Debug)]
+pub struct Logged {
+    pub kind: ChangeKind,
+    /// Absent for a page that came or went: its whole text is its diff, and is stored already.
+    pub diff: Option<String>,
+    pub fields: Fields,
+}
+
+#[derive(Debug)]
+pub enum Staged {
+    Removal(Absence),
+    Rewrite(Box<Capture>),
+}
+
+impl Staged {
+    pub fn suspicion(&self, url: &str) -> guard::Suspicion {
+        match self {
+            Self::Removal(Absence { moved_to: Some(_), .. }) => guard::Suspicion::Moved,
+            Self::Removal(_) => guard::Suspicion::Gone,
+            Self::Rewrite(capture) => guard::Suspicion::Rewritten(guard::Gist::of(&capture.document, url).words),
+        }
+    }
+}
+
+impl Write {
+    /// Stores the page's own row, and nothing else.
+    pub fn ledger(page: Page) -> Self {
+        Self { page, text: Text::Keep, raw: None, change: None, staged: None }
+    }
+}
+
+/// `old` is the page's stored document. It is needed only when a live page's hash differs from the capture's.
+pub fn plan(mut page: Page, old: Option<&Document>, outcome: Outcome, now: Time) -> Write {
+    page.last_tried = now;
+    let live = page.is_live();
+    match outcome {
+        Outcome::Same(receipt) if live => Write::ledger(confirmed(page, receipt, now)),
+        Outcome::Same(_) => Write::ledger(page),
+        Outcome::Fetched(capture) => {
+            let hash = capture.document.hash();
+            let loses_text = |old: &Document| diff::kept_share(&old.body(), &capture.document.body()) < KEPT_ENOUGH;
+            if live && page.hash != Some(hash) && !capture.reread && old.is_some_and(loses_text) {
+                return Write { staged: Some(Staged::Rewrite(capture)), ..Write::ledger(page) };
+            }
+            accept(page, old, *capture, hash, now)
+        }
+        Outcome::Missing(absence) if live => Write { staged: Some(Staged::Removal(absence)), ..Write::ledger(page) },
+        Outcome::Missing(Absence { reason, .. }) => Write::ledger(Page { failures: 0, ..with_error(page, &reason) }),
+        Outcome::Unusable(reason) if !live => Write::ledger(Page { failures: 0, ..with_error(page, &reason) }),
+        // A tombstone keeps its reason until the site says something new.
+        Outcome::Unavailable(_) if page.state == State::Removed => Write::ledger(page),
+        Outcome::Unavailable(cause) | Outcome::Unusable(cause) => {
+            let (state, failures) = (if live { State::Failing } else { page.state }, page.failures.saturating_add(1));
+            Write::ledger(Page { state, failures, ..with_error(page, &cause) })
+        }
+    }
+}
+
+/// Carries out what was staged by the page's last check.
+pub fn release(page: Page, old: Option<&Document>, staged: Staged) -> Write {
+    let seen = page.last_tried;
+    match staged {
+        Staged::Rewrite(capture) => {
+            let hash = capture.document.hash();
+            accept(page, old, *capture, hash, seen)
+        }
+        Staged::Removal(Absence { reason, .. }) => {
+            let receipt = Receipt { via: page.receipt.via.clone(), ..Receipt::default() };
+            let page = Page { state: State::Removed, failures: 0, receipt, ..with_error(page, &reason) };
+            let page = Page { last_scanned: Some(seen), last_changed: Some(seen), ..page };
+            let change = Logged { kind: ChangeKind::Removed, diff: None, fields: Fields::new() };
+            Write { text: Text::Drop, change: Some(change), ..Write::ledger(page) }
+        }
+    }
+}
+
+/// Keeps the old text, and what was staged, until the page recovers or the user consents.
+pub fn hold(page: Page, staged: Staged, why: &str) -> Write {
+    let seen = match &staged {
+        Staged::Removal(absence) => absence.reason.as_str(),
+        Staged::Rewrite(_) => "its text was replaced by one that other pages have too",
+    };
+    let error =
+        format!("{seen}; not removed, as {why}. If that is right: unstale sync {} --accept-removals", page.source);
+    let page = Page { state: State::Held, failures: page.failures.saturating_add(1), ..with_error(page, &error) };
+    Write { staged: Some(staged), ..Write::ledger(page) }
+}
+
+/// Replaces the text with what a new recipe makes of the same body. No check took place, and the site did not change.
+pub fn reprocess(page: Page, document: Document, recipe: i64) -> Write {
+    let hash = document.hash();
+    with_document(Page { recipe, ..page }, document, hash)
+}
+
+fn accept(page: Page, old: Option<&Document>, capture: Capture, hash: Hash, now: Time) -> Write {
+    let Capture { document, recipe, receipt, scraped_at, reread, raw } = capture;
+    let (live, seen, same_recipe) = (page.is_live(), scraped_at.unwrap_or(now), page.recipe == recipe);
+    let mut page = Page { recipe, ..confirmed(page, receipt, seen) };
+    let same = live && page.hash == Some(hash);
+    if same && same_recipe {
+        return Write { raw, ..Write::ledger(page) };
+    }
+    let change = match old.filter(|_| live) {
+        _ if same || (live && reread) => None,
+        Some(old) => Some(Logged {
+            kind: ChangeKind::Changed,
+            diff: Some(text_diff(old, &document)),
+            fields: diff::fields(&old.fields, &document.fields),
+        }),
+        None => {
+            let kind = if live { ChangeKind::Changed } else { ChangeKind::Added };
+            Some(Logged { kind, diff: None, fields: Fields::new() })
+        }
+    };
+    if change.is_some() {
+        page = Page { version: page.version + 1, last_changed: Some(seen), scraped_at: Some(seen), ..page };
+    }
+    Write { raw, change, ..with_document(page, document, hash) }
+}
+
+/// A title that changed while the text did not is shown as a changed first line.
+fn text_diff(old: &Document, new: &Document) -> String {
+    let (before, after) = (old.markdown(), new.markdown());
+    if before == after && old.title != new.title {
+        return diff::unified(&format!("# {}\n", old.title), &format!("# {}\n", new.title));
+    }
+    diff::unified(&before, &after)
+}
+
+fn with_document(page: Page, document: Document, hash: Hash) -> Write {
+    let chunks = chunk::chunks(&page.source, &page.url, &document);
+    let page = Page {
+        hash: Some(hash),
+        title: document.title.clone(),
+        language: document.language.clone(),
+        category: document.category.clone(),
+        fields: document.fields.clone(),
+        ..page
+    };
+    Write { text: Text::Replace { document, chunks }, ..Write::ledger(page) }
+}
+
+fn confirmed(page: Page, receipt: Receipt, at: Time) -> Page {
+    Page { state: State::Indexed, error: None, failures: 0, last_scanned: Some(at), receipt, ..page }
+}
+
+fn with_error(page: Page, error: &str) -> Page {
+    Page { error: Some(printable(error).into_owned()), ..page }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const TEXT: &str = "The team plan costs $49 a month, and includes support for every seat in the workspace.";
+
+    fn fetched(text: &str) -> Outcome {
+        Outcome::Fetched(Box::new(Capture { document: Document::text("Plans", text), ..Capture::default() }))
+    }
+
+    fn after(outcome: Outcome) -> Write {
+        let page = plan(Page::new("docs", "https://a.example/"), None, fetched(TEXT), Time(1)).page;
+        plan(page, Some(&Document::text("Plans", TEXT)), outcome, Time(2))
+    }
+
+    #[test]
+    fn no_single_check_takes_text_away() {
+        let outcomes = [
+            Outcome::missing("404"),
+            Outcome::Unavailable("503".into()),
+            Outcome::Unusable("blank".into()),
+            fetched("Back soon"),
+        ];
+        for write in outcomes.map(after) {
+            assert!(matches!(write.text, Text::Keep) && write.change.is_none() && write.page.is_live());
+            assert_eq!(write.page.last_scanned, Some(Time(1)));
+        }
+    }
+
+    #[test]
+    fn one_digit_is_a_change_and_the_same_text_is_none() {
+        let changed = after(fetched(&TEXT.replace("49", "48")));
+        assert_eq!((changed.page.version, changed.change.unwrap().kind), (2, ChangeKind::Changed));
+        let same = after(fetched(TEXT));
+        assert_eq!((same.page.version, same.page.last_scanned, same.change.is_none()), (1, Some(Time(2)), true));
+    }
+
+    #[test]
+    fn a_released_removal_leaves_a_tombstone() {
+        let staged = after(Outcome::missing("HTTP 410"));
+        let write = release(staged.page, None, staged.staged.unwrap());
+        assert!(matches!(write.text, Text::Drop));
+        assert_eq!((write.page.state, write.page.error.as_deref()), (State::Removed, Some("HTTP 410")));
+    }
+}
