@@ -1,0 +1,74 @@
+//! Reads the change log.
+
+use unstale_core::page::{Change, ChangeKind};
+use unstale_core::{Time, diff};
+
+use crate::driver::{Db, Row, values};
+use crate::{Error, Result, Store, history};
+
+#[derive(Clone, Debug, Default)]
+pub struct ChangeQuery {
+    pub after: i64,
+    pub since: Option<Time>,
+    pub url: Option<String>,
+    pub source: Option<String>,
+    /// Takes the last `limit` that match, newest first, rather than the first.
+    pub newest: bool,
+    pub limit: usize,
+}
+
+impl Store {
+    pub async fn changes(&self, query: ChangeQuery) -> Result<Vec<Change>> {
+        let ChangeQuery { after, since, url, source, newest, limit } = query;
+        let order = if newest { "DESC" } else { "" };
+        let sql = format!(
+            "SELECT c.seq, c.at, c.kind, p.url, p.source, p.title, c.diff, c.fields, c.version
+            FROM changes c CROSS JOIN pages p
+            WHERE p.id = c.page AND c.seq > ?1 AND c.at + 0 >= ?2 AND p.url = coalesce(?3, p.url)
+                AND p.source = coalesce(?4, p.source)
+            ORDER BY c.seq {order} LIMIT ?5"
+        );
+        self.read(move |db| {
+            let rows =
+                db.all(&sql, values![after, since.map_or(i64::MIN, |time| time.0), url, source, limit], change_at)?;
+            rows.into_iter().map(|(change, whole)| with_whole_text(db, change, whole)).collect()
+        })
+        .await
+    }
+
+    /// The `seq` of the latest change; 0 before the first.
+    pub async fn last_seq(&self) -> Result<i64> {
+        self.read(|db| Ok(db.value("SELECT value FROM counters WHERE name = 'seq'", &[])?.unwrap_or(0))).await
+    }
+
+    pub async fn removed_since(&self, source: &str, since: Time) -> Result<usize> {
+        let source = source.to_owned();
+        let sql = "SELECT count(DISTINCT p.id) FROM changes c CROSS JOIN pages p
+            WHERE p.id = c.page AND c.at >= ?2 AND c.kind = 'removed' AND p.source = ?1 AND p.shown IS NULL";
+        self.read(move |db| db.count(sql, values![source, since])).await
+    }
+}
+
+/// The change, and the version whose whole text is its diff.
+fn change_at(row: Row) -> Result<(Change, Option<i64>)> {
+    let diff: Option<String> = row.get(6)?;
+    let whole = if diff.is_none() { row.get(8)? } else { None };
+    let change = Change {
+        seq: row.get(0)?,
+        at: row.get(1)?,
+        kind: ChangeKind::named(row.get(2)?).ok_or_else(|| Error::Damaged("a change has an unknown kind".into()))?,
+        url: row.get(3)?,
+        source: row.get(4)?,
+        title: row.get(5)?,
+        diff: diff.unwrap_or_default(),
+        fields: serde_json::from_str(row.get(7)?)?,
+    };
+    Ok((change, whole))
+}
+
+fn with_whole_text(db: Db, change: Change, version: Option<i64>) -> Result<Change> {
+    let Some(document) = history::document(db, version)? else { return Ok(change) };
+    let text = document.markdown();
+    let diff = if change.kind == ChangeKind::Removed { diff::unified(&text, "") } else { diff::unified("", &text) };
+    Ok(Change { diff, title: document.title, ..change })
+}

@@ -1,0 +1,117 @@
+//! Reads chunks as they are served.
+
+use std::collections::HashMap;
+
+use tokio::sync::mpsc;
+use unstale_core::{ChunkType, Served, Time};
+
+use crate::driver::{Db, Row, values};
+use crate::{Error, Result, Store, history};
+
+/// Selects what [`served_at`] reads. A statement goes on with the tables, in the order to join them, and [`JOINED`].
+pub(crate) const SERVED: &str = "SELECT c.uuid, p.url, p.source, p.title, c.heading, c.kind, t.embedded, c.text_from,
+    c.own_text, p.scraped_at, p.last_scanned, coalesce(p.category, s.category), p.language, p.fields, p.id, t.id FROM";
+pub(crate) const JOINED: &str = "WHERE c.page = p.id AND t.id = c.passage AND s.name = p.source";
+pub(crate) const VISIBLE: &str = "c.until IS NULL AND c.hidden = 0";
+
+const STRETCH: usize = 256;
+
+/// For each source that withholds old text, the time before which a check no longer counts.
+#[derive(Clone, Debug, Default)]
+pub struct Cutoffs(pub HashMap<String, Time>);
+
+impl Cutoffs {
+    pub fn allow(&self, chunk: &Served) -> bool {
+        self.0.get(&chunk.source).is_none_or(|cutoff| chunk.last_scanned >= *cutoff)
+    }
+}
+
+impl Store {
+    /// All that is searchable, from one snapshot, in stretches: by source, URL and place in the page.
+    pub fn chunks(&self, cutoffs: Cutoffs) -> mpsc::Receiver<Result<Vec<Served>>> {
+        let (sender, receiver) = mpsc::channel(2);
+        let (store, rows) = (self.clone(), sender.clone());
+        let stream = move |db: Db| {
+            let send = |stretch| rows.blocking_send(Ok(stretch)).map_err(|_| Error::Failed("the reader left".into()));
+            let sql = format!(
+                "{SERVED} pages p CROSS JOIN sources s CROSS JOIN chunks c CROSS JOIN passages t {JOINED} AND {VISIBLE}
+                ORDER BY p.source, p.url, c.place"
+            );
+            let mut stretch = Vec::new();
+            db.each(&sql, &[], |row| {
+                stretch.extend(Some(served_at(row)?).filter(|chunk| cutoffs.allow(chunk)));
+                if stretch.len() < STRETCH { Ok(()) } else { send(std::mem::take(&mut stretch)) }
+            })?;
+            send(stretch)
+        };
+        tokio::spawn(async move {
+            if let Err(error) = store.read(stream).await {
+                let _ = sender.send(Err(error)).await;
+            }
+        });
+        receiver
+    }
+
+    /// The chunks that a page shows, in order.
+    pub async fn chunks_of(&self, page: i64) -> Result<Vec<Served>> {
+        self.read(move |db| of_page(db, page)).await
+    }
+}
+
+pub(crate) fn of_page(db: Db, page: i64) -> Result<Vec<Served>> {
+    let sql = format!(
+        "{SERVED} pages p CROSS JOIN sources s CROSS JOIN chunks c CROSS JOIN passages t {JOINED} AND {VISIBLE}
+            AND p.id = ?1 ORDER BY c.place"
+    );
+    db.all(&sql, values![page], served_at)
+}
+
+/// Each chunk that shows the passage, or did at `as_of`.
+pub(crate) fn of_passage(db: Db, passage: i64, as_of: Option<Time>) -> Result<Vec<Served>> {
+    let from = format!("{SERVED} chunks c CROSS JOIN pages p CROSS JOIN sources s CROSS JOIN passages t {JOINED}");
+    let Some(time) = as_of else {
+        return db.all(&format!("{from} AND c.passage = ?1 AND {VISIBLE}"), values![passage], served_at);
+    };
+    let sql = format!("{from} AND c.passage = ?1 AND c.since <= ?2 AND (c.until IS NULL OR c.until > ?2)");
+    db.all(&sql, values![passage, time], served_at)?.into_iter().map(|chunk| as_it_was(db, chunk, time)).collect()
+}
+
+fn as_it_was(db: Db, chunk: Served, time: Time) -> Result<Served> {
+    let version = history::version(db, chunk.page, Some(time))?;
+    let Some(document) = history::document(db, version)? else { return Ok(chunk) };
+    let sql = "SELECT scraped_at FROM versions WHERE id = ?1";
+    let scraped_at = db.value(sql, values![version])?.unwrap_or(time);
+    // Only the last check of the present version is on record.
+    let last_scanned = if chunk.last_scanned <= time { chunk.last_scanned } else { scraped_at };
+    let (title, language, fields) = (document.title, document.language, document.fields);
+    Ok(Served {
+        title,
+        language,
+        fields,
+        scraped_at,
+        last_scanned,
+        category: document.category.or(chunk.category),
+        ..chunk
+    })
+}
+
+pub(crate) fn served_at(row: Row) -> Result<Served> {
+    let damaged = || Error::Damaged("a chunk does not fit its passage".into());
+    let text = row.get::<Option<&str>>(8)?.or(row.get::<&str>(6)?.get(row.get::<usize>(7)?..)).ok_or_else(damaged)?;
+    Ok(Served {
+        id: row.get(0)?,
+        url: row.get(1)?,
+        source: row.get(2)?,
+        title: row.get(3)?,
+        heading: row.get(4)?,
+        chunk_type: ChunkType::named(row.get(5)?).ok_or_else(damaged)?,
+        text: text.to_owned(),
+        scraped_at: row.get::<Option<Time>>(9)?.unwrap_or_default(),
+        last_scanned: row.get::<Option<Time>>(10)?.unwrap_or_default(),
+        category: row.get(11)?,
+        language: row.get(12)?,
+        fields: serde_json::from_str(row.get(13)?)?,
+        page: row.get(14)?,
+        passage: row.get(15)?,
+    })
+}

@@ -1,0 +1,175 @@
+//! Writes what was planned: each page's row, text, chunks and change-log row together, or none of them.
+
+mod fold;
+mod keywords;
+mod prepared;
+mod text;
+
+pub(crate) use keywords::{add_terms, forget_terms};
+pub use prepared::Prepared;
+use unstale_core::Time;
+use unstale_core::page::{ChangeKind, Page};
+use unstale_core::plan::Write;
+
+use self::prepared::NewText;
+use crate::counters::Counter;
+use crate::driver::{Db, values};
+use crate::leases::Fence;
+use crate::{Result, Store, notes, staged, vectors};
+
+/// One transaction's worth of work.
+#[derive(Default)]
+pub struct Batch {
+    pub pages: Vec<Prepared>,
+    /// Notes to set, or with `None` to delete: a stream's position, say.
+    pub notes: Vec<(String, Option<String>)>,
+    /// The whole batch is refused if this lease was lost.
+    pub fence: Option<Fence>,
+}
+
+impl Batch {
+    /// Compresses and tokenises, so keep a large one off the async threads.
+    pub fn of(writes: impl IntoIterator<Item = Write>) -> Result<Self> {
+        Ok(Self { pages: writes.into_iter().map(Prepared::of).collect::<Result<_>>()?, ..Self::default() })
+    }
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Committed {
+    pub added: usize,
+    pub changed: usize,
+    pub removed: usize,
+    /// Chunks of the pages whose text was written.
+    pub chunks: usize,
+    /// Those of them that need a new vector.
+    pub queued: usize,
+    /// The URLs of pages that someone else wrote after they were read. Nothing was written for them.
+    pub refused: Vec<String>,
+}
+
+impl Store {
+    pub async fn commit(&self, batch: Batch, now: Time) -> Result<Committed> {
+        self.write(move |db| {
+            batch.fence.iter().try_for_each(|fence| fence.check(db))?;
+            batch.notes.iter().try_for_each(|(name, value)| notes::set(db, name, value.as_deref()))?;
+            Writer::run(db, now, |writer| batch.pages.iter().try_for_each(|page| writer.page(page)))
+        })
+        .await
+    }
+}
+
+/// A writing transaction, with the numbers that it gives out.
+pub(crate) struct Writer<'a> {
+    db: Db<'a>,
+    now: Time,
+    /// For pages, versions, passages and chunks.
+    ids: Counter,
+    seq: Counter,
+    touched: Counter,
+    target_model: Option<i64>,
+    terms: Vec<(i64, String)>,
+    committed: Committed,
+}
+
+impl<'a> Writer<'a> {
+    pub fn run(db: Db<'a>, now: Time, work: impl FnOnce(&mut Self) -> Result<()>) -> Result<Committed> {
+        let mut writer = Self {
+            db,
+            now,
+            ids: Counter::load(db, "id")?,
+            seq: Counter::load(db, "seq")?,
+            touched: Counter::load(db, "touched")?,
+            target_model: vectors::models(db)?.target.map(|model| model.id),
+            terms: Vec::new(),
+            committed: Committed::default(),
+        };
+        work(&mut writer)?;
+        keywords::add_terms(db, &writer.terms)?;
+        [writer.ids, writer.seq, writer.touched].into_iter().try_for_each(|counter| counter.save(db))?;
+        Ok(writer.committed)
+    }
+
+    /// Tells sinks that the page has changed.
+    pub fn touch(&mut self, page: i64) -> Result<()> {
+        self.db.run("UPDATE pages SET touched = ?2 WHERE id = ?1", values![page, self.touched.next()]).map(drop)
+    }
+
+    pub fn page(&mut self, write: &Prepared) -> Result<()> {
+        let Prepared { page, .. } = write;
+        let new_version = matches!(write.text, NewText::Replace(_)).then(|| self.ids.next());
+        let stored = if page.id == 0 { self.insert(write, new_version)? } else { self.update(write, new_version)? };
+        let Some((id, old_version)) = stored else {
+            self.committed.refused.push(page.url.clone());
+            return Ok(());
+        };
+        match (&write.text, new_version) {
+            (NewText::Replace(text), Some(version)) => self.replace_text(id, page, text, old_version, version)?,
+            (NewText::Drop, _) => self.drop_text(id, old_version)?,
+            _ => {}
+        }
+        let version = new_version.or(old_version);
+        if let Some(version) = version {
+            self.keep_body(version, write.raw.as_ref(), old_version)?;
+        }
+        if page.id != 0 {
+            staged::set(self.db, id, write.staged.as_ref())?;
+        }
+        let Some(change) = &write.change else { return Ok(()) };
+        *match change.kind {
+            ChangeKind::Added => &mut self.committed.added,
+            ChangeKind::Changed => &mut self.committed.changed,
+            ChangeKind::Removed => &mut self.committed.removed,
+        } += 1;
+        let sql =
+            "INSERT INTO changes (seq, at, kind, page, version, fields, diff) VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7)";
+        let fields = serde_json::to_string(&change.fields)?;
+        self.db
+            .run(sql, values![self.seq.next(), self.now, change.kind.name(), id, version, fields, change.diff])
+            .map(drop)
+    }
+
+    /// The page's id and the version that it showed, or `None` if someone else has stored it meanwhile.
+    fn insert(&mut self, write: &Prepared, shown: Option<i64>) -> Result<Option<(i64, Option<i64>)>> {
+        let sql = "INSERT INTO pages (id, source, url, revision, state, error, last_scanned, last_tried, last_changed,
+                next_scan, failures, recipe, receipt, touched, shown, version, scraped_at, hash, title, language,
+                category, fields)
+            VALUES (?1, ?2, ?3, 1, ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11, ?12, ?13, ?14, ?15, ?16, ?17, ?18, ?19, ?20, ?21)
+            ON CONFLICT (source, url) DO NOTHING";
+        let (p, id, touched) = (&write.page, self.ids.next(), self.touched.next());
+        #[rustfmt::skip]
+        let inserted = self.db.run(sql, values![
+            id, p.source, p.url, p.state.name(), p.error, p.last_scanned, p.last_tried, p.last_changed, p.next_scan,
+            p.failures, p.recipe, write.receipt, touched, shown, p.version, p.scraped_at, p.hash, p.title, p.language,
+            p.category, write.fields,
+        ])?;
+        Ok((inserted > 0).then_some((id, None)))
+    }
+
+    fn update(&mut self, write: &Prepared, shown: Option<i64>) -> Result<Option<(i64, Option<i64>)>> {
+        let p: &Page = &write.page;
+        let sql = "SELECT shown, last_scanned FROM pages WHERE id = ?1 AND revision = ?2";
+        let read = self.db.one(sql, values![p.id, p.revision], |row| Ok((row.get(0)?, row.get::<Option<Time>>(1)?)))?;
+        let Some((old_version, old_scan)) = read else { return Ok(None) };
+        let sql =
+            "UPDATE pages SET revision = revision + 1, state = ?2, error = ?3, last_scanned = ?4, last_tried = ?5,
+            last_changed = ?6, next_scan = ?7, failures = ?8, recipe = ?9, receipt = ?10 WHERE id = ?1";
+        #[rustfmt::skip]
+        self.db.run(sql, values![
+            p.id, p.state.name(), p.error, p.last_scanned, p.last_tried, p.last_changed, p.next_scan, p.failures,
+            p.recipe, write.receipt,
+        ])?;
+        if !matches!(write.text, NewText::Keep) {
+            let sql = "UPDATE pages SET touched = ?2, shown = ?3, version = ?4, scraped_at = ?5, hash = ?6, title = ?7,
+                language = ?8, category = ?9, fields = ?10 WHERE id = ?1";
+            #[rustfmt::skip]
+            self.db.run(sql, values![
+                p.id, self.touched.next(), shown, p.version, p.scraped_at, p.hash, p.title, p.language, p.category,
+                write.fields,
+            ])?;
+        } else if p.is_live() && old_scan.map(Time::day) != p.last_scanned.map(Time::day) {
+            // `last_scanned` in a sink is refreshed at most daily.
+            self.touch(p.id)?;
+        }
+        Ok(Some((p.id, old_version)))
+    }
+}

@@ -1,0 +1,69 @@
+//! The part of a commit that needs no database, so that it runs on any core and before the write lock is taken.
+
+use unstale_core::chunk::Chunk;
+use unstale_core::page::Page;
+use unstale_core::plan::{Logged, Text, Write};
+
+use super::fold::Print;
+use crate::Result;
+use crate::packing::{PackedRaw, pack_json};
+use crate::staged::PackedStage;
+
+/// A [`Write`], compressed and fingerprinted.
+pub struct Prepared {
+    pub page: Page,
+    pub(super) receipt: String,
+    pub(super) fields: String,
+    pub(super) text: NewText,
+    pub(super) raw: Option<PackedRaw>,
+    pub(super) change: Option<Logged>,
+    pub(super) staged: Option<PackedStage>,
+}
+
+pub(super) enum NewText {
+    Keep,
+    Replace(Box<PackedText>),
+    Drop,
+}
+
+pub(super) struct PackedText {
+    pub document: Vec<u8>,
+    pub chunks: Vec<Chunk>,
+    /// The keyword terms of each chunk of a new page. A known page has most of them stored already.
+    pub terms: Vec<String>,
+    pub print: Print,
+}
+
+impl Prepared {
+    pub fn of(Write { page, text, raw, change, staged }: Write) -> Result<Self> {
+        let fields = serde_json::to_string(&page.fields)?;
+        let text = match text {
+            Text::Keep => NewText::Keep,
+            Text::Drop => NewText::Drop,
+            Text::Replace { document, chunks } => {
+                let new = chunks.iter().filter(|_| page.id == 0);
+                let terms = new.map(|chunk| unstale_core::terms::of_text(&chunk.embedded)).collect();
+                let print = Print::of(&page.source, &fields, &document);
+                NewText::Replace(Box::new(PackedText { document: pack_json(&document)?, chunks, terms, print }))
+            }
+        };
+        Ok(Self {
+            receipt: serde_json::to_string(&page.receipt)?,
+            raw: raw.as_ref().map(PackedRaw::of).transpose()?,
+            staged: staged.map(|staged| PackedStage::of(&staged, &page.url)).transpose()?,
+            page,
+            fields,
+            text,
+            change,
+        })
+    }
+
+    /// About how much memory it holds, by which batches are bounded.
+    pub fn weight(&self) -> usize {
+        let text = match &self.text {
+            NewText::Replace(text) => text.chunks.iter().map(|chunk| 3 * chunk.embedded.len()).sum(),
+            _ => 0,
+        };
+        size_of::<Self>() + text + self.raw.as_ref().map_or(0, |raw| raw.bytes.len())
+    }
+}

@@ -1,0 +1,124 @@
+//! A page's versions, bodies and chunks. Old ones are closed, not deleted, so the past can be searched.
+
+use std::collections::HashMap;
+
+use unstale_core::chunk::Chunk;
+use unstale_core::page::Page;
+use uuid::Uuid;
+use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
+
+use super::Writer;
+use super::prepared::PackedText;
+use crate::Result;
+use crate::driver::values;
+use crate::packing::PackedRaw;
+
+impl Writer<'_> {
+    pub(super) fn replace_text(
+        &mut self,
+        id: i64,
+        page: &Page,
+        text: &PackedText,
+        old_version: Option<i64>,
+        version: i64,
+    ) -> Result<()> {
+        let sql =
+            "INSERT INTO versions (id, page, since, scraped_at, chunks, document) VALUES (?1, ?2, ?3, ?4, ?5, ?6)";
+        self.db.run(sql, values![version, id, self.now, page.scraped_at, text.chunks.len(), text.document])?;
+        let mut old: HashMap<(Uuid, i64), (i64, usize)> = HashMap::new();
+        if old_version.is_some() {
+            self.close_version(old_version)?;
+            let sql = "SELECT uuid, text_key, id, place FROM chunks WHERE page = ?1 AND until IS NULL";
+            old.extend(self.db.all(sql, values![id], |r| Ok(((r.get(0)?, r.get(1)?), (r.get(2)?, r.get(3)?))))?);
+        }
+        for (place, chunk) in text.chunks.iter().enumerate() {
+            let text_key = xxh3_64_with_seed(chunk.text.as_bytes(), xxh3_64(chunk.heading.as_bytes())) as i64;
+            match old.remove(&(chunk.id, text_key)) {
+                Some((_, old_place)) if old_place == place => {}
+                Some((row, _)) => drop(self.db.run("UPDATE chunks SET place = ?2 WHERE id = ?1", values![row, place])?),
+                None => self.add_chunk(id, chunk, place, text_key, text.terms.get(place))?,
+            }
+        }
+        for (row, _) in old.into_values() {
+            self.db.run("UPDATE chunks SET until = ?2 WHERE id = ?1", values![row, self.now])?;
+        }
+        self.committed.chunks += text.chunks.len();
+        self.file_print(id, &text.print, old_version.is_some())
+    }
+
+    pub(super) fn drop_text(&mut self, id: i64, old_version: Option<i64>) -> Result<()> {
+        self.close_version(old_version)?;
+        self.db.run("UPDATE chunks SET until = ?2 WHERE page = ?1 AND until IS NULL", values![id, self.now])?;
+        self.withdraw_print(id)
+    }
+
+    /// A new version with no body of its own was made from the last one's.
+    pub(super) fn keep_body(&mut self, version: i64, raw: Option<&PackedRaw>, old_version: Option<i64>) -> Result<()> {
+        if let Some(raw) = raw {
+            let sql = "INSERT INTO bodies (version, content_type, links, bytes) VALUES (?1, ?2, ?3, ?4)
+                ON CONFLICT (version) DO UPDATE SET content_type = ?2, links = ?3, bytes = ?4";
+            self.db.run(sql, values![version, raw.content_type, raw.links, raw.bytes])?;
+        } else if let Some(old) = old_version.filter(|old| *old != version) {
+            let sql = "SELECT content_type, links, bytes FROM bodies WHERE version = ?1";
+            let body =
+                |r: crate::driver::Row| Ok(PackedRaw { content_type: r.get(0)?, links: r.get(1)?, bytes: r.get(2)? });
+            let body = self.db.one(sql, values![old], body)?;
+            self.keep_body(version, body.as_ref(), None)?;
+        }
+        Ok(())
+    }
+
+    fn close_version(&self, version: Option<i64>) -> Result<()> {
+        self.db.run("UPDATE versions SET until = ?2 WHERE id = ?1", values![version, self.now]).map(drop)
+    }
+
+    fn add_chunk(
+        &mut self,
+        page: i64,
+        chunk: &Chunk,
+        place: usize,
+        text_key: i64,
+        terms: Option<&String>,
+    ) -> Result<()> {
+        let passage = self.passage(chunk, terms)?;
+        let text_from = chunk.embedded.strip_suffix(&chunk.text).map(str::len);
+        let own_text = text_from.is_none().then_some(&chunk.text);
+        let sql =
+            "INSERT INTO chunks (id, page, passage, since, text_key, place, uuid, kind, heading, text_from, own_text)
+            VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11)";
+        #[rustfmt::skip]
+        self.db.run(sql, values![
+            self.ids.next(), page, passage, self.now, text_key, place, chunk.id, chunk.kind.name(), chunk.heading,
+            text_from.unwrap_or(0), own_text,
+        ])?;
+        Ok(())
+    }
+
+    fn passage(&mut self, chunk: &Chunk, terms: Option<&String>) -> Result<i64> {
+        let hash = &chunk.hash.0[..16];
+        if let Some(known) = self.db.value("SELECT id FROM passages WHERE hash = ?1", values![hash])? {
+            self.queue(known)?;
+            return Ok(known);
+        }
+        let id = self.ids.next();
+        self.db
+            .run("INSERT INTO passages (id, hash, embedded) VALUES (?1, ?2, ?3)", values![id, hash, chunk.embedded])?;
+        self.terms.push((id, terms.cloned().unwrap_or_else(|| unstale_core::terms::of_text(&chunk.embedded))));
+        if self.target_model.is_some() {
+            self.committed.queued += self.db.run("INSERT INTO pending (passage) VALUES (?1)", values![id])?;
+        }
+        Ok(id)
+    }
+
+    /// Asks for the passage's vector, unless it was paid for before.
+    pub(super) fn queue(&mut self, passage: i64) -> Result<()> {
+        let Some(model) = self.target_model else { return Ok(()) };
+        if self.db.count("SELECT count(*) FROM vectors WHERE passage = ?1 AND model = ?2", values![passage, model])?
+            == 0
+        {
+            let sql = "INSERT INTO pending (passage) VALUES (?1) ON CONFLICT DO NOTHING";
+            self.committed.queued += self.db.run(sql, values![passage])?;
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,32 @@
+//! Rising numbers, taken within the transaction that uses them, so that they commit in order and are never reused.
+
+use crate::Result;
+use crate::driver::{Db, values};
+
+/// The last number given out. `save` must follow the last `next`.
+pub struct Counter {
+    name: &'static str,
+    last: i64,
+    saved: i64,
+}
+
+impl Counter {
+    pub fn load(db: Db, name: &'static str) -> Result<Self> {
+        let last = db.value("SELECT value FROM counters WHERE name = ?1", values![name])?.unwrap_or(0);
+        Ok(Self { name, last, saved: last })
+    }
+
+    pub fn next(&mut self) -> i64 {
+        self.last += 1;
+        self.last
+    }
+
+    pub fn save(self, db: Db) -> Result<()> {
+        if self.last == self.saved { Ok(()) } else { set(db, self.name, self.last) }
+    }
+}
+
+pub fn set(db: Db, name: &str, value: i64) -> Result<()> {
+    let sql = "INSERT INTO counters (name, value) VALUES (?1, ?2) ON CONFLICT (name) DO UPDATE SET value = ?2";
+    db.run(sql, values![name, value]).map(drop)
+}

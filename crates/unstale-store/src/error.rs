@@ -1,0 +1,29 @@
+//! What can go wrong with a store. A transaction that fails has changed nothing.
+
+pub type Result<T> = std::result::Result<T, Error>;
+
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    #[error("the disk that holds the store is full\nNothing was lost. Free some space and run the command again")]
+    Full,
+    #[error(
+        "the store has format {found}, and this unstale reads up to {known}\nIt was left untouched. Upgrade unstale to open it"
+    )]
+    Newer { found: i64, known: i64 },
+    #[error("another process took over `{0}` while this one was stalled\nNothing was lost, and that process goes on")]
+    LostLease(String),
+    #[error(
+        "the embedder gave a vector of {given} dimensions, where this model's have {stored}\nIf the server now runs another model, set `model` in [embedder] to its name"
+    )]
+    OtherModel { stored: usize, given: usize },
+    #[error("the store is damaged: {0}\nTry `unstale verify --repair`, or move .unstale aside and sync again")]
+    Damaged(String),
+    #[error("the store failed: {0}")]
+    Failed(String),
+}
+
+impl From<serde_json::Error> for Error {
+    fn from(error: serde_json::Error) -> Self {
+        Self::Damaged(error.to_string())
+    }
+}

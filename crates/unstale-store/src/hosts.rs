@@ -1,0 +1,67 @@
+//! Politeness and trust by host, shared by every process that uses the store.
+
+use std::time::Duration;
+
+use unstale_core::Time;
+
+use crate::driver::{Db, values};
+use crate::{Result, Store};
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Turn {
+    /// The caller may send one request at this time.
+    At(Time),
+    /// The host asked to be left alone until then. No turn was taken.
+    Paused(Time),
+}
+
+impl Store {
+    /// Takes the host's next turn, and puts the one after it `gap` later. A pause that began before `heed_from` is ignored.
+    pub async fn take_turn(&self, host: &str, gap: Duration, heed_from: Time, now: Time) -> Result<Turn> {
+        let host = host.to_owned();
+        self.write(move |db| {
+            known(db, &host)?;
+            let sql = "SELECT next_turn, paused_at, paused_until FROM hosts WHERE name = ?1";
+            let (next, paused_at, until): (Time, Time, Time) =
+                db.one(sql, values![host], |r| Ok((r.get(0)?, r.get(1)?, r.get(2)?)))?.unwrap_or_default();
+            if until > now && paused_at >= heed_from {
+                return Ok(Turn::Paused(until));
+            }
+            // A turn further off than any queue of workers comes from a clock or a rate that has since been changed.
+            let turn = next.clamp(now, now + gap * 64);
+            db.run("UPDATE hosts SET next_turn = ?2 WHERE name = ?1", values![host, turn + gap])?;
+            Ok(Turn::At(turn))
+        })
+        .await
+    }
+
+    pub async fn pause_host(&self, host: &str, until: Time, now: Time) -> Result<()> {
+        let host = host.to_owned();
+        self.write(move |db| {
+            known(db, &host)?;
+            db.run("UPDATE hosts SET paused_at = ?2, paused_until = ?3 WHERE name = ?1", values![host, now, until])
+                .map(drop)
+        })
+        .await
+    }
+
+    /// Whether the host's validators were caught lying.
+    pub async fn is_distrusted(&self, host: &str) -> Result<bool> {
+        let host = host.to_owned();
+        self.read(move |db| Ok(db.value("SELECT distrusted FROM hosts WHERE name = ?1", values![host])? == Some(true)))
+            .await
+    }
+
+    pub async fn distrust(&self, host: &str) -> Result<()> {
+        let host = host.to_owned();
+        self.write(move |db| {
+            known(db, &host)?;
+            db.run("UPDATE hosts SET distrusted = 1 WHERE name = ?1", values![host]).map(drop)
+        })
+        .await
+    }
+}
+
+fn known(db: Db, host: &str) -> Result<()> {
+    db.run("INSERT INTO hosts (name) VALUES (?1) ON CONFLICT DO NOTHING", values![host]).map(drop)
+}

@@ -1,0 +1,47 @@
+//! Forgets what stopped being current before a time. Nothing that is served is touched.
+
+use std::collections::HashSet;
+
+use unstale_core::Time;
+
+use crate::commit::forget_terms;
+use crate::driver::{Db, values};
+use crate::search::codes;
+use crate::{Result, Store, vectors};
+
+impl Store {
+    /// Drops old versions, chunks, changes and tombstones, and the passages and vectors that only they used.
+    pub async fn prune(&self, before: Time) -> Result<()> {
+        self.write(move |db| {
+            vectors::drop_unwanted(db)?;
+            db.run("DELETE FROM changes WHERE at < ?1", values![before])?;
+            db.run("DELETE FROM spending WHERE day < ?1", values![before.day() - 1])?;
+            prune_versions(db, before)?;
+            // A page that never had text is as old as the last sync that was led to it.
+            let sql = "DELETE FROM pages AS p WHERE shown IS NULL AND coalesce(last_changed, last_tried) < ?1
+                AND NOT EXISTS (SELECT 1 FROM versions v WHERE v.page = p.id)
+                AND NOT EXISTS (SELECT 1 FROM changes c WHERE c.page = p.id)";
+            db.run(sql, values![before]).map(drop)
+        })
+        .await
+    }
+}
+
+fn prune_versions(db: Db, before: Time) -> Result<()> {
+    let ended = "SELECT page FROM versions WHERE until < ?1";
+    let sql = format!("SELECT DISTINCT passage FROM chunks WHERE page IN ({ended}) AND until < ?1 ORDER BY passage");
+    let used: Vec<i64> = db.all(&sql, values![before], |row| row.get(0))?;
+    db.run(&format!("DELETE FROM chunks WHERE page IN ({ended}) AND until < ?1"), values![before])?;
+    db.run("DELETE FROM bodies WHERE version IN (SELECT id FROM versions WHERE until < ?1)", values![before])?;
+    db.run("DELETE FROM versions WHERE until < ?1", values![before])?;
+    let mut unused = Vec::new();
+    for passage in used {
+        let sql = "DELETE FROM passages WHERE id = ?1 AND NOT EXISTS (SELECT 1 FROM chunks WHERE passage = ?1)";
+        if db.run(sql, values![passage])? > 0 {
+            db.run("DELETE FROM vectors WHERE passage = ?1", values![passage])?;
+            unused.push(passage);
+        }
+    }
+    forget_terms(db, &unused)?;
+    if unused.is_empty() { Ok(()) } else { codes::forget(db, &unused.into_iter().collect::<HashSet<_>>()) }
+}

@@ -1,0 +1,154 @@
+-- Times are milliseconds since the Unix epoch. A row with `since` and `until` was current between them.
+
+CREATE TABLE counters (name TEXT PRIMARY KEY, value INTEGER NOT NULL);
+
+CREATE TABLE notes (name TEXT PRIMARY KEY, value TEXT NOT NULL);
+
+-- Pages whose source has no row here were dropped with it. They stay as tombstones for sinks, and are never shown.
+CREATE TABLE sources (name TEXT PRIMARY KEY, category TEXT);
+
+CREATE TABLE pages (
+    id INTEGER PRIMARY KEY,
+    source TEXT NOT NULL,
+    url TEXT NOT NULL,
+    revision INTEGER NOT NULL,
+    state TEXT NOT NULL,
+    error TEXT,
+    last_scanned INTEGER,
+    last_tried INTEGER NOT NULL,
+    last_changed INTEGER,
+    next_scan INTEGER,
+    failures INTEGER NOT NULL,
+    recipe INTEGER NOT NULL,
+    receipt TEXT NOT NULL,
+    -- Rises whenever what a sink should hold for the page changes.
+    touched INTEGER NOT NULL,
+    withheld INTEGER NOT NULL DEFAULT 0,
+    -- The page that this one is a duplicate of.
+    original INTEGER,
+    -- The row of `versions` that is served; null for a page with no text.
+    shown INTEGER,
+    version INTEGER NOT NULL,
+    scraped_at INTEGER,
+    hash BLOB,
+    title TEXT NOT NULL,
+    language TEXT,
+    category TEXT,
+    fields TEXT NOT NULL
+);
+CREATE UNIQUE INDEX pages_by_url ON pages (source, url);
+CREATE INDEX pages_by_next_scan ON pages (source, next_scan) WHERE next_scan IS NOT NULL;
+CREATE INDEX pages_by_touched ON pages (touched);
+CREATE INDEX pages_by_original ON pages (original) WHERE original IS NOT NULL;
+CREATE INDEX pages_withheld ON pages (source) WHERE withheld = 1;
+
+CREATE TABLE versions (
+    id INTEGER PRIMARY KEY,
+    page INTEGER NOT NULL,
+    since INTEGER NOT NULL,
+    until INTEGER,
+    scraped_at INTEGER,
+    chunks INTEGER NOT NULL,
+    document BLOB NOT NULL
+);
+CREATE INDEX versions_by_page ON versions (page);
+CREATE INDEX versions_ended ON versions (until) WHERE until IS NOT NULL;
+
+CREATE TABLE bodies (version INTEGER PRIMARY KEY, content_type TEXT, links BLOB NOT NULL, bytes BLOB NOT NULL);
+
+-- A removal or a rewrite that awaits the guard's decision.
+CREATE TABLE staged (
+    page INTEGER PRIMARY KEY,
+    kind TEXT NOT NULL,
+    gist INTEGER NOT NULL,
+    payload BLOB NOT NULL,
+    content_type TEXT,
+    links BLOB,
+    bytes BLOB
+);
+
+-- Each distinct embedded text, once. `hash` is the first half of its SHA-256.
+CREATE TABLE passages (id INTEGER PRIMARY KEY, hash BLOB NOT NULL, embedded TEXT NOT NULL);
+CREATE UNIQUE INDEX passages_by_hash ON passages (hash);
+
+CREATE TABLE chunks (
+    id INTEGER PRIMARY KEY,
+    page INTEGER NOT NULL,
+    passage INTEGER NOT NULL,
+    since INTEGER NOT NULL,
+    until INTEGER,
+    -- The page's original has the same heading and text, as told by `text_key`.
+    hidden INTEGER NOT NULL DEFAULT 0,
+    text_key INTEGER NOT NULL,
+    place INTEGER NOT NULL,
+    uuid BLOB NOT NULL,
+    kind TEXT NOT NULL,
+    heading TEXT NOT NULL,
+    -- The text is the passage from this byte on, unless `own_text` has it.
+    text_from INTEGER NOT NULL,
+    own_text TEXT
+);
+CREATE INDEX chunks_by_page ON chunks (page, until);
+CREATE INDEX chunks_by_passage ON chunks (passage, until);
+
+-- What duplicates are found by: each page's MinHash, and the keys that it is filed under.
+CREATE TABLE prints (page INTEGER PRIMARY KEY, signature BLOB NOT NULL, bands BLOB NOT NULL);
+CREATE TABLE bands (band INTEGER NOT NULL, page INTEGER NOT NULL, PRIMARY KEY (band, page)) WITHOUT ROWID;
+
+-- With no `diff`, the whole text of `version` came or went.
+CREATE TABLE changes (
+    seq INTEGER PRIMARY KEY,
+    at INTEGER NOT NULL,
+    kind TEXT NOT NULL,
+    page INTEGER NOT NULL,
+    version INTEGER,
+    fields TEXT NOT NULL,
+    diff TEXT
+);
+CREATE INDEX changes_by_page ON changes (page);
+CREATE INDEX changes_by_time ON changes (at);
+
+-- Searches use the active model. New vectors are made by the target.
+CREATE TABLE models (
+    id INTEGER PRIMARY KEY,
+    identity TEXT NOT NULL UNIQUE,
+    dimensions INTEGER,
+    active INTEGER NOT NULL,
+    target INTEGER NOT NULL
+);
+
+-- Passages that may lack a vector of the target model.
+CREATE TABLE pending (passage INTEGER PRIMARY KEY);
+
+CREATE TABLE vectors (passage INTEGER NOT NULL, model INTEGER NOT NULL, vector BLOB NOT NULL, PRIMARY KEY (passage, model));
+
+-- The same vectors in 8 bits, packed for scanning.
+CREATE TABLE codes (id INTEGER PRIMARY KEY, model INTEGER NOT NULL, block BLOB NOT NULL);
+CREATE INDEX codes_by_model ON codes (model, id);
+
+CREATE TABLE spending (day INTEGER PRIMARY KEY, tokens INTEGER NOT NULL);
+
+CREATE TABLE hosts (
+    name TEXT PRIMARY KEY,
+    next_turn INTEGER NOT NULL DEFAULT 0,
+    paused_at INTEGER NOT NULL DEFAULT 0,
+    paused_until INTEGER NOT NULL DEFAULT 0,
+    -- Its validators were caught lying.
+    distrusted INTEGER NOT NULL DEFAULT 0
+);
+
+CREATE TABLE leases (name TEXT PRIMARY KEY, epoch INTEGER NOT NULL, expires INTEGER NOT NULL);
+
+-- The last good copy of each sitemap, feed and llms.txt, for conditional requests.
+CREATE TABLE listings (
+    source TEXT NOT NULL,
+    url TEXT NOT NULL,
+    fetched INTEGER NOT NULL,
+    etag TEXT,
+    last_modified TEXT,
+    content_type TEXT,
+    bytes BLOB NOT NULL,
+    PRIMARY KEY (source, url)
+);
+
+CREATE VIRTUAL TABLE terms USING fts5 (terms, tokenize = 'ascii', content = '', contentless_delete = 1);

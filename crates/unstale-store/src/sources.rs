@@ -1,0 +1,89 @@
+//! What holds for all the pages of a source.
+
+use unstale_core::Time;
+
+use crate::commit::Writer;
+use crate::driver::{Db, Row, values};
+use crate::{Result, Store};
+
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Tally {
+    /// Pages with text, whatever their state.
+    pub live: usize,
+    pub duplicates: usize,
+}
+
+impl Store {
+    pub async fn sources(&self) -> Result<Vec<String>> {
+        self.read(|db| db.all("SELECT name FROM sources ORDER BY name", &[], |row| row.get(0))).await
+    }
+
+    /// Makes the source's pages visible, under this category where they have none of their own.
+    pub async fn declare(&self, source: &str, category: Option<&str>, now: Time) -> Result<()> {
+        let (source, category) = (source.to_owned(), category.map(str::to_owned));
+        let name = source.clone();
+        let sql = "SELECT category FROM sources WHERE name = ?1";
+        if self.read(move |db| db.one(sql, values![name], |row| row.get::<Option<String>>(0))).await?
+            == Some(category.clone())
+        {
+            return Ok(());
+        }
+        self.write(move |db| {
+            let sql =
+                "INSERT INTO sources (name, category) VALUES (?1, ?2) ON CONFLICT (name) DO UPDATE SET category = ?2";
+            db.run(sql, values![source, category])?;
+            let sql = "SELECT id FROM pages WHERE source = ?1 AND shown IS NOT NULL AND category IS NULL";
+            let pages = db.all(sql, values![source], |row| row.get(0))?;
+            Writer::run(db, now, |writer| pages.into_iter().try_for_each(|page| writer.touch(page))).map(drop)
+        })
+        .await
+    }
+
+    /// Hides a source whose pages were all removed, and drops what was noted about it.
+    pub async fn undeclare(&self, source: &str) -> Result<()> {
+        let source = source.to_owned();
+        self.write(move |db| {
+            db.run("DELETE FROM sources WHERE name = ?1", values![source])?;
+            db.run("DELETE FROM listings WHERE source = ?1", values![source])?;
+            db.run("UPDATE pages SET next_scan = NULL WHERE source = ?1", values![source])?;
+            let prefix = format!("source/{source}/");
+            db.run("DELETE FROM notes WHERE substr(name, 1, length(?1)) = ?1", values![prefix]).map(drop)
+        })
+        .await
+    }
+
+    pub async fn tally(&self, source: &str) -> Result<Tally> {
+        let source = source.to_owned();
+        let sql = "SELECT count(shown), count(original) FROM pages WHERE source = ?1";
+        let tally = |row: Row| Ok(Tally { live: row.get(0)?, duplicates: row.get(1)? });
+        self.read(move |db| Ok(db.one(sql, values![source], tally)?.unwrap_or_default())).await
+    }
+
+    /// Marks exactly the pages last confirmed before `cutoff` as withheld: sinks lose them, and their duplicates unfold.
+    pub async fn withhold(&self, source: &str, cutoff: Option<Time>, now: Time) -> Result<()> {
+        let (source, name) = (source.to_owned(), source.to_owned());
+        if self.read(move |db| wrongly_marked(db, &name, cutoff)).await?.is_empty() {
+            return Ok(());
+        }
+        self.write(move |db| {
+            let pages = wrongly_marked(db, &source, cutoff)?;
+            Writer::run(db, now, |writer| {
+                pages.iter().try_for_each(|page| {
+                    db.run("UPDATE pages SET withheld = 1 - withheld WHERE id = ?1", values![page])?;
+                    writer.touch(*page)?;
+                    writer.refold(*page)
+                })
+            })
+            .map(drop)
+        })
+        .await
+    }
+}
+
+fn wrongly_marked(db: Db, source: &str, cutoff: Option<Time>) -> Result<Vec<i64>> {
+    let sql = "SELECT id FROM pages WHERE source = ?1 AND shown IS NOT NULL AND (last_scanned < ?2) <> (withheld = 1)";
+    match cutoff {
+        Some(cutoff) => db.all(sql, values![source, cutoff], |row| row.get(0)),
+        None => db.all("SELECT id FROM pages WHERE source = ?1 AND withheld = 1", values![source], |row| row.get(0)),
+    }
+}

@@ -1,0 +1,89 @@
+//! Removals and rewrites that wait for the guard, or for the user's consent.
+
+use unstale_core::Document;
+use unstale_core::Time;
+use unstale_core::guard::Suspicion;
+use unstale_core::page::Page;
+use unstale_core::plan::{Capture, Staged};
+
+use crate::driver::{Db, Row, values};
+use crate::packing::{PackedRaw, pack_json, raw_at, unpack_json};
+use crate::{Result, Store, history, pages};
+
+#[derive(Clone, Debug)]
+pub struct Suspect {
+    pub page: i64,
+    pub url: String,
+    pub suspicion: Suspicion,
+    /// When the check that staged it took place.
+    pub seen: Time,
+    pub held: bool,
+}
+
+pub(crate) struct PackedStage {
+    suspicion: Suspicion,
+    payload: Vec<u8>,
+    raw: Option<PackedRaw>,
+}
+
+impl PackedStage {
+    pub fn of(staged: &Staged, url: &str) -> Result<Self> {
+        let (payload, raw) = match staged {
+            Staged::Removal(absence) => (pack_json(absence)?, None),
+            Staged::Rewrite(capture) => (pack_json(capture)?, capture.raw.as_ref().map(PackedRaw::of).transpose()?),
+        };
+        Ok(Self { suspicion: staged.suspicion(url), payload, raw })
+    }
+}
+
+pub(crate) fn set(db: Db, page: i64, stage: Option<&PackedStage>) -> Result<()> {
+    db.run("DELETE FROM staged WHERE page = ?1", values![page])?;
+    let Some(PackedStage { suspicion, payload, raw }) = stage else { return Ok(()) };
+    let (kind, gist) = match suspicion {
+        Suspicion::Gone => ("gone", 0),
+        Suspicion::Moved => ("moved", 0),
+        Suspicion::Rewritten(words) => ("rewritten", *words as i64),
+    };
+    let (content_type, links, bytes) =
+        raw.as_ref().map_or((None, None, None), |raw| (raw.content_type.as_ref(), Some(&raw.links), Some(&raw.bytes)));
+    let sql = "INSERT INTO staged (page, kind, gist, payload, content_type, links, bytes) VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7)";
+    db.run(sql, values![page, kind, gist, payload, content_type, links, bytes]).map(drop)
+}
+
+impl Store {
+    pub async fn suspects(&self, source: &str) -> Result<Vec<Suspect>> {
+        let source = source.to_owned();
+        let sql = "SELECT p.id, p.url, s.kind, s.gist, p.last_tried, p.state
+            FROM staged s CROSS JOIN pages p WHERE p.id = s.page AND p.source = ?1 ORDER BY s.page";
+        let suspect = |row: Row| {
+            let suspicion = match row.get(2)? {
+                "moved" => Suspicion::Moved,
+                "rewritten" => Suspicion::Rewritten(row.get::<i64>(3)? as u64),
+                _ => Suspicion::Gone,
+            };
+            let held = row.get::<&str>(5)? == "held";
+            Ok(Suspect { page: row.get(0)?, url: row.get(1)?, suspicion, seen: row.get(4)?, held })
+        };
+        self.read(move |db| db.all(sql, values![source], suspect)).await
+    }
+
+    /// Each page that still has something staged, with its present document if that is a rewrite.
+    pub async fn staged(&self, pages: Vec<i64>) -> Result<Vec<(Page, Staged, Option<Document>)>> {
+        self.read(move |db| pages.into_iter().filter_map(|page| staged_for(db, page).transpose()).collect()).await
+    }
+}
+
+fn staged_for(db: Db, id: i64) -> Result<Option<(Page, Staged, Option<Document>)>> {
+    let sql = "SELECT kind, payload, content_type, links, bytes FROM staged WHERE page = ?1";
+    let staged = db.one(sql, values![id], |row| {
+        if row.get::<&str>(0)? != "rewritten" {
+            return Ok((Staged::Removal(unpack_json(row.get(1)?)?), None));
+        }
+        let raw = row.get::<Option<&[u8]>>(4)?.map(|_| raw_at(row, 2)).transpose()?;
+        let capture = Capture { raw, ..unpack_json(row.get(1)?)? };
+        Ok((Staged::Rewrite(Box::new(capture)), Some(id)))
+    })?;
+    let (Some((staged, rewritten)), Some(page)) = (staged, pages::page_by_id(db, id)?) else { return Ok(None) };
+    let old = rewritten.map(|id| history::document(db, history::version(db, id, None)?)).transpose()?.flatten();
+    Ok(Some((page, staged, old)))
+}

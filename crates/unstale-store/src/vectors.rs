@@ -1,0 +1,190 @@
+//! Vectors by model and passage, the queue of those still to make, and what was spent on them.
+
+use unstale_core::Time;
+
+use crate::chunks::VISIBLE;
+use crate::driver::{Db, Row, values};
+use crate::search::codes;
+use crate::{Error, Result, Store};
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Model {
+    pub id: i64,
+    pub identity: String,
+    /// Unknown until its first vector.
+    pub dimensions: Option<usize>,
+}
+
+/// They differ while a new model is filled in beside the old.
+#[derive(Clone, Debug, Default)]
+pub struct Models {
+    /// The one that searches use.
+    pub active: Option<Model>,
+    /// The one that pending vectors are for.
+    pub target: Option<Model>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Pending {
+    pub passage: i64,
+    pub text: String,
+}
+
+fn wanted() -> String {
+    format!("EXISTS (SELECT 1 FROM chunks c WHERE c.passage = q.passage AND {VISIBLE})")
+}
+
+impl Store {
+    pub async fn models(&self) -> Result<Models> {
+        self.read(models).await
+    }
+
+    /// Makes this the target model, and queues each served passage that lacks its vector. `None` queues nothing.
+    pub async fn aim(&self, identity: Option<String>) -> Result<Models> {
+        let before = self.models().await?;
+        if before.target.as_ref().map(|model| &model.identity) == identity.as_ref() {
+            return Ok(before);
+        }
+        self.write(move |db| {
+            db.run("UPDATE models SET target = 0", &[])?;
+            db.run("DELETE FROM pending", &[])?;
+            if let Some(identity) = identity {
+                let id = db.value::<i64>("SELECT max(id) FROM models", &[])?.unwrap_or(0) + 1;
+                let sql = "INSERT INTO models (id, identity, active, target) VALUES (?1, ?2, 0, 1)
+                    ON CONFLICT (identity) DO UPDATE SET target = 1";
+                db.run(sql, values![id, identity])?;
+                queue_missing(db)?;
+                if models(db)?.active.is_none_or(|active| active.dimensions.is_none()) {
+                    db.run("UPDATE models SET active = target", &[])?;
+                }
+            }
+            models(db)
+        })
+        .await
+    }
+
+    /// Switches searches to the target model, if it lacks no vector. Returns whether it did.
+    pub async fn switch_model(&self) -> Result<bool> {
+        let Models { active, target } = self.models().await?;
+        if target.is_none() || active == target {
+            return Ok(false);
+        }
+        self.write(|db| Ok(count_pending(db)? == 0 && db.run("UPDATE models SET active = target", &[])? > 0)).await
+    }
+
+    /// The next served passages that lack a vector, in order.
+    pub async fn pending(&self, after: i64, limit: usize) -> Result<Vec<Pending>> {
+        let sql = format!(
+            "SELECT t.id, t.embedded FROM pending q CROSS JOIN passages t WHERE t.id = q.passage AND q.passage > ?1 AND {}
+            ORDER BY q.passage LIMIT ?2",
+            wanted()
+        );
+        let pending = |row: Row| Ok(Pending { passage: row.get(0)?, text: row.get(1)? });
+        self.read(move |db| db.all(&sql, values![after, limit], pending)).await
+    }
+
+    pub async fn count_pending(&self) -> Result<usize> {
+        self.read(count_pending).await
+    }
+
+    /// Whether each of these embedded texts, by hash, has a vector of the model with this identity.
+    pub async fn paid_for(&self, identity: String, hashes: Vec<unstale_core::Hash>) -> Result<Vec<bool>> {
+        let sql = "SELECT count(*) FROM passages t, vectors v, models m
+            WHERE t.hash = ?1 AND v.passage = t.id AND v.model = m.id AND m.identity = ?2";
+        self.read(move |db| {
+            hashes.iter().map(|hash| Ok(db.count(sql, values![&hash.0[..16], identity])? > 0)).collect()
+        })
+        .await
+    }
+
+    pub async fn put_vectors(&self, model: i64, vectors: Vec<(i64, Vec<f32>)>) -> Result<()> {
+        self.write(move |db| {
+            let Some(dimensions) = vectors.first().map(|(_, vector)| vector.len()) else { return Ok(()) };
+            db.run(
+                "UPDATE models SET dimensions = ?2 WHERE id = ?1 AND dimensions IS NULL",
+                values![model, dimensions],
+            )?;
+            let known = db.count("SELECT dimensions FROM models WHERE id = ?1", values![model])?;
+            if let Some((_, odd)) = vectors.iter().find(|(_, vector)| vector.len() != known) {
+                return Err(Error::OtherModel { stored: known, given: odd.len() });
+            }
+            let is_target = models(db)?.target.is_some_and(|target| target.id == model);
+            let mut new = Vec::new();
+            for (passage, vector) in &vectors {
+                let bytes: Vec<u8> = vector.iter().flat_map(|value| value.to_le_bytes()).collect();
+                let sql = "INSERT INTO vectors (passage, model, vector) VALUES (?1, ?2, ?3) ON CONFLICT DO NOTHING";
+                if db.run(sql, values![passage, model, bytes])? > 0 {
+                    new.push((*passage, vector.as_slice()));
+                }
+                if is_target {
+                    db.run("DELETE FROM pending WHERE passage = ?1", values![passage])?;
+                }
+            }
+            codes::append(db, model, &new)
+        })
+        .await
+    }
+
+    /// The vector of each passage, in order.
+    pub async fn vectors(&self, model: i64, passages: Vec<i64>) -> Result<Vec<Option<Vec<f32>>>> {
+        self.read(move |db| passages.into_iter().map(|passage| vector(db, model, passage)).collect()).await
+    }
+
+    /// Adds to the tokens of the day, unless that would pass `cap`. A negative number gives tokens back.
+    pub async fn spend(&self, tokens: i64, cap: Option<i64>, now: Time) -> Result<bool> {
+        self.write(move |db| {
+            let spent: i64 = db.value("SELECT tokens FROM spending WHERE day = ?1", values![now.day()])?.unwrap_or(0);
+            if cap.is_some_and(|cap| spent + tokens > cap) {
+                return Ok(false);
+            }
+            let sql = "INSERT INTO spending (day, tokens) VALUES (?1, ?2) ON CONFLICT (day) DO UPDATE SET tokens = ?2";
+            db.run(sql, values![now.day(), (spent + tokens).max(0)]).map(|_| true)
+        })
+        .await
+    }
+}
+
+pub(crate) fn models(db: Db) -> Result<Models> {
+    let mut models = Models::default();
+    db.each("SELECT id, identity, dimensions, active, target FROM models WHERE active + target > 0", &[], |row| {
+        let model = Model { id: row.get(0)?, identity: row.get(1)?, dimensions: row.get(2)? };
+        for (column, role) in [(3, &mut models.active), (4, &mut models.target)] {
+            if row.get(column)? {
+                *role = Some(model.clone());
+            }
+        }
+        Ok(())
+    })?;
+    Ok(models)
+}
+
+pub(crate) fn vector(db: Db, model: i64, passage: i64) -> Result<Option<Vec<f32>>> {
+    let sql = "SELECT vector FROM vectors WHERE passage = ?1 AND model = ?2";
+    db.one(sql, values![passage, model], |row| Ok(floats(row.get(0)?)))
+}
+
+pub(crate) fn floats(bytes: &[u8]) -> Vec<f32> {
+    bytes.as_chunks().0.iter().map(|value| f32::from_le_bytes(*value)).collect()
+}
+
+/// Selects the served passages that have no vector of the target model and are not queued for one.
+pub(crate) fn unqueued() -> String {
+    format!(
+        "SELECT DISTINCT c.passage FROM chunks c, models m WHERE m.target = 1 AND {VISIBLE}
+            AND NOT EXISTS (SELECT 1 FROM vectors v WHERE v.passage = c.passage AND v.model = m.id)
+            AND NOT EXISTS (SELECT 1 FROM pending q WHERE q.passage = c.passage)"
+    )
+}
+
+pub(crate) fn queue_missing(db: Db) -> Result<usize> {
+    db.run(&format!("INSERT INTO pending (passage) {}", unqueued()), &[])
+}
+
+/// Text that went before its turn came is not worth paying for.
+pub(crate) fn drop_unwanted(db: Db) -> Result<()> {
+    db.run(&format!("DELETE FROM pending AS q WHERE NOT {}", wanted()), &[]).map(drop)
+}
+
+fn count_pending(db: Db) -> Result<usize> {
+    db.count(&format!("SELECT count(*) FROM pending q WHERE {}", wanted()), &[])
+}

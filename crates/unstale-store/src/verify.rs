@@ -1,0 +1,111 @@
+//! Compares the store with itself, and rebuilds what can be derived from its documents and vectors.
+
+use unstale_core::page::Page;
+use unstale_core::plan::{self, Write};
+use unstale_core::{Time, terms};
+
+use crate::commit::{Prepared, Writer, add_terms};
+use crate::driver::{Db, values};
+use crate::search::codes;
+use crate::{Error, Result, Store, history, pages, vectors};
+
+const WHOLE: &str = "SELECT p.id, p.url FROM pages p WHERE p.shown IS NOT NULL ORDER BY p.id";
+
+impl Store {
+    /// One sentence for each kind of fault found. With `repair`, what can be mended is.
+    pub async fn verify(&self, repair: bool, now: Time) -> Result<Vec<String>> {
+        self.transaction(repair, move |db| {
+            let mut faults: Vec<String> =
+                db.0.damage()?.iter().map(|line| format!("the file is damaged: {line}")).collect();
+            for check in [check_pages, check_leftovers, check_terms, check_queue, check_codes] {
+                faults.extend(check(db, repair.then_some(now))?);
+            }
+            Ok(faults)
+        })
+        .await
+    }
+}
+
+fn fault(count: usize, what: &str) -> Option<String> {
+    (count > 0).then(|| format!("{what}: {count}"))
+}
+
+fn check_pages(db: Db, repair: Option<Time>) -> Result<Option<String>> {
+    let mut torn = Vec::new();
+    for (id, url) in db.all(WHOLE, &[], |row| Ok((row.get::<i64>(0)?, row.get::<String>(1)?)))? {
+        let Some(page) = pages::page_by_id(db, id)? else { continue };
+        let version = history::version(db, id, None)?;
+        let document = match history::document(db, version) {
+            Err(Error::Damaged(_)) => None,
+            read => read?,
+        };
+        let sql =
+            "SELECT count(*) FROM chunks c JOIN passages t ON t.id = c.passage WHERE c.page = ?1 AND c.until IS NULL";
+        let whole = db.value("SELECT chunks FROM versions WHERE id = ?1", values![version])?
+            == Some(db.count(sql, values![id])?);
+        let document = document.filter(|document| Some(document.hash()) == page.hash);
+        if whole && document.is_some() {
+            continue;
+        }
+        torn.push(url);
+        let Some(now) = repair else { continue };
+        db.run("DELETE FROM chunks WHERE page = ?1 AND passage NOT IN (SELECT id FROM passages)", values![id])?;
+        let recipe = page.recipe;
+        let write = match document {
+            Some(document) => plan::reprocess(page, document, recipe),
+            None => Write { text: plan::Text::Drop, ..Write::ledger(forgotten(page)) },
+        };
+        Writer::run(db, now, |writer| writer.page(&Prepared::of(write)?))?;
+    }
+    Ok(torn
+        .first()
+        .and_then(|first| fault(torn.len(), &format!("pages whose text or chunks are not whole, first {first}"))))
+}
+
+/// A page that the next sync will fetch afresh.
+fn forgotten(page: Page) -> Page {
+    let blank = Page::new(&page.source, &page.url);
+    Page { id: page.id, revision: page.revision, version: page.version, next_scan: Some(Time(0)), ..blank }
+}
+
+fn check_leftovers(db: Db, repair: Option<Time>) -> Result<Option<String>> {
+    let left = "until IS NULL AND page NOT IN (SELECT id FROM pages WHERE shown IS NOT NULL)";
+    let count = match repair {
+        Some(_) => db.run(&format!("DELETE FROM chunks WHERE {left}"), &[])?,
+        None => db.count(&format!("SELECT count(*) FROM chunks WHERE {left}"), &[])?,
+    };
+    Ok(fault(count, "chunks of pages that have no text"))
+}
+
+fn check_terms(db: Db, repair: Option<Time>) -> Result<Option<String>> {
+    let sql = "SELECT id, embedded FROM passages WHERE id NOT IN (SELECT rowid FROM terms) ORDER BY id";
+    let missing = db.all(sql, &[], |row| Ok((row.get(0)?, terms::of_text(row.get(1)?))))?;
+    if repair.is_some() {
+        add_terms(db, &missing)?;
+    }
+    Ok(fault(missing.len(), "passages missing from the keyword index"))
+}
+
+fn check_queue(db: Db, repair: Option<Time>) -> Result<Option<String>> {
+    let count = match repair {
+        Some(_) => vectors::queue_missing(db)?,
+        None => db.count(&format!("SELECT count(*) FROM ({}) AS missing", vectors::unqueued()), &[])?,
+    };
+    Ok(fault(count, "passages with no vector that are not queued for one"))
+}
+
+fn check_codes(db: Db, repair: Option<Time>) -> Result<Option<String>> {
+    let Some(model) = vectors::models(db)?.active else { return Ok(None) };
+    let passages: Vec<i64> =
+        db.all("SELECT passage FROM vectors WHERE model = ?1", values![model.id], |row| row.get(0))?;
+    let wrong = passages.len().abs_diff(codes::count(db, model.id, model.dimensions.unwrap_or(0))?);
+    if wrong > 0 && repair.is_some() {
+        db.run("DELETE FROM codes WHERE model = ?1", values![model.id])?;
+        for stretch in passages.chunks(1024) {
+            let read = |passage: &i64| Ok((*passage, vectors::vector(db, model.id, *passage)?.unwrap_or_default()));
+            let vectors: Vec<(i64, Vec<f32>)> = stretch.iter().map(read).collect::<Result<_>>()?;
+            codes::append(db, model.id, &vectors.iter().map(|(id, vector)| (*id, &vector[..])).collect::<Vec<_>>())?;
+        }
+    }
+    Ok(fault(wrong, "vectors that the scan would miss or find twice"))
+}
