@@ -1,7 +1,11 @@
 //! Bytes to documents, links and records for unstale.
 
+mod html;
 pub mod identity;
+mod page;
 pub mod price;
 
 pub mod listing;
 pub mod robots;
+
+pub use page::{Body, Extracted, Nature, Recipe, Refusal, VERSION, decode, extract, fragment, plain_text};

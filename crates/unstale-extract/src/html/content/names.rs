@@ -1,0 +1,120 @@
+//! What an element's tag, role, classes and id suggest that it is. A suggestion only: the text inside may overrule it.
+
+use crate::html::dom::{Dom, Id};
+
+/// From the least sure to be chrome to the most.
+#[derive(Clone, Copy, Debug, Default, PartialEq, PartialOrd)]
+pub enum Hint {
+    #[default]
+    None,
+    /// Bylines, captions and tags: beside an article's text, but part of any other page's.
+    Trimming,
+    /// Readers' comments, which on a forum are the content.
+    Comments,
+    /// A word that chrome often bears, and content sometimes.
+    Doubtful,
+    /// Sidebars, and teasers for other pages.
+    Aside,
+    /// Menus, footers, dialogs and adverts.
+    Frame,
+}
+
+pub fn hint(dom: &Dom, id: Id) -> Hint {
+    let mut hint = match dom.tag(id) {
+        "html" | "body" | "main" => return Hint::None,
+        "nav" | "footer" | "dialog" | "search" => Hint::Frame,
+        "aside" => Hint::Aside,
+        "figcaption" => Hint::Trimming,
+        _ => Hint::None,
+    };
+    let mut is_note = false;
+    for (name, value) in dom.attrs(id) {
+        let found = match name {
+            "role" => match value {
+                "main" => return Hint::None,
+                "navigation" | "banner" | "contentinfo" | "dialog" | "alertdialog" | "search" | "menu" | "menubar"
+                | "toolbar" | "tooltip" => Hint::Frame,
+                "complementary" => Hint::Aside,
+                _ => {
+                    is_note |= matches!(value, "note" | "doc-footnote" | "doc-tip");
+                    Hint::None
+                }
+            },
+            "id" if is_anchor(dom, id) => Hint::None,
+            "class" | "id" | "data-testid" | "data-component" => of_names(value, &mut is_note),
+            "itemprop" if matches!(value, "author" | "datePublished" | "dateModified") => Hint::Trimming,
+            _ => Hint::None,
+        };
+        hint = if found > hint { found } else { hint };
+    }
+    if is_note && dom.tag(id) == "aside" { Hint::None } else { hint }
+}
+
+/// The id of a heading or a definition, or of the section that it opens, is made from its words.
+fn is_anchor(dom: &Dom, id: Id) -> bool {
+    let is_title = |node: Id| dom.heading_level(node).is_some() || dom.tag(node) == "dt";
+    let is_section = dom.tag(id) == "section" || dom.classes(id).any(|class| class.contains("sect"));
+    is_title(id) || (is_section && dom.subtree(id).take(8).any(is_title) && dom.attr(id, "id") != Some("comments"))
+}
+
+fn of_names(names: &str, is_note: &mut bool) -> Hint {
+    let mut hint = Hint::None;
+    // Utility classes such as `md:pt-[--header-height]` style an element and do not name it.
+    for name in names.split_ascii_whitespace().filter(|name| !name.contains([':', '[', '/', '.'])) {
+        let mut found = Hint::None;
+        let mut buffer = [0; LONGEST_WORD];
+        for word in words(name).filter(|word| word.len() <= LONGEST_WORD) {
+            let lower = &mut buffer[..word.len()];
+            lower.copy_from_slice(word);
+            lower.make_ascii_lowercase();
+            match &*lower {
+                // `has-sidebar` and `category-social` describe an element that is something else.
+                b"has" | b"with" | b"no" | b"without" | b"category" | b"tag" | b"is" | b"not" | b"enable" => break,
+                b"note" | b"admonition" | b"callout" | b"footnote" | b"warning" | b"tip" | b"caution" | b"notice"
+                | b"onebox" | b"quote" | b"danger" => *is_note = true,
+                word => found = if of_word(word) > found { of_word(word) } else { found },
+            }
+        }
+        hint = if found > hint { found } else { hint };
+    }
+    hint
+}
+
+const LONGEST_WORD: usize = 16;
+
+/// The runs of letters in `site-footer`, `site_footer2` or `siteFooter`.
+fn words(name: &str) -> impl Iterator<Item = &[u8]> {
+    let joined = |a: &u8, b: &u8| {
+        a.is_ascii_alphabetic() && b.is_ascii_alphabetic() && (a.is_ascii_uppercase() || b.is_ascii_lowercase())
+    };
+    // A generated name such as `x3ad9f` holds words only by chance.
+    let is_generated =
+        |part: &[u8]| part.windows(2).any(|pair| pair[0].is_ascii_digit() && pair[1].is_ascii_alphabetic());
+    let parts = name.as_bytes().split(|byte| matches!(byte, b'-' | b'_'));
+    parts.filter(move |part| !is_generated(part)).flat_map(move |part| part.chunk_by(joined))
+}
+
+fn of_word(word: &[u8]) -> Hint {
+    match word {
+        b"navbar" | b"navheader" | b"navfooter" | b"navbox" | b"breadcrumb" | b"breadcrumbs" | b"megamenu"
+        | b"submenu" | b"topbar" | b"subnav" | b"sidenav" | b"topnav" | b"pagination" | b"pager" | b"modal"
+        | b"popup" | b"ad" | b"ads" | b"advert" | b"advertisement" | b"adsbygoogle" | b"adslot" | b"dfp"
+        | b"sponsored" | b"outbrain" | b"taboola" | b"onetrust" | b"cookiebot" | b"cookieconsent" | b"sharedaddy"
+        | b"addthis" | b"editsection" | b"skiplink" | b"minicart" | b"noprint" | b"nocontent" => Hint::Frame,
+        b"sidebar" | b"sphinxsidebar" | b"related" | b"relatedposts" | b"recommended" | b"recommendations"
+        | b"trending" | b"popular" | b"newsletter" | b"footer" | b"cookie" | b"consent" | b"gdpr" | b"upsell"
+        | b"upsells" | b"crosssell" | b"recirc" | b"rail" | b"drawer" | b"offcanvas" | b"signature" | b"bio" => {
+            Hint::Aside
+        }
+        b"nav" | b"navigation" | b"menu" | b"share" | b"sharing" | b"social" | b"subscribe" | b"subscription"
+        | b"signup" | b"login" | b"promo" | b"toolbar" | b"cookies" | b"skip" | b"dropdown" | b"filter"
+        | b"filters" | b"facet" | b"facets" | b"copyright" | b"feedback" | b"actions" | b"controls" | b"tags"
+        | b"cart" | b"follow" | b"announcement" | b"tooltip" | b"sort" | b"reactions" | b"wishlist" => Hint::Doubtful,
+        b"comments" | b"comment" | b"disqus" | b"respond" | b"commentlist" => Hint::Comments,
+        b"byline" | b"author" | b"meta" | b"caption" | b"credit" | b"credits" | b"date" | b"timestamp"
+        | b"dateline" | b"gallery" | b"slideshow" | b"cta" | b"toc" | b"disclaimer" | b"disclosure" | b"teaser" => {
+            Hint::Trimming
+        }
+        _ => Hint::None,
+    }
+}

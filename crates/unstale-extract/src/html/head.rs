@@ -1,0 +1,120 @@
+//! What a page tells crawlers: its links, feeds, `<meta>` tags and robots rules.
+
+use std::collections::HashSet;
+
+use unstale_core::Document;
+use url::Url;
+
+use super::dom::{Dom, Id, collapsed};
+use crate::{Extracted, Nature};
+
+/// A longer wait is a reload or a session's end, not a move.
+const LONGEST_REFRESH_SECONDS: f32 = 10.0;
+/// A page that says more than this has content of its own, wherever it sends its reader.
+const LONGEST_REFRESH_NOTICE: usize = 400;
+
+pub struct Head<'a> {
+    dom: &'a Dom,
+    url: &'a Url,
+    base: Url,
+    metas: Vec<(&'a str, &'a str)>,
+    /// The elements that name another address.
+    pointers: Vec<Id>,
+    refresh: Option<&'a str>,
+    pub title: String,
+    pub language: Option<&'a str>,
+}
+
+impl<'a> Head<'a> {
+    pub fn of(dom: &'a Dom, url: &'a Url) -> Self {
+        let (mut metas, mut pointers) = (Vec::new(), Vec::new());
+        let (mut base, mut title, mut language, mut refresh) = (None, None, None, None);
+        for id in dom.walk(Dom::ROOT, |id| dom.tag(id) == "svg") {
+            match dom.tag(id) {
+                "a" | "area" | "link" | "frame" | "iframe" => pointers.push(id),
+                "html" => language = language.or(dom.attr(id, "lang")).or(dom.attr(id, "xml:lang")),
+                "title" => title = title.or(Some(dom.raw_text(id))),
+                "base" => base = base.or(dom.attr(id, "href")),
+                "meta" => {
+                    let content = dom.attr(id, "content").unwrap_or("").trim();
+                    let names = ["name", "property", "http-equiv"].into_iter().filter_map(|key| dom.attr(id, key));
+                    metas.extend(names.map(|name| (name.trim(), content)));
+                    if dom.lists(id, "http-equiv", "refresh") && dom.tag(dom.parent(id)) != "noscript" {
+                        refresh = refresh.or(Some(content));
+                    }
+                }
+                _ => {}
+            }
+        }
+        let base = base.and_then(|base| url.join(base).ok()).filter(|base| !base.cannot_be_a_base());
+        let (base, title) = (base.unwrap_or_else(|| url.clone()), collapsed(title.unwrap_or("")));
+        let mut head = Self { dom, url, base, metas, pointers, refresh, title, language };
+        head.language = language.filter(|tag| !tag.is_empty()).or(head.meta(&["content-language", "og:locale"]));
+        head
+    }
+
+    /// The content of the first of these tags that the page has.
+    pub fn meta(&self, names: &[&str]) -> Option<&'a str> {
+        names.iter().find_map(|name| self.all(name).find(|content| !content.is_empty()))
+    }
+
+    fn all(&self, name: &str) -> impl Iterator<Item = &'a str> {
+        self.metas.iter().filter(move |(key, _)| key.eq_ignore_ascii_case(name)).map(|(_, content)| *content)
+    }
+
+    /// The document, with all that the page says about other pages.
+    pub fn around(&self, document: Document, nature: Nature) -> Extracted {
+        let dom = self.dom;
+        let (mut links, mut feeds, mut canonical) = (Vec::new(), Vec::new(), None);
+        let (mut written, mut resolved) = (HashSet::new(), HashSet::new());
+        for &id in &self.pointers {
+            let tag = dom.tag(id);
+            let Some(target) = dom.attr(id, if tag.ends_with("frame") { "src" } else { "href" }) else { continue };
+            let is = |relation: &str| dom.lists(id, "rel", relation);
+            if tag != "link" || is("next") || is("prev") {
+                let target = target.split('#').next().unwrap_or("").trim();
+                if !target.is_empty() && written.insert(target) {
+                    links.extend(self.resolve(target).filter(|link| resolved.insert(link.clone())));
+                }
+            } else if is("canonical") {
+                canonical = canonical.or_else(|| self.resolve(target));
+            } else if is("alternate") && dom.attr(id, "type").is_some_and(is_feed_type) {
+                feeds.extend(self.resolve(target));
+            }
+        }
+        feeds.dedup();
+        let is_notice = document.sections.iter().all(|section| section.markdown.len() <= LONGEST_REFRESH_NOTICE);
+        let refresh = self.refresh.and_then(refresh_target).and_then(|target| self.resolve(target));
+        let refresh = refresh.filter(|target| is_notice && target != self.url);
+        let (noindex, nofollow) = (self.forbids("noindex"), self.forbids("nofollow"));
+        Extracted { document, links, feeds, canonical, refresh, noindex, nofollow, nature }
+    }
+
+    /// Only a local file may point to another.
+    fn resolve(&self, target: &str) -> Option<Url> {
+        let mut url = self.base.join(target).ok()?;
+        url.set_fragment(None);
+        (matches!(url.scheme(), "http" | "https") || url.scheme() == self.url.scheme()).then_some(url)
+    }
+
+    fn forbids(&self, rule: &str) -> bool {
+        // The `none` of `max-image-preview: none` is a value, not a rule.
+        let rules = self.all("robots").chain(self.all("unstale")).flat_map(|rules| rules.split([',', ';']));
+        let mut words = rules.filter(|rule| !rule.contains(':')).flat_map(str::split_ascii_whitespace);
+        words.any(|word| word.eq_ignore_ascii_case(rule) || word.eq_ignore_ascii_case("none"))
+    }
+}
+
+fn is_feed_type(media: &str) -> bool {
+    let media = media.to_ascii_lowercase();
+    ["rss+xml", "atom+xml", "feed+json"].iter().any(|kind| media.contains(kind))
+}
+
+/// The address in `0; url='next.html'`.
+fn refresh_target(content: &str) -> Option<&str> {
+    let (wait, rest) = content.split_once([';', ',', ' '])?;
+    let rest = rest.trim_start_matches([';', ',', ' ']);
+    let named = rest.split_once('=').filter(|(key, _)| key.trim().eq_ignore_ascii_case("url"));
+    let target = named.map_or(rest, |(_, target)| target).trim().trim_matches(['\'', '"']);
+    (wait.parse::<f32>().ok()? <= LONGEST_REFRESH_SECONDS && !target.is_empty()).then_some(target)
+}

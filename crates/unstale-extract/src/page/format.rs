@@ -1,0 +1,118 @@
+//! Tells a body's format by its content, and only then by its type and extension, which are often wrong.
+
+use encoding_rs::Encoding;
+
+use super::decode::unmarked_utf16;
+use super::{Body, Refusal};
+
+/// How much of a body is looked at.
+const WINDOW: usize = 2048;
+
+const SIGNATURES: [(&[u8], &str); 12] = [
+    (b"\x89PNG", "a PNG image"),
+    (b"\xff\xd8\xff", "a JPEG image"),
+    (b"GIF87a", "a GIF image"),
+    (b"GIF89a", "a GIF image"),
+    (b"PK\x03\x04", "a ZIP archive or an office file"),
+    (b"\x1f\x8b", "a gzip archive"),
+    (b"\xd0\xcf\x11\xe0", "an office file"),
+    (b"\x7fELF", "a program"),
+    (b"wOFF", "a font"),
+    (b"wOF2", "a font"),
+    (b"%!PS", "PostScript"),
+    (b"{\\rtf", "an RTF file"),
+];
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Format {
+    Html,
+    Markdown,
+    Text,
+}
+
+/// Readers allow some junk before the signature, but a page that merely quotes it is no PDF.
+pub fn is_pdf(bytes: &[u8]) -> bool {
+    let end = &bytes[bytes.len().saturating_sub(WINDOW)..];
+    memchr::memmem::find(&bytes[..bytes.len().min(1024)], b"%PDF-")
+        .is_some_and(|at| bytes[..at].trim_ascii().is_empty() || end.trim_ascii_end().ends_with(b"%%EOF"))
+}
+
+pub fn refuse_binary(body: Body) -> Result<(), Refusal> {
+    if let Some((_, kind)) = SIGNATURES.iter().find(|(signature, _)| body.bytes.starts_with(signature)) {
+        return Err(Refusal::Unsupported((*kind).into()));
+    }
+    let start = &body.bytes[..body.bytes.len().min(WINDOW)];
+    let controls = match Encoding::for_bom(start).map(|(encoding, _)| encoding).or_else(|| unmarked_utf16(start)) {
+        Some(encoding) => encoding.decode(start).0.chars().filter(|&c| c == '\u{fffd}' || c < '\t').count() * 4,
+        None => start.iter().filter(|&&byte| byte < b' ' && !b"\t\n\r\x0c\x1b".contains(&byte)).count(),
+    };
+    // One byte in ten of compressed data is a control character. Text has a stray one at most.
+    if controls > 4 + start.len() / 32 && !start.trim_ascii_start().starts_with(b"<!") {
+        return Err(Refusal::Unsupported("binary data".into()));
+    }
+    Ok(())
+}
+
+impl Format {
+    pub fn of(text: &str, body: Body) -> Result<Self, Refusal> {
+        let unsupported = |kind: &str| Err(Refusal::Unsupported(kind.into()));
+        let media = body.content_type.unwrap_or("").split(';').next().unwrap_or("").trim().to_ascii_lowercase();
+        let name = body.url.path().rsplit('/').next().unwrap_or("").to_ascii_lowercase();
+        let extension = name.rsplit_once('.').map_or("", |(_, extension)| extension);
+        let says_html = media.contains("html") || (media.is_empty() && matches!(extension, "html" | "htm" | "xhtml"));
+        let says_markdown = media.contains("markdown") || matches!(extension, "md" | "markdown" | "mdx");
+        let first = first_tag(text);
+        match first.as_deref() {
+            Some("!doctype html" | "html" | "head" | "body") => return Ok(Self::Html),
+            Some("svg" | "!doctype svg") => return unsupported("an SVG image"),
+            Some("rss" | "feed" | "rdf:rdf" | "urlset" | "sitemapindex") => return unsupported("a feed or sitemap"),
+            _ => {}
+        }
+        if says_markdown && !(says_html && first.is_some()) {
+            return Ok(Self::Markdown);
+        }
+        if says_html && text.contains('<') {
+            return Ok(Self::Html);
+        }
+        let is_vague = matches!(&*media, "" | "text/plain" | "application/octet-stream" | "binary/octet-stream");
+        match (media.rsplit(['/', '+', '-']).next().unwrap_or(""), if is_vague { extension } else { "" }) {
+            ("css", _) | (_, "css") => unsupported("a style sheet"),
+            ("javascript" | "ecmascript", _) | (_, "js" | "mjs" | "map") => unsupported("a script"),
+            ("json" | "ndjson" | "jsonl", _) | (_, "json" | "jsonl") => unsupported("JSON"),
+            ("xml", _) | (_, "xml") if !says_html => unsupported("XML"),
+            ("pdf", _) | (_, "pdf") if first.is_none() && !text.trim().is_empty() => {
+                Err(Refusal::Unreadable("it is offered as a PDF, but does not start like one".into()))
+            }
+            _ if ["image/", "audio/", "video/", "font/"].iter().any(|kind| media.starts_with(kind)) => {
+                unsupported("an image, a recording or a font")
+            }
+            _ if looks_like_markdown(text) => Ok(Self::Markdown),
+            _ if first.is_some() && extension != "txt" && text.contains("</") => Ok(Self::Html),
+            _ => Ok(Self::Text),
+        }
+    }
+}
+
+/// The name of the tag that the text starts with, after any XML declaration and comments.
+fn first_tag(text: &str) -> Option<String> {
+    let mut rest = text.trim_start_matches(|c: char| c.is_whitespace() || c == '\u{feff}');
+    while let Some(close) = [("<?", ">"), ("<!--", "-->")].iter().find(|(open, _)| rest.starts_with(open)) {
+        rest = rest.split_once(close.1)?.1.trim_start();
+    }
+    let tag = rest.strip_prefix('<')?;
+    let tag = tag[..tag.floor_char_boundary(64)].to_ascii_lowercase();
+    let mut words = tag.split(|c: char| c.is_whitespace() || c == '>' || c == '/').filter(|word| !word.is_empty());
+    match words.next()? {
+        "!doctype" => Some(format!("!doctype {}", words.next()?)),
+        name => Some(name.into()),
+    }
+}
+
+fn looks_like_markdown(text: &str) -> bool {
+    let start = text[..text.floor_char_boundary(WINDOW)].trim_start();
+    let mut lines = start.lines();
+    let opens_with_title = lines.next().is_some_and(|first| first.starts_with("# "))
+        && lines.next().is_none_or(|second| !second.starts_with("# ") && second != "#");
+    let has_front_matter = start.starts_with("---") && start.contains("\ntitle:");
+    opens_with_title || has_front_matter || start.lines().any(|line| line.starts_with("## ") || line.starts_with("```"))
+}

@@ -1,0 +1,156 @@
+//! One body, whatever its format, to one document. The result depends only on the bytes, the URL and the recipe.
+
+mod decode;
+mod format;
+pub(crate) mod language;
+mod markdown;
+mod pdf;
+mod pdf_limits;
+mod plain;
+mod text;
+
+use std::collections::BTreeMap;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+
+use unstale_core::Document;
+use url::Url;
+
+use crate::html;
+pub use decode::decode;
+use format::Format;
+pub use plain::plain_text;
+
+/// Part of each page's stored recipe. Raise it when the same bytes would give another document.
+pub const VERSION: u32 = 1;
+
+/// Far above any real page or manual, and it keeps every offset within 32 bits.
+const MAX_BYTES: usize = 256 << 20;
+
+/// What a source says about reading its pages.
+#[derive(Clone, Debug, Default)]
+pub struct Recipe {
+    /// CSS: where the content is.
+    pub select: Option<String>,
+    /// CSS: what never counts.
+    pub ignore: Vec<String>,
+    /// From a field's name to the CSS of its value.
+    pub fields: BTreeMap<String, String>,
+    pub currency: Option<String>,
+    pub locale: Option<String>,
+}
+
+impl Recipe {
+    /// Names the first selector that is not CSS.
+    pub fn check(&self) -> Result<(), String> {
+        html::Rules::of(self).map(drop)
+    }
+}
+
+#[derive(Clone, Copy)]
+pub struct Body<'a> {
+    pub bytes: &'a [u8],
+    pub content_type: Option<&'a str>,
+    /// `http`, `https` or `file`.
+    pub url: &'a Url,
+}
+
+#[derive(Clone, Debug)]
+pub struct Extracted {
+    pub document: Document,
+    /// Of the whole page, chrome and frames included: absolute, without fragments, each once.
+    pub links: Vec<Url>,
+    /// The feeds that the page advertises.
+    pub feeds: Vec<Url>,
+    pub canonical: Option<Url>,
+    /// Where a page with no content of its own sends its reader at once.
+    pub refresh: Option<Url>,
+    pub noindex: bool,
+    pub nofollow: bool,
+    pub nature: Nature,
+}
+
+impl Extracted {
+    /// A document that says nothing about other pages or about crawling.
+    pub(crate) fn of(document: Document) -> Self {
+        let nature = if document.is_blank() { Nature::Blank } else { Nature::Content };
+        let (links, feeds) = (Vec::new(), Vec::new());
+        Self { document, links, feeds, canonical: None, refresh: None, noindex: false, nofollow: false, nature }
+    }
+}
+
+/// Whether a page is what was asked for, or something served in its place.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Nature {
+    Content,
+    Blank,
+    /// A shell whose content a script would fill in.
+    NeedsScript,
+    /// A bot check, with its vendor or "unknown".
+    Challenge(&'static str),
+    /// A login wall.
+    Login,
+    /// A short page that only says "not found".
+    NotFound,
+    /// A short page that only tells of a server error or maintenance.
+    Error,
+}
+
+#[derive(thiserror::Error, Clone, Debug, PartialEq, Eq)]
+pub enum Refusal {
+    /// Not text that is indexed: an image, an archive, a script.
+    #[error("not a text document: {0}")]
+    Unsupported(String),
+    #[error("past a limit: {0}")]
+    Limit(String),
+    #[error("unreadable: {0}")]
+    Unreadable(String),
+}
+
+/// Reads HTML, Markdown, plain text or PDF. The format is told by content, then by type and extension.
+pub fn extract(body: Body, recipe: &Recipe) -> Result<Extracted, Refusal> {
+    if body.bytes.len() > MAX_BYTES {
+        return Err(Refusal::Limit(format!("the document is larger than {} MB", MAX_BYTES >> 20)));
+    }
+    let mut extracted = contained(|| read(body, recipe))?;
+    extracted.document = extracted.document.printable();
+    Ok(extracted)
+}
+
+/// Reads HTML that is all content, such as a feed entry's full text. Past a limit, the document is blank.
+pub fn fragment(html: &str, title: &str, url: &Url, recipe: &Recipe) -> Document {
+    let read = if html.len() > MAX_BYTES { None } else { contained(|| html::read_whole(html, url, recipe)).ok() };
+    let mut document =
+        Document::text(html::collapsed(title), read.map(|read| read.document.body()).unwrap_or_default());
+    document.language = language::of(None, &document.body());
+    document.printable()
+}
+
+fn read(body: Body, recipe: &Recipe) -> Result<Extracted, Refusal> {
+    let mut extracted = if format::is_pdf(body.bytes) {
+        Extracted::of(pdf::read(body.bytes)?)
+    } else {
+        format::refuse_binary(body)?;
+        let text = decode(body.bytes, body.content_type);
+        match Format::of(&text, body)? {
+            Format::Html => html::read(&text, body.url, recipe)?,
+            Format::Markdown => markdown::read(&text, body.url, recipe)?,
+            Format::Text => text::read(&text),
+        }
+    };
+    if extracted.document.title.is_empty() {
+        extracted.document.title = file_name(body.url);
+    }
+    Ok(extracted)
+}
+
+/// A parser that panics costs one page.
+fn contained<T>(work: impl FnOnce() -> Result<T, Refusal>) -> Result<T, Refusal> {
+    let failed = |_| Err(Refusal::Unreadable("the parser failed on this document, which may be damaged".into()));
+    catch_unwind(AssertUnwindSafe(work)).unwrap_or_else(failed)
+}
+
+fn file_name(url: &Url) -> String {
+    let name = url.path().rsplit('/').find(|segment| !segment.is_empty()).unwrap_or("");
+    let stem = name.rsplit_once('.').map_or(name, |(stem, _)| stem);
+    html::collapsed(&percent_encoding::percent_decode_str(stem).decode_utf8_lossy())
+}
