@@ -1,9 +1,13 @@
 //! The `[embedder]` table.
 
+use std::path::PathBuf;
+
 use serde::Deserialize;
 use url::Url;
 
-use super::{Rate, Secret};
+use super::{Rate, Secret, Span};
+
+const DEFAULT_MODEL: &str = "sentence-transformers/all-MiniLM-L6-v2";
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize)]
 #[serde(rename_all = "lowercase")]
@@ -16,6 +20,22 @@ pub enum EmbedderKind {
     None,
 }
 
+/// How a local model's vectors, one a token, become one.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Pooling {
+    Mean,
+    Cls,
+}
+
+/// The arithmetic in which a local model embeds documents.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Precision {
+    Int8,
+    Float32,
+}
+
 #[derive(Clone, Debug, Default, PartialEq, Deserialize)]
 #[serde(deny_unknown_fields, default)]
 pub struct EmbedderConfig {
@@ -26,14 +46,101 @@ pub struct EmbedderConfig {
     pub api_key: Option<Secret>,
     pub batch: Option<usize>,
     pub max_tokens: Option<Rate>,
+    /// How long a server may take over one batch.
+    pub timeout: Option<Span>,
+    /// Keeps only so many of a vector's first dimensions.
+    pub dimensions: Option<usize>,
+    pub query_prefix: Option<String>,
+    pub document_prefix: Option<String>,
+    pub pooling: Option<Pooling>,
+    pub precision: Option<Precision>,
+    /// The folder of `unstale.toml`, where a relative `model` starts.
+    #[serde(skip)]
+    pub base: PathBuf,
 }
 
 impl EmbedderConfig {
     /// Refuses keys that do not fit together.
     pub fn check(&self) -> Result<(), String> {
-        match self.batch {
-            Some(0) => Err("`batch` must be at least 1".into()),
+        use EmbedderKind::{Cohere, Local, Openai};
+        let most = match self.kind {
+            Cohere => 96,
+            _ => 2048,
+        };
+        if self.batch.is_some_and(|batch| batch == 0 || batch > most) {
+            return Err(format!("`batch` must be from 1 to {most}"));
+        }
+        if self.dimensions == Some(0) {
+            return Err("`dimensions` must be at least 1".into());
+        }
+        if self.timeout.is_some_and(|timeout| timeout.0.is_zero()) {
+            return Err("`timeout` must be longer than 0s".into());
+        }
+        if self.url.as_ref().is_some_and(|url| !matches!(url.scheme(), "http" | "https")) {
+            return Err("`url` must start with http:// or https://".into());
+        }
+        let for_servers =
+            [("url", self.url.is_some()), ("api_key", self.api_key.is_some()), ("timeout", self.timeout.is_some())];
+        let for_local = [("pooling", self.pooling.is_some()), ("precision", self.precision.is_some())];
+        let first = |keys: &[(&'static str, bool)]| keys.iter().find(|(_, set)| *set).map(|(key, _)| *key);
+        match (self.kind, first(&for_servers), first(&for_local)) {
+            (Local, Some(key), _) => Err(format!("`{key}` is for a server; add kind = \"openai\" or \"cohere\"")),
+            (Openai | Cohere, _, Some(key)) => Err(format!("`{key}` is for a local model; a server has its own")),
+            (Local | Openai | Cohere, ..) if self.model_name().is_empty() => {
+                Err("`model` is missing; name the model that embeds".into())
+            }
             _ => Ok(()),
+        }
+    }
+
+    pub fn model_name(&self) -> &str {
+        self.model.as_deref().unwrap_or(if self.kind == EmbedderKind::Local { DEFAULT_MODEL } else { "" }).trim()
+    }
+
+    /// Where a local model lies, unless its name has the form `owner/name` of a repository. A leading `~` stays.
+    pub fn model_folder(&self) -> Option<PathBuf> {
+        let word = |part: &str| {
+            part.starts_with(|c: char| c.is_ascii_alphanumeric())
+                && part.chars().all(|c| c.is_ascii_alphanumeric() || "-_.".contains(c))
+        };
+        let name = self.model_name();
+        let repository = name.split_once('/').is_some_and(|(owner, name)| word(owner) && word(name));
+        (!repository).then(|| if name.starts_with("~/") { name.into() } else { self.base.join(name) })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn config(text: &str) -> EmbedderConfig {
+        toml::from_str(text).unwrap()
+    }
+
+    #[test]
+    fn keys_that_do_not_fit_are_named() {
+        for (text, named) in [
+            ("url = 'http://127.0.0.1/v1'", "`url` is for a server"),
+            ("kind = 'openai'", "`model` is missing"),
+            ("model = ' '", "`model` is missing"),
+            ("kind = 'openai'\nmodel = 'm'\npooling = 'cls'", "`pooling`"),
+            ("kind = 'openai'\nmodel = 'm'\nurl = 'localhost:11434'", "http://"),
+            ("kind = 'cohere'\nmodel = 'm'\nbatch = 97", "from 1 to 96"),
+            ("batch = 0", "`batch`"),
+            ("dimensions = 0", "`dimensions`"),
+        ] {
+            let error = config(text).check().unwrap_err();
+            assert!(error.contains(named), "{text}: {error}");
+        }
+        assert_eq!(config("").check(), Ok(()));
+    }
+
+    #[test]
+    fn a_model_is_a_folder_unless_it_is_named_like_a_repository() {
+        for (model, folder) in
+            [("intfloat/e5-small-v2", false), ("./models/e5", true), ("../e5", true), ("/opt/e5", true), ("e5", true)]
+        {
+            assert_eq!(config(&format!("model = '{model}'")).model_folder().is_some(), folder, "{model}");
         }
     }
 }

@@ -11,7 +11,7 @@ use std::collections::HashSet;
 use std::path::Path;
 use std::time::Duration;
 
-pub use embedder::{EmbedderConfig, EmbedderKind};
+pub use embedder::{EmbedderConfig, EmbedderKind, Pooling, Precision};
 pub use environment::Secrets;
 use serde::Deserialize;
 pub use sink::{Layout, SinkConfig, SinkKind};

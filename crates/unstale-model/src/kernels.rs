@@ -1,0 +1,261 @@
+//! The arithmetic of one tile: a few vectors' worth of tokens, one token a lane and one feature a row.
+//!
+//! In this layout a weight is broadcast from wherever it lies, so floats need no repacking, and norms and softmax
+//! need no sums across lanes. Rows are `V` vectors wide. Loops are plain because closures would not be inlined.
+#![allow(clippy::needless_range_loop, reason = "one index walks several arrays of registers")]
+
+use crate::simd::Simd;
+use crate::weights::{Linear, Norm, Quantised};
+
+pub type Row<S, const V: usize> = [<S as Simd>::Vector; V];
+
+/// Every width of the model is a multiple of this, and no `Simd::ROWS` is larger.
+pub const BLOCK: usize = 8;
+
+/// Adding this to a small float rounds it, and leaves the integer in the low bits.
+pub const ROUNDER: f32 = 12_582_912.0;
+
+/// A matrix whose elements are `row` and `step` apart.
+#[derive(Clone, Copy)]
+pub struct Strided<'a> {
+    pub values: &'a [f32],
+    pub row: usize,
+    pub step: usize,
+}
+
+/// `output = matrix × input`, plus `bias` if there is one.
+pub fn multiply<S: Simd, const V: usize>(
+    s: S,
+    matrix: Strided,
+    bias: Option<&[f32]>,
+    input: &[Row<S, V>],
+    output: &mut [Row<S, V>],
+) {
+    assert!(output.len().is_multiple_of(S::ROWS));
+    assert!((output.len() - 1) * matrix.row + (input.len() - 1) * matrix.step < matrix.values.len());
+    s.run(
+        #[inline(always)]
+        move || {
+            for (block, output) in output.chunks_exact_mut(S::ROWS).enumerate() {
+                let mut sums = [[s.splat(0.0); V]; BLOCK];
+                if let Some(bias) = bias {
+                    for r in 0..S::ROWS {
+                        sums[r] = [s.splat(bias[block * S::ROWS + r]); V];
+                    }
+                }
+                let mut column = matrix.values.as_ptr().wrapping_add(block * S::ROWS * matrix.row);
+                let mut next_block = column.wrapping_add(S::ROWS * matrix.row);
+                for x in input {
+                    s.prefetch(next_block.cast());
+                    for r in 0..S::ROWS {
+                        // SAFETY: the last row's last element was checked above.
+                        let weight = s.splat(unsafe { *column.add(r * matrix.row) });
+                        for v in 0..V {
+                            sums[r][v] = s.mul_add(weight, x[v], sums[r][v]);
+                        }
+                    }
+                    column = column.wrapping_add(matrix.step);
+                    next_block = next_block.wrapping_add(S::ROWS);
+                }
+                output.copy_from_slice(&sums[..S::ROWS]);
+            }
+        },
+    );
+}
+
+pub fn linear<S: Simd, const V: usize>(s: S, layer: &Linear, input: &[Row<S, V>], output: &mut [Row<S, V>]) {
+    let matrix = Strided { values: &layer.weights, row: input.len(), step: 1 };
+    multiply(s, matrix, Some(&layer.bias), input, output);
+}
+
+/// A tile as bytes, four features a lane. A token's feature is `low + step * byte`.
+pub struct Bytes<'a, S: Simd, const V: usize> {
+    rows: &'a [Row<S, V>],
+    low: Row<S, V>,
+    step: Row<S, V>,
+}
+
+/// Each token gets its own range, so its vector owes nothing to its neighbours' outliers.
+pub fn quantise<'a, S: Simd, const V: usize>(s: S, input: &[Row<S, V>], rows: &'a mut [Row<S, V>]) -> Bytes<'a, S, V> {
+    s.run(
+        #[inline(always)]
+        move || {
+            let (mut low, mut high) = (input[0], input[0]);
+            for x in input {
+                for v in 0..V {
+                    low[v] = s.min(low[v], x[v]);
+                    high[v] = s.max(high[v], x[v]);
+                }
+            }
+            let (mut step, mut scale) = (low, low);
+            for v in 0..V {
+                let range = s.max(s.sub(high[v], low[v]), s.splat(1e-20));
+                step[v] = s.div(range, s.splat(255.0));
+                scale[v] = s.div(s.splat(255.0), range);
+            }
+            let rows = &mut rows[..input.len() / 4];
+            // What the four rounded floats hold above their low bytes, to be taken off their sum.
+            let excess = s.splat_integer(ROUNDER.to_bits().wrapping_mul(0x0101_0101).wrapping_neg() as i32);
+            for (row, four) in rows.iter_mut().zip(input.as_chunks::<4>().0) {
+                for v in 0..V {
+                    let mut packed = excess;
+                    for i in 0..4 {
+                        let rounded = s.mul_add(s.sub(four[i][v], low[v]), scale[v], s.splat(ROUNDER));
+                        packed = s.add_shifted(packed, rounded, 8 * i as i32);
+                    }
+                    row[v] = packed;
+                }
+            }
+            Bytes { rows, low, step }
+        },
+    )
+}
+
+pub fn linear_int8<S: Simd, const V: usize>(s: S, layer: &Quantised, input: &Bytes<S, V>, output: &mut [Row<S, V>]) {
+    /// In bytes: far enough ahead to hide a fetch from the last cache.
+    const LOOKAHEAD: usize = 1024;
+    let depth = input.rows.len();
+    s.run(
+        #[inline(always)]
+        move || {
+            for (block, output) in output.chunks_exact_mut(S::ROWS).enumerate() {
+                let (group, first) = (block * S::ROWS / BLOCK, block * S::ROWS % BLOCK);
+                let terms = &layer.terms[block * S::ROWS..][..S::ROWS];
+                let mut sums = [[s.splat(0.0); V]; BLOCK];
+                for r in 0..S::ROWS {
+                    sums[r] = [s.splat_integer(S::BYTE_OFFSET * terms[r].total); V];
+                }
+                for (x, weights) in input.rows.iter().zip(&layer.weights[group * depth..][..depth]) {
+                    s.prefetch(weights.as_ptr().cast::<u8>().wrapping_add(LOOKAHEAD));
+                    let weights = &weights[first..][..S::ROWS];
+                    for r in 0..S::ROWS {
+                        let weight = s.splat_integer(weights[r]);
+                        for v in 0..V {
+                            sums[r][v] = s.dot(sums[r][v], x[v], weight);
+                        }
+                    }
+                }
+                for r in 0..S::ROWS {
+                    let term = terms[r];
+                    let (total, scale, bias) = (s.splat(term.total as f32), s.splat(term.scale), s.splat(term.bias));
+                    for v in 0..V {
+                        let sum = s.mul_add(s.to_float(sums[r][v]), input.step[v], s.mul(total, input.low[v]));
+                        output[r][v] = s.mul_add(sum, scale, bias);
+                    }
+                }
+            }
+        },
+    );
+}
+
+/// `x = norm(x + residual)`.
+pub fn add_and_normalise<S: Simd, const V: usize>(s: S, norm: &Norm, x: &mut [Row<S, V>], residual: &[Row<S, V>]) {
+    s.run(
+        #[inline(always)]
+        move || {
+            let count = s.splat(x.len() as f32);
+            let (mut mean, mut spread) = ([s.splat(0.0); V], [s.splat(0.0); V]);
+            for (x, residual) in x.iter_mut().zip(residual) {
+                for v in 0..V {
+                    x[v] = s.add(x[v], residual[v]);
+                    mean[v] = s.add(mean[v], x[v]);
+                }
+            }
+            for v in 0..V {
+                mean[v] = s.div(mean[v], count);
+            }
+            for x in x.iter() {
+                for v in 0..V {
+                    let centred = s.sub(x[v], mean[v]);
+                    spread[v] = s.mul_add(centred, centred, spread[v]);
+                }
+            }
+            for v in 0..V {
+                spread[v] = s.div(s.splat(1.0), s.sqrt(s.add(s.div(spread[v], count), s.splat(norm.epsilon))));
+            }
+            for ((x, &gain), &bias) in x.iter_mut().zip(norm.gain.iter()).zip(norm.bias.iter()) {
+                for v in 0..V {
+                    x[v] = s.mul_add(s.mul(s.sub(x[v], mean[v]), spread[v]), s.splat(gain), s.splat(bias));
+                }
+            }
+        },
+    );
+}
+
+/// Turns each column of `scores` into the weights of a softmax at `scale`, and gives what to multiply them by.
+pub fn softmax<S: Simd, const V: usize>(s: S, scores: &mut [Row<S, V>], scale: f32) -> Row<S, V> {
+    /// A smaller weight adds nothing, and its products would be subnormal, which is slow.
+    const LEAST_EXPONENT: f32 = -60.0;
+    s.run(
+        #[inline(always)]
+        move || {
+            let mut top = scores[0];
+            for score in scores.iter() {
+                for v in 0..V {
+                    top[v] = s.max(top[v], score[v]);
+                }
+            }
+            let scale = s.splat(scale * std::f32::consts::LOG2_E);
+            let mut sum = [s.splat(0.0); V];
+            for score in scores {
+                for v in 0..V {
+                    score[v] = exp2(s, s.max(s.mul(s.sub(score[v], top[v]), scale), s.splat(LEAST_EXPONENT)));
+                    sum[v] = s.add(sum[v], score[v]);
+                }
+            }
+            for v in 0..V {
+                sum[v] = s.div(s.splat(1.0), sum[v]);
+            }
+            sum
+        },
+    )
+}
+
+pub fn scale<S: Simd, const V: usize>(s: S, rows: &mut [Row<S, V>], factor: Row<S, V>) {
+    s.run(
+        #[inline(always)]
+        move || {
+            for row in rows {
+                for v in 0..V {
+                    row[v] = s.mul(row[v], factor[v]);
+                }
+            }
+        },
+    );
+}
+
+/// `x Φ(x)`, as `max(x, 0) - |x| Φ(-|x|)`.
+pub fn gelu<S: Simd>(s: S, values: &mut [S::Vector]) {
+    /// A minimax fit of `log2 Φ(-x)` up to `TAIL`, which leaves the result within 1e-6.
+    const FIT: [f32; 6] = [-0.000_473_283_26, 0.007_084_389, -0.051_826_995, -0.459_992_83, -1.150_787_7, -1.000_037_7];
+    const TAIL: f32 = 6.0;
+    s.run(
+        #[inline(always)]
+        move || {
+            let zero = s.splat(0.0);
+            for x in values {
+                let size = s.min(s.max(*x, s.sub(zero, *x)), s.splat(TAIL));
+                *x = s.sub(s.max(*x, zero), s.mul(size, exp2(s, polynomial(s, FIT, size))));
+            }
+        },
+    );
+}
+
+/// For `x` from -126 to 127.
+#[inline(always)]
+fn exp2<S: Simd>(s: S, x: S::Vector) -> S::Vector {
+    /// A minimax fit from -0.5 to 0.5, good to one part in 10^7.
+    const FIT: [f32; 6] = [0.001_327_648_6, 0.009_675_561, 0.055_507_135, 0.240_221_19, 0.693_146_94, 1.000_000_1];
+    let rounded = s.add(x, s.splat(ROUNDER));
+    let fraction = s.sub(x, s.sub(rounded, s.splat(ROUNDER)));
+    s.add_shifted(polynomial(s, FIT, fraction), rounded, 23)
+}
+
+#[inline(always)]
+fn polynomial<S: Simd>(s: S, coefficients: [f32; 6], x: S::Vector) -> S::Vector {
+    let mut sum = s.splat(coefficients[0]);
+    for i in 1..6 {
+        sum = s.mul_add(sum, x, s.splat(coefficients[i]));
+    }
+    sum
+}

@@ -1,0 +1,94 @@
+//! Embeds with a model in this process, off the async threads.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use tokio::task::spawn_blocking;
+use unstale_core::config::{self, EmbedderConfig};
+use unstale_model::{Model, Pooling, Precision};
+
+use super::hub::Hub;
+use super::{EmbedError, Embedder, OnDownload, Purpose, unit};
+
+/// About half a second of work: little to lose when interrupted, and cores seldom wait for a batch's last text.
+const BATCH_PER_CORE: usize = 32;
+
+pub struct Local {
+    model: Arc<Model>,
+    config: EmbedderConfig,
+    query_prefix: String,
+    document_prefix: String,
+}
+
+impl Local {
+    pub async fn open(config: &EmbedderConfig, on_download: OnDownload) -> Result<Self, String> {
+        let name = config.model_name();
+        let folder = match config.model_folder() {
+            Some(folder) => at_home(folder),
+            None => Hub::from_environment()?.model(name, &on_download).await?,
+        };
+        if !folder.is_dir() {
+            return Err(format!("no model at {}; `model` is a folder, or a repository's owner/name", folder.display()));
+        }
+        let pooling = config.pooling.map(|pooling| match pooling {
+            config::Pooling::Mean => Pooling::Mean,
+            config::Pooling::Cls => Pooling::Cls,
+        });
+        let model = spawn_blocking(move || Model::open(&folder, pooling)).await.map_err(|error| error.to_string())?;
+        let model = model.map_err(|error| format!("cannot load the model {name}: {error}"))?;
+        let usual = usual_prefixes(name);
+        let prefix =
+            |set: &Option<String>, own: Option<&str>, usual| set.as_deref().or(own).unwrap_or(usual).to_owned();
+        Ok(Self {
+            query_prefix: prefix(&config.query_prefix, model.query_prefix(), usual.0),
+            document_prefix: prefix(&config.document_prefix, model.document_prefix(), usual.1),
+            model: Arc::new(model),
+            config: config.clone(),
+        })
+    }
+}
+
+#[async_trait]
+impl Embedder for Local {
+    fn batch(&self) -> usize {
+        self.config.batch.unwrap_or(BATCH_PER_CORE * self.model.threads())
+    }
+
+    async fn embed(&self, texts: &[String], purpose: Purpose) -> Result<Vec<Vec<f32>>, EmbedError> {
+        let (prefix, precision) = match (purpose, self.config.precision) {
+            // Floats are read where they are mapped, so a search never waits for the weights to be quantised.
+            (Purpose::Query, _) => (&self.query_prefix, Precision::Float32),
+            (Purpose::Document, Some(config::Precision::Float32)) => (&self.document_prefix, Precision::Float32),
+            (Purpose::Document, _) => (&self.document_prefix, Precision::Int8),
+        };
+        let (model, texts, prefix) = (self.model.clone(), texts.to_vec(), prefix.clone());
+        let failed = |cause: String| format!("the model {}: {cause}", self.config.model_name());
+        let vectors = spawn_blocking(move || model.embed(&texts, &prefix, precision))
+            .await
+            .map_err(|error| EmbedError::Unavailable(failed(error.to_string())))?
+            .map_err(|error| match error {
+                unstale_model::Error::Text(_) => EmbedError::Rejected(failed(error.to_string())),
+                _ => EmbedError::Unavailable(failed(error.to_string())),
+            })?;
+        let vectors = vectors.into_iter().map(|vector| unit(vector, self.config.dimensions));
+        vectors.collect::<Result<_, _>>().map_err(|cause| EmbedError::Unavailable(failed(cause)))
+    }
+}
+
+fn at_home(folder: PathBuf) -> PathBuf {
+    folder.strip_prefix("~").ok().and_then(|rest| Some(std::env::home_dir()?.join(rest))).unwrap_or(folder)
+}
+
+/// For queries and for documents, in the families whose files do not say what they were trained with.
+fn usual_prefixes(model: &str) -> (&'static str, &'static str) {
+    let name = model.to_lowercase();
+    let has = |word| name.split(['/', '\\', '-', '_']).any(|part| part == word);
+    if has("e5") {
+        ("query: ", "passage: ")
+    } else if has("bge") && has("en") {
+        ("Represent this sentence for searching relevant passages: ", "")
+    } else {
+        ("", "")
+    }
+}

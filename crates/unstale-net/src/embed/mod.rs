@@ -1,0 +1,97 @@
+//! Text to vectors, by a local model or a server. Every vector that leaves here is finite and of unit length.
+
+mod hub;
+mod local;
+mod remote;
+mod wire;
+
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use unstale_core::config::{EmbedderConfig, EmbedderKind, Precision};
+
+use crate::is_loopback;
+
+/// About 20 cents at the price of small hosted models, and enough for 30,000 chunks.
+const DEFAULT_DAILY_CAP: u64 = 10_000_000;
+
+/// Some models embed a question otherwise than the passage that answers it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Purpose {
+    Document,
+    Query,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum EmbedError {
+    /// Nothing can be embedded now. The same texts may work later.
+    #[error("{0}")]
+    Unavailable(String),
+    /// The embedder works, but never will on this input. Split the batch to find the text.
+    #[error("{0}")]
+    Rejected(String),
+}
+
+#[async_trait]
+pub trait Embedder: Send + Sync {
+    /// The most texts to pass in one call.
+    fn batch(&self) -> usize;
+
+    /// One vector a text, in order. A server has been tried several times before this fails.
+    async fn embed(&self, texts: &[String], purpose: Purpose) -> Result<Vec<Vec<f32>>, EmbedError>;
+}
+
+/// Told a file's name, the bytes downloaded and the total, if known. The last call has the two equal.
+pub type OnDownload = Arc<dyn Fn(&str, u64, Option<u64>) + Send + Sync>;
+
+/// Makes no request, unless a local model must be downloaded first.
+pub async fn open(config: &EmbedderConfig, on_download: OnDownload) -> Result<Arc<dyn Embedder>, EmbedError> {
+    let embedder: Result<Arc<dyn Embedder>, String> = match config.kind {
+        EmbedderKind::Local => local::Local::open(config, on_download).await.map(|local| Arc::new(local) as _),
+        EmbedderKind::Openai | EmbedderKind::Cohere => remote::Remote::new(config).map(|remote| Arc::new(remote) as _),
+        EmbedderKind::None => Err("this index has no vectors, as its [embedder] has kind = \"none\"".into()),
+    };
+    embedder.map_err(EmbedError::Unavailable)
+}
+
+/// The model and every setting that changes its vectors. A server's address is not one: servers move.
+pub fn identity(config: &EmbedderConfig) -> Option<String> {
+    let kind = match config.kind {
+        EmbedderKind::Local => "local",
+        EmbedderKind::Openai => "openai",
+        EmbedderKind::Cohere => "cohere",
+        EmbedderKind::None => return None,
+    };
+    let settings = [
+        Some(format!("{kind}:{}", config.model_name())),
+        config.dimensions.map(|dimensions| format!("dimensions={dimensions}")),
+        config.pooling.map(|pooling| format!("pooling={pooling:?}").to_lowercase()),
+        (config.precision == Some(Precision::Float32)).then(|| "precision=float32".into()),
+        // The query's prefix changes no stored vector, so trying another costs nothing.
+        config.document_prefix.as_ref().map(|prefix| format!("document_prefix={prefix:?}")),
+    ];
+    Some(settings.into_iter().flatten().collect::<Vec<_>>().join(" "))
+}
+
+/// The most tokens to embed in a day. Unless it is set, only a server beyond loopback has one.
+pub fn daily_cap(config: &EmbedderConfig) -> Option<u64> {
+    let paid = matches!(config.kind, EmbedderKind::Openai | EmbedderKind::Cohere)
+        && !config.url.as_ref().is_some_and(is_loopback);
+    config.max_tokens.map(|rate| rate.per_day().round() as u64).or(paid.then_some(DEFAULT_DAILY_CAP))
+}
+
+/// Cuts a vector to `dimensions`, which many servers ignore, and scales it to unit length.
+fn unit(mut vector: Vec<f32>, dimensions: Option<usize>) -> Result<Vec<f32>, String> {
+    if let Some(wanted) = dimensions {
+        if vector.len() < wanted {
+            return Err(format!("its vectors have {} dimensions, and `dimensions` asks for {wanted}", vector.len()));
+        }
+        vector.truncate(wanted);
+    }
+    let length = vector.iter().map(|&x| f64::from(x).powi(2)).sum::<f64>().sqrt();
+    if !length.is_normal() {
+        return Err("a vector is empty, zero or not a number".into());
+    }
+    vector.iter_mut().for_each(|x| *x = (f64::from(*x) / length) as f32);
+    Ok(vector)
+}
