@@ -20,7 +20,8 @@ impl Store {
             // A page that never had text is as old as the last sync that was led to it.
             let sql = "DELETE FROM pages AS p WHERE shown IS NULL AND coalesce(last_changed, last_tried) < ?1
                 AND NOT EXISTS (SELECT 1 FROM versions v WHERE v.page = p.id)
-                AND NOT EXISTS (SELECT 1 FROM changes c WHERE c.page = p.id)";
+                AND NOT EXISTS (SELECT 1 FROM changes c WHERE c.page = p.id)
+                AND NOT EXISTS (SELECT 1 FROM deliveries d WHERE d.page = p.id)";
             db.run(sql, values![before]).map(drop)
         })
         .await

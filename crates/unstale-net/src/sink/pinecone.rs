@@ -20,8 +20,11 @@ const VERSION: (&str, &str) = ("x-pinecone-api-version", "2026-04");
 /// The one region that the free plan has.
 const REGION: &str = "aws/us-east-1";
 
-/// The most that a list gives, and few enough that their ids fit in the URL of a fetch.
+/// The most that a list gives.
 const SCAN_ROWS: &str = "100";
+
+/// Holds a whole list of our ids in the URL of one fetch. Another writer's may be 512 bytes each.
+const FETCH_BYTES: usize = 4100;
 
 pub(super) struct Pinecone {
     control: Http,
@@ -32,7 +35,15 @@ pub(super) struct Pinecone {
 #[derive(Serialize)]
 struct Upsert<'a> {
     vectors: Vec<Record<'a>>,
-    namespace: &'a str,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    namespace: Option<&'a str>,
+}
+
+#[derive(Serialize)]
+struct Delete<'a> {
+    ids: &'a [String],
+    #[serde(skip_serializing_if = "Option::is_none")]
+    namespace: Option<&'a str>,
 }
 
 #[derive(Serialize)]
@@ -48,8 +59,8 @@ impl Pinecone {
         Ok(Self { data: control.clone(), control, config: config.clone() })
     }
 
-    fn namespace(&self) -> &str {
-        self.config.namespace.as_deref().unwrap_or("__default__")
+    fn namespace(&self) -> Option<&str> {
+        self.config.namespace.as_deref()
     }
 
     /// As in `docs-c01b5b5.svc.aped-4627-b74a.pinecone.io`.
@@ -105,7 +116,7 @@ impl Sink for Pinecone {
     }
 
     async fn delete(&mut self, ids: &[String]) -> Result<()> {
-        let body = json!({ "ids": ids, "namespace": self.namespace() });
+        let body = Delete { ids, namespace: self.namespace() };
         // A namespace exists only once it has had a record, and until then a delete is a 404.
         self.data.find(self.data.request(Method::POST, &["vectors", "delete"]).json(&body)).await.map(drop)
     }
@@ -119,9 +130,8 @@ impl Sink for Pinecone {
         // A fetch takes no id with a space, and none of ours has one.
         let ids: Vec<_> = ids.filter(|id| !id.contains(' ')).map(|id| ("ids", id)).collect();
         let mut rows = Vec::new();
-        // Another writer's ids may be 512 bytes each, and a URL holds some 8,000.
         let longest = ids.iter().map(|(_, id)| id.len() + "&ids=".len()).max().unwrap_or(1);
-        for ids in ids.chunks((4200 / longest).max(1)) {
+        for ids in ids.chunks((FETCH_BYTES / longest).max(1)) {
             let records = object(take(&mut self.data.send(get("fetch").query(ids)).await?, "vectors")).into_iter();
             rows.extend(records.map(|(id, mut record)| Found { id, payload: object(take(&mut record, "metadata")) }));
         }

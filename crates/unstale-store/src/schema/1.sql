@@ -151,4 +151,30 @@ CREATE TABLE listings (
     PRIMARY KEY (source, url)
 );
 
+CREATE TABLE sinks (
+    name TEXT PRIMARY KEY,
+    -- Where its rows go, and the model of their vectors. Null until it has first been reached.
+    destination TEXT,
+    model INTEGER,
+    -- Every page touched up to here is delivered, or is owed in `deliveries`.
+    reached INTEGER NOT NULL DEFAULT 0,
+    -- The collection was adopted with rows in it, which are yet to be looked through.
+    unswept INTEGER NOT NULL DEFAULT 0,
+    last_delivered INTEGER,
+    error TEXT
+);
+
+-- Each row that a sink may hold for a page: its id, and a fingerprint, which is 0 while the row is in doubt.
+CREATE TABLE deliveries (
+    page INTEGER NOT NULL,
+    sink TEXT NOT NULL,
+    held BLOB NOT NULL,
+    -- 0 puts all of them in doubt.
+    trusted INTEGER NOT NULL,
+    owed INTEGER NOT NULL,
+    refusal TEXT,
+    PRIMARY KEY (page, sink)
+);
+CREATE INDEX deliveries_owed ON deliveries (sink, page) WHERE owed = 1;
+
 CREATE VIRTUAL TABLE terms USING fts5 (terms, tokenize = 'ascii', content = '', contentless_delete = 1);

@@ -1,0 +1,195 @@
+//! What each sink should hold for a page, and what it may hold now.
+//!
+//! A row is put in doubt here before it is written or deleted there, so no crash leaves a sink a row that we do not
+//! know of, or lets us believe in one that it lacks.
+
+use std::collections::{BTreeMap, HashSet};
+
+use unstale_core::page::Page;
+use unstale_core::{Hash, Served, Time};
+use uuid::Uuid;
+
+use crate::chunks::{self, JOINED, SERVED, VISIBLE, served_at};
+use crate::driver::{Db, Row, values};
+use crate::sinks::CONCERNED;
+use crate::{Error, Fence, Result, Store, pages, vectors};
+
+/// A stretch ends at whichever comes first. Together they keep its vectors to some tens of megabytes.
+const STRETCH_PAGES: usize = 500;
+const STRETCH_CHUNKS: usize = 2000;
+
+const ENTRY_BYTES: usize = 24;
+
+/// Which pages to read for a sink.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Errand {
+    /// Those touched after a position.
+    Touched,
+    /// Those owed, whose vectors have all been made since.
+    Embedded,
+    /// Those owed, whether or not they have.
+    Waiting,
+    Refused,
+}
+
+/// A chunk with its vector, if that has been made.
+#[derive(Clone, Debug)]
+pub struct Stored {
+    pub chunk: Served,
+    /// Of what was embedded.
+    pub hash: Hash,
+    pub vector: Option<Vec<f32>>,
+}
+
+/// What is known of one page in one sink.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Account {
+    pub page: i64,
+    /// The fingerprint of each row that the sink may hold.
+    pub held: BTreeMap<Uuid, i64>,
+    /// The page is to be tried again, though the cursor has passed it.
+    pub owed: bool,
+    pub refusal: Option<String>,
+}
+
+impl Account {
+    /// The fingerprint of a row that may be absent, or in any state.
+    pub const IN_DOUBT: i64 = 0;
+}
+
+#[derive(Clone, Debug)]
+pub struct Parcel {
+    pub page: Page,
+    /// What to pass as `after` to go on from here.
+    pub position: i64,
+    /// Empty for a page that is removed, withheld or wholly a duplicate.
+    pub chunks: Vec<Stored>,
+    pub account: Account,
+}
+
+impl Store {
+    /// The next stretch of pages for a sink, from one snapshot. With no `model`, no vector is read.
+    pub async fn parcels(&self, sink: &str, model: Option<i64>, errand: Errand, after: i64) -> Result<Vec<Parcel>> {
+        // A page that was touched again is left to the cursor.
+        let owed = "SELECT p.id, p.id, p.withheld FROM deliveries d CROSS JOIN sinks k CROSS JOIN pages p
+            WHERE d.sink = ?1 AND d.owed = 1 AND d.page > ?2 AND k.name = ?1 AND p.id = d.page AND p.touched <= k.reached";
+        let sql = match errand {
+            Errand::Touched => format!(
+                "SELECT p.id, p.touched, p.withheld FROM pages p WHERE p.touched > ?2 AND {CONCERNED} ORDER BY p.touched"
+            ),
+            Errand::Embedded => format!(
+                "{owed} AND d.refusal IS NULL AND NOT EXISTS (SELECT 1 FROM chunks c WHERE c.page = d.page AND {VISIBLE}
+                    AND NOT EXISTS (SELECT 1 FROM vectors v WHERE v.passage = c.passage AND v.model = k.model))
+                ORDER BY d.page"
+            ),
+            Errand::Waiting => format!("{owed} AND d.refusal IS NULL ORDER BY d.page"),
+            Errand::Refused => format!("{owed} AND d.refusal IS NOT NULL ORDER BY d.page"),
+        };
+        let sink = sink.to_owned();
+        self.read(move |db| {
+            let listed = |row: Row| Ok((row.get(0)?, row.get(1)?, row.get::<bool>(2)?));
+            let listed = db.all(&format!("{sql} LIMIT ?3"), values![sink, after, STRETCH_PAGES], listed)?;
+            let (mut parcels, mut count) = (Vec::new(), 0);
+            for (id, position, withheld) in listed {
+                let Some(page) = pages::page_by_id(db, id)? else { continue };
+                let served = if withheld { Vec::new() } else { chunks::of_page(db, id)? };
+                let chunks = served.into_iter().map(|chunk| stored(db, chunk, model)).collect::<Result<Vec<_>>>()?;
+                count += chunks.len();
+                parcels.push(Parcel { page, position, chunks, account: account(db, &sink, id)? });
+                if count >= STRETCH_CHUNKS {
+                    break;
+                }
+            }
+            Ok(parcels)
+        })
+        .await
+    }
+
+    /// Chunks that a page no longer shows: their old text and times, with the page's present fields.
+    pub async fn former_chunks(&self, page: i64, ids: HashSet<Uuid>, model: i64) -> Result<Vec<Stored>> {
+        self.read(move |db| {
+            let sql = "SELECT uuid, id, since FROM chunks WHERE page = ?1 ORDER BY id";
+            let all = db.all(sql, values![page], |row| Ok((row.get(0)?, (row.get(1)?, row.get(2)?))))?;
+            let latest: BTreeMap<Uuid, (i64, Time)> = all.into_iter().filter(|(id, _)| ids.contains(id)).collect();
+            let sql = format!(
+                "{SERVED} chunks c CROSS JOIN pages p CROSS JOIN sources s CROSS JOIN passages t {JOINED} AND c.id = ?1"
+            );
+            let mut former = Vec::new();
+            for (row, since) in latest.into_values() {
+                if let Some(chunk) = db.one(&sql, values![row], served_at)? {
+                    former.push(stored(db, Served { scraped_at: since, last_scanned: since, ..chunk }, Some(model))?);
+                }
+            }
+            Ok(former)
+        })
+        .await
+    }
+
+    /// Saves accounts, and with them moves the cursor to `reached` and notes when a row was last `delivered`.
+    pub async fn settle(
+        &self,
+        sink: &str,
+        fence: &Fence,
+        accounts: Vec<Account>,
+        reached: Option<i64>,
+        delivered: Option<Time>,
+    ) -> Result<()> {
+        let (sink, fence) = (sink.to_owned(), fence.clone());
+        self.write(move |db| {
+            fence.check(db)?;
+            for Account { page, held, owed, refusal } in accounts {
+                if held.is_empty() && !owed {
+                    db.run("DELETE FROM deliveries WHERE page = ?1 AND sink = ?2", values![page, sink])?;
+                    continue;
+                }
+                let entries =
+                    held.iter().flat_map(|(id, print)| id.into_bytes().into_iter().chain(print.to_le_bytes()));
+                let sql =
+                    "INSERT INTO deliveries (page, sink, held, trusted, owed, refusal) VALUES (?1, ?2, ?3, 1, ?4, ?5)
+                    ON CONFLICT (page, sink) DO UPDATE SET held = ?3, trusted = 1, owed = ?4, refusal = ?5";
+                db.run(sql, values![page, sink, entries.collect::<Vec<u8>>(), owed, refusal])?;
+            }
+            let sql = "UPDATE sinks SET reached = coalesce(?2, reached), last_delivered = coalesce(?3, last_delivered)
+                WHERE name = ?1";
+            db.run(sql, values![sink, reached, delivered]).map(drop)
+        })
+        .await
+    }
+
+    /// The id of every row that the sink may hold.
+    pub async fn held_ids(&self, sink: &str) -> Result<HashSet<Uuid>> {
+        let sink = sink.to_owned();
+        self.read(move |db| {
+            let mut ids = HashSet::new();
+            let sql = "SELECT held FROM deliveries WHERE sink = ?1";
+            db.each(sql, values![sink], |row| row.get(0).map(|held| ids.extend(entries(held).map(|(id, _)| id))))?;
+            Ok(ids)
+        })
+        .await
+    }
+}
+
+fn stored(db: Db, chunk: Served, model: Option<i64>) -> Result<Stored> {
+    let sql = "SELECT embedded FROM passages WHERE id = ?1";
+    let hash = db.one(sql, values![chunk.passage], |row| row.get::<&str>(0).map(Hash::of))?;
+    let hash = hash.ok_or_else(|| Error::Damaged("a chunk has no passage".into()))?;
+    let vector = model.map(|model| vectors::vector(db, model, chunk.passage)).transpose()?.flatten();
+    Ok(Stored { chunk, hash, vector })
+}
+
+fn account(db: Db, sink: &str, page: i64) -> Result<Account> {
+    let sql = "SELECT held, trusted, owed, refusal FROM deliveries WHERE page = ?1 AND sink = ?2";
+    let read = |row: Row| {
+        let trusted: bool = row.get(1)?;
+        let held = entries(row.get(0)?).map(|(id, print)| (id, if trusted { print } else { Account::IN_DOUBT }));
+        Ok(Account { page, held: held.collect(), owed: row.get(2)?, refusal: row.get(3)? })
+    };
+    Ok(db.one(sql, values![page, sink], read)?.unwrap_or(Account { page, ..Account::default() }))
+}
+
+fn entries(held: &[u8]) -> impl Iterator<Item = (Uuid, i64)> {
+    held.as_chunks::<ENTRY_BYTES>().0.iter().map(|entry| {
+        let id = Uuid::from_bytes(std::array::from_fn(|i| entry[i]));
+        (id, i64::from_le_bytes(std::array::from_fn(|i| entry[16 + i])))
+    })
+}
