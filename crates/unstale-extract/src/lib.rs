@@ -1,9 +1,11 @@
 //! Bytes to documents, links and records for unstale.
 
+pub mod export;
 mod html;
 pub mod identity;
 mod page;
 pub mod price;
+pub mod records;
 
 pub mod listing;
 pub mod robots;

@@ -1,0 +1,84 @@
+//! What a file's own values show about how it writes numbers and dates. Only evidence with no exception counts.
+
+use std::collections::HashMap;
+
+use super::value::{date, number};
+use super::{Object, columns};
+use crate::price::amount::{self, Mark};
+
+#[derive(Clone, Debug, Default)]
+pub struct Habits {
+    /// Every value is text, as in CSV, so `30` means the number.
+    pub untyped: bool,
+    /// Cells are parted by commas, which a spreadsheet does only where the decimal mark is a point.
+    pub comma_separated: bool,
+    marks: Votes<Mark>,
+    orders: Votes<date::Order>,
+}
+
+impl Habits {
+    pub fn observe(&mut self, columns: &Object) {
+        for (name, text) in columns.iter().filter_map(|(name, value)| Some((name, value.as_str()?.trim()))) {
+            if columns::is_identifier(name) {
+                continue;
+            }
+            if let Some(order) = date::order_shown(text) {
+                self.orders.add(name, order);
+            } else if name == "price" {
+                let amounts = amount::all(&amount::plain(text.chars()));
+                if let Some(mark) = amounts.first().and_then(amount::Amount::own_mark) {
+                    self.marks.add(&price_style(text, columns), mark);
+                }
+            } else if let Some(mark) = number::mark_shown(text) {
+                self.marks.add(name, mark);
+            }
+        }
+    }
+
+    pub fn order(&self, column: &str) -> Option<date::Order> {
+        self.orders.of(column).unwrap_or(self.orders.overall.flatten())
+    }
+
+    pub fn mark(&self, column: &str) -> Option<Mark> {
+        let of_file = || self.marks.overall.unwrap_or(self.comma_separated.then_some(Mark::Point));
+        self.marks.of(column).unwrap_or_else(|| of_file().filter(|_| self.untyped))
+    }
+
+    /// One feed may hold the prices of many countries, so only prices of the same style are evidence.
+    pub fn price_mark(&self, text: &str, columns: &Object) -> Option<Mark> {
+        self.marks.of(&price_style(text, columns)).flatten()
+    }
+}
+
+/// All of a price but its digits and separators.
+fn price_style(text: &str, columns: &Object) -> String {
+    let currency = columns::CURRENCY.iter().find_map(|name| columns.get(*name)?.as_str()).unwrap_or("");
+    let signs = text.chars().chain(currency.chars()).filter(|c| !c.is_numeric() && !c.is_whitespace());
+    "price ".chars().chain(signs.filter(|c| !".,'-".contains(*c)).flat_map(char::to_lowercase)).collect()
+}
+
+/// For each column and for the file: nothing seen, one answer, or (`Some(None)`) both.
+#[derive(Clone, Debug)]
+struct Votes<T> {
+    by_column: HashMap<String, Option<T>>,
+    overall: Option<Option<T>>,
+}
+
+impl<T> Default for Votes<T> {
+    fn default() -> Self {
+        Self { by_column: HashMap::new(), overall: None }
+    }
+}
+
+impl<T: Copy + PartialEq> Votes<T> {
+    fn add(&mut self, column: &str, vote: T) {
+        for tally in [self.by_column.entry(column.into()).or_insert(Some(vote)), self.overall.get_or_insert(Some(vote))]
+        {
+            *tally = tally.filter(|earlier| *earlier == vote);
+        }
+    }
+
+    fn of(&self, column: &str) -> Option<Option<T>> {
+        self.by_column.get(column).copied()
+    }
+}

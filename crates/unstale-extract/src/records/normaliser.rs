@@ -1,0 +1,240 @@
+//! One delivered object to one record, in two steps: who it is, which is cheap, and then what it says.
+
+use std::collections::BTreeSet;
+
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
+use serde_json::Value;
+use unstale_core::config::Source;
+use unstale_core::{Hash, Time, chunk};
+use url::Url;
+use xxhash_rust::xxh3::xxh3_64_with_seed;
+
+use super::columns::{self, Role};
+use super::habits::Habits;
+use super::value::{date, text};
+use super::{Doubt, Object, Record, VERSION, compose, quoted};
+use crate::price;
+
+/// A URL is a key in the store, and PostgreSQL indexes no key much longer.
+const LONGEST_URL: usize = 2000;
+const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.').remove(b'~');
+
+/// Reads the records of one source.
+#[derive(Clone, Debug)]
+pub struct Normaliser {
+    source: String,
+    /// The columns that together name a record with no URL.
+    id: Vec<String>,
+    /// Our name for a column, and the feed's. No name means that no column has that role.
+    renames: Vec<(String, Option<String>)>,
+    pub(super) currency: Option<String>,
+    pub(super) locale: Option<String>,
+    pub(super) habits: Habits,
+    recipe: i64,
+}
+
+/// A record that is identified, and not yet read.
+#[derive(Clone, Debug)]
+pub struct Entry {
+    pub url: String,
+    pub scraped_at: Option<Time>,
+    /// What stands in for a missing title.
+    pub(super) id: Option<String>,
+    pub(super) columns: Object,
+    pub(super) doubts: Vec<Doubt>,
+    recipe: i64,
+}
+
+impl Entry {
+    /// Equal for two deliveries that differ only in their time. Never 0, and never equal across settings or versions.
+    pub fn fingerprint(&self) -> i64 {
+        let bytes = serde_json::to_vec(&self.columns).unwrap_or_default();
+        (xxh3_64_with_seed(&bytes, self.recipe as u64) | 1) as i64
+    }
+
+    pub fn doubts(&self) -> &[Doubt] {
+        &self.doubts
+    }
+}
+
+impl Normaliser {
+    /// Takes the source's `name`, `id`, `columns`, `currency` and `locale`.
+    pub fn new(source: &Source) -> Self {
+        let named = |name: &str| (!name.trim().is_empty()).then(|| columns::spelled(name));
+        let renames: Vec<_> =
+            source.columns.iter().map(|(ours, theirs)| (columns::spelled(ours), named(theirs))).collect();
+        let id: Vec<_> = source.id.iter().flat_map(|names| names.split(',')).filter_map(named).collect();
+        let (currency, locale) = (source.currency.clone(), source.locale.clone());
+        let settings = serde_json::json!([VERSION, chunk::VERSION, id, renames, currency, locale]);
+        let recipe = Hash::of(settings.to_string()).short();
+        Self { source: source.name.clone(), id, renames, currency, locale, habits: Habits::default(), recipe }
+    }
+
+    /// Names every record by its id, even one with a URL: for streams, where a deletion carries only the key.
+    pub fn keyed_by(source: &Source, key_columns: &[String]) -> Self {
+        let mut source = source.clone();
+        source.id = Some(key_columns.join(","));
+        source.columns.insert("url".into(), String::new());
+        Self::new(&source)
+    }
+
+    /// Differs when the same object would give other chunks.
+    pub fn recipe(&self) -> i64 {
+        self.recipe
+    }
+
+    /// Fails only for an object with neither a URL nor an id.
+    pub fn record(&self, object: Object) -> Result<Record, String> {
+        self.entry(object).map(|entry| self.read(entry))
+    }
+
+    pub fn entry(&self, object: Object) -> Result<Entry, String> {
+        let mut columns = columns::respelled(object);
+        let id_before_renaming = self.given_id(&columns);
+        self.rename(&mut columns);
+        let id = id_before_renaming.or_else(|| self.given_id(&columns)).or_else(|| {
+            let usual = columns::ID.iter().filter(|_| self.id.is_empty());
+            usual.into_iter().find_map(|name| id_text(columns.get(*name)?)).map(|id| vec![id])
+        });
+        let url = match (self.take(&mut columns, columns::URL, web_url), &id) {
+            (Some(url), _) => url,
+            (None, Some(id)) => {
+                let parts: Vec<_> = id.iter().map(|part| utf8_percent_encode(part, ESCAPED).to_string()).collect();
+                format!("record://{}/{}", utf8_percent_encode(&self.source, ESCAPED), parts.join("/"))
+            }
+            (None, None) => return Err(self.why_nameless(&columns)),
+        };
+        if url.len() > LONGEST_URL {
+            return Err(format!("its URL or id, {}, is longer than {LONGEST_URL} bytes", quoted(&url)));
+        }
+        let mut doubts = Vec::new();
+        let scraped_at = self.take(&mut columns, columns::SCRAPED_AT, |value| Some(value.clone())).and_then(|value| {
+            let (time, doubt) = date::of_capture(&value, self.order("scraped_at"));
+            doubts.extend(doubt.map(|message| Doubt { column: "scraped_at".into(), message }));
+            time
+        });
+        Ok(Entry { url, scraped_at, id: id.map(|id| id.join(" ")), columns, doubts, recipe: self.recipe })
+    }
+
+    pub fn read(&self, entry: Entry) -> Record {
+        compose::record(self, entry)
+    }
+
+    /// A normaliser for one file, which has learnt from its first rows how it writes numbers and dates.
+    pub(super) fn taught<'a>(&self, mut habits: Habits, sample: impl Iterator<Item = &'a Object>) -> Self {
+        for object in sample {
+            let mut columns = columns::respelled(object.clone());
+            self.rename(&mut columns);
+            if let Some(time) = self.take(&mut columns, columns::SCRAPED_AT, |value| Some(value.clone())) {
+                columns.insert("scraped_at".into(), time);
+            }
+            habits.observe(&columns);
+        }
+        Self { habits, ..self.clone() }
+    }
+
+    /// The columns that the settings name, and that none of these objects has.
+    pub(super) fn unmatched<'a>(&self, sample: impl Iterator<Item = &'a Object>) -> BTreeSet<String> {
+        let mut names: BTreeSet<_> = self.renames.iter().filter_map(|(_, theirs)| theirs.clone()).collect();
+        sample.for_each(|object| names.retain(|name| columns::at(object, name).is_none()));
+        names
+    }
+
+    /// Whether a column of this name could identify a record.
+    pub(super) fn is_key(&self, name: &str) -> bool {
+        let name = columns::spelled(name);
+        let is_key = |name: &str| {
+            columns::URL.contains(&name) || columns::ID.contains(&name) || self.id.iter().any(|id| leads(id, name))
+        };
+        is_key(&name) || self.renames.iter().any(|(ours, from)| is_key(ours) && from.iter().any(|f| leads(f, &name)))
+    }
+
+    pub(super) fn knows(&self, name: &str) -> bool {
+        let spelled = columns::spelled(name);
+        columns::has_role(&spelled)
+            || self.is_key(name)
+            || self.renames.iter().any(|(_, theirs)| theirs.as_ref() == Some(&spelled))
+    }
+
+    pub(super) fn order(&self, column: &str) -> Option<date::Order> {
+        self.locale.as_deref().and_then(date::Order::of_locale).or_else(|| self.habits.order(column))
+    }
+
+    pub(super) fn mark(&self, column: &str) -> Option<price::amount::Mark> {
+        self.locale.as_deref().and_then(price::amount::Mark::of_locale).or_else(|| self.habits.mark(column))
+    }
+
+    /// The names to look under. A role that the settings place is looked for nowhere else.
+    pub(super) fn names(&self, role: Role) -> Role {
+        match self.renames.iter().find(|(ours, _)| ours == role[0]) {
+            Some((_, Some(_))) => &role[..1],
+            Some((_, None)) => &[],
+            None => role,
+        }
+    }
+
+    /// Takes out the first column of the role that `read` accepts.
+    pub(super) fn take<T>(&self, columns: &mut Object, role: Role, read: impl Fn(&Value) -> Option<T>) -> Option<T> {
+        self.names(role).iter().find_map(|name| {
+            let found = read(columns.get(*name).filter(|value| !columns::is_blank(value))?)?;
+            columns.remove(*name);
+            Some(found)
+        })
+    }
+
+    fn rename(&self, columns: &mut Object) {
+        let mapped = || self.renames.iter().filter_map(|(ours, theirs)| Some((ours, theirs.as_ref()?)));
+        let found: Vec<_> =
+            mapped().filter_map(|(ours, theirs)| Some((ours, columns::at(columns, theirs)?.clone()))).collect();
+        mapped().for_each(|(_, theirs)| drop(columns.remove(theirs)));
+        for (ours, value) in found {
+            if let Some(displaced) = columns.insert(ours.clone(), value) {
+                columns::insert_apart(columns, ours.clone(), displaced);
+            }
+        }
+    }
+
+    fn given_id(&self, columns: &Object) -> Option<Vec<String>> {
+        let parts: Option<Vec<_>> = self.id.iter().map(|name| id_text(columns::at(columns, name)?)).collect();
+        parts.filter(|parts| !parts.is_empty())
+    }
+
+    fn why_nameless(&self, columns: &Object) -> String {
+        const LISTED: usize = 12;
+        let url = self.names(columns::URL).iter().find_map(|name| columns.get(*name));
+        let names: Vec<_> = columns.keys().take(LISTED).map(|name| quoted(name)).collect();
+        let names = if names.is_empty() { "none".into() } else { names.join(", ") };
+        match url.filter(|url| !columns::is_blank(url)) {
+            _ if !self.id.is_empty() => format!("it has no {}; its columns are {names}", quoted(&self.id.join(", "))),
+            Some(url) => format!(
+                "{} is not an http or https URL; to name records by another column, set id = \"COLUMN\"",
+                quoted(&text::of(url))
+            ),
+            None if url.is_some() => "its URL is empty".into(),
+            None => format!("it has no `url` or `id`; set id = \"COLUMN\" to one that names it, of {names}"),
+        }
+    }
+}
+
+/// Whether `path` is this column, or starts in it.
+fn leads(path: &str, column: &str) -> bool {
+    path.strip_prefix(column).is_some_and(|rest| rest.is_empty() || rest.starts_with('.'))
+}
+
+fn web_url(value: &Value) -> Option<String> {
+    let mut url =
+        Url::parse(&text::line(value.as_str()?)).ok().filter(|url| matches!(url.scheme(), "http" | "https"))?;
+    if !url.username().is_empty() || url.password().is_some() {
+        let _ = (url.set_username(""), url.set_password(None));
+    }
+    Some(url.into())
+}
+
+/// `7`, `7.0` and `"7"` are one id, and so is MongoDB's `{"$oid": "7"}`.
+fn id_text(value: &Value) -> Option<String> {
+    match value {
+        Value::Object(wrapper) if wrapper.len() == 1 => wrapper.values().next().and_then(id_text),
+        Value::Object(_) | Value::Array(_) => None,
+        scalar => Some(text::of(scalar)).filter(|id| !id.is_empty()),
+    }
+}

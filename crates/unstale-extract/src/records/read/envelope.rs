@@ -1,0 +1,82 @@
+//! Finds the list of records inside an API's reply, such as `{"data": {"items": […]}, "total": 2}`.
+
+use super::scanner::Scanner;
+use crate::records::{Normaliser, columns};
+
+/// A list of this name holds the records, even when it is empty or its holder has an id of its own.
+const LISTS: &str = "data items results records products rows entries hits value objects documents jobs";
+const DEEPEST: usize = 3;
+
+struct List {
+    path: Vec<String>,
+    keyed: bool,
+    named: bool,
+    items: usize,
+}
+
+/// The names that lead from the first object of `head` to its records. None if that object is a record itself.
+pub fn path(head: &[u8], normaliser: &Normaliser) -> Option<Vec<String>> {
+    let mut scanner = Scanner::new(head);
+    scanner.token().filter(|first| *first == b'{')?;
+    let mut lists = Vec::new();
+    let has_key = explore(&mut scanner, &mut Vec::new(), &mut lists, normaliser);
+    let is_alone = scanner.item() != Some(b'{');
+    lists.retain(|list| if has_key { is_alone && list.named && list.keyed } else { list.named || list.items > 0 });
+    let best = lists.into_iter().rev().max_by_key(|list| (list.keyed, list.named, list.items))?;
+    Some(best.path)
+}
+
+/// Notes the lists of objects in the object at the scanner. True if the object has a key of its own.
+fn explore(
+    scanner: &mut Scanner<&[u8]>,
+    path: &mut Vec<String>,
+    lists: &mut Vec<List>,
+    normaliser: &Normaliser,
+) -> bool {
+    let mut has_key = false;
+    scanner.bump();
+    while let Some(name) = scanner.member() {
+        has_key |= normaliser.is_key(&name);
+        let spelled = columns::spelled(&name);
+        let named = LISTS.split(' ').any(|list| list == spelled);
+        path.push(name);
+        match scanner.token() {
+            Some(b'{') if path.len() < DEEPEST => _ = explore(scanner, path, lists, normaliser),
+            Some(b'[') => {
+                let mut list = List { path: path.clone(), keyed: false, named, items: 0 };
+                scanner.bump();
+                while let Some(first) = scanner.item().filter(|byte| *byte != b']') {
+                    let mut item = Vec::new();
+                    let _ = scanner.value(&mut item);
+                    list.items += usize::from(first == b'{');
+                    if list.items == 1 {
+                        let object = serde_json::from_slice::<crate::records::Object>(&item).unwrap_or_default();
+                        list.keyed |= object.keys().any(|name| normaliser.is_key(name));
+                    }
+                }
+                scanner.bump();
+                lists.extend((spelled != "errors").then_some(list));
+            }
+            _ => _ = scanner.value(&mut Vec::new()),
+        }
+        path.pop();
+    }
+    scanner.bump();
+    has_key
+}
+
+/// What a member beside the records says against their being all of them.
+pub fn reservation(name: &str, value: &serde_json::Value) -> Option<String> {
+    let says_yes = !columns::is_blank(value) && *value != false && *value != 0;
+    match columns::spelled(name).as_str() {
+        "next" | "next_page" | "next_url" | "next_cursor" | "next_page_token" | "has_more" | "has_next_page"
+            if says_yes =>
+        {
+            Some("the reply says that it has further pages, which are not fetched; ask for all records at once".into())
+        }
+        "error" | "errors" if says_yes => {
+            Some(format!("the reply reports an error: {}", crate::records::quoted(&crate::identity::shown(value))))
+        }
+        _ => value.as_object()?.iter().find_map(|(name, value)| reservation(name, value)),
+    }
+}

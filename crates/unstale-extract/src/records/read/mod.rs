@@ -1,0 +1,134 @@
+//! Bytes to objects, one at a time, whatever the size. The format, the packing and the encoding are told by content.
+//!
+//! A row that cannot be read comes back as [`Broken`], and reading goes on after it where it can.
+
+mod cells;
+mod envelope;
+mod json;
+mod parquet;
+mod scanner;
+mod stream;
+mod table;
+
+use std::collections::VecDeque;
+use std::io::Read;
+
+use ::parquet::file::reader::ChunkReader;
+pub use stream::unpacked;
+
+use super::habits::Habits;
+use super::{Normaliser, Object};
+
+/// One record may be this large. It bounds memory when a quote or a bracket is never closed.
+const LARGEST_RECORD: usize = 16 << 20;
+/// The rows that show how a file writes numbers and dates, and the most text that they may hold.
+const SAMPLE_ROWS: usize = 500;
+const SAMPLE_BYTES: usize = 4 << 20;
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Place {
+    Line(u64),
+    /// Of a record that shares its line.
+    Item {
+        line: u64,
+        nth: u64,
+    },
+    /// In a file without lines.
+    Row(u64),
+}
+
+impl Place {
+    /// As in `feed.jsonl:7`.
+    pub fn in_file(self, name: &str) -> String {
+        match self {
+            Self::Line(line) => format!("{name}:{line}"),
+            Self::Item { line, nth } => format!("{name}:{line} (record {nth})"),
+            Self::Row(row) => format!("{name} (row {row})"),
+        }
+    }
+}
+
+#[derive(Clone, Debug)]
+pub struct Row {
+    pub place: Place,
+    pub object: Object,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Broken {
+    pub place: Place,
+    pub cause: String,
+}
+
+type Item = Result<Row, Broken>;
+
+/// The rows of one file.
+pub struct Rows<'a> {
+    /// Reads these rows, having learnt from the first of them how the file writes numbers and dates.
+    pub normaliser: Normaliser,
+    /// Columns that the source's settings name, and the first rows lack.
+    pub unmatched: Vec<String>,
+    sample: VecDeque<Item>,
+    rest: Box<dyn Iterator<Item = Item> + 'a>,
+}
+
+impl<'a> Rows<'a> {
+    /// JSON Lines, JSON or CSV, gzipped or not.
+    pub fn of_text(bytes: impl Read + 'a, normaliser: &Normaliser) -> Result<Self, String> {
+        let (head, text) = stream::text(bytes)?;
+        if json::opens(&head) {
+            return Ok(Self::sampled(json::rows(&head, text, normaliser), Habits::default(), normaliser));
+        }
+        let table = table::Table::open(&head, text, normaliser)?;
+        let mut habits = Habits::default();
+        (habits.untyped, habits.comma_separated) = (true, table.separator() == b',');
+        Ok(Self::sampled(Box::new(table), habits, normaliser))
+    }
+
+    /// Parquet keeps its index at its end, so it needs a file and not a stream.
+    pub fn of_parquet(file: impl ChunkReader + 'static, normaliser: &Normaliser) -> Result<Self, String> {
+        Ok(Self::sampled(Box::new(parquet::Rows::open(file)?), Habits::default(), normaliser))
+    }
+
+    fn sampled(mut rest: Box<dyn Iterator<Item = Item> + 'a>, habits: Habits, normaliser: &Normaliser) -> Self {
+        let (mut sample, mut bytes) = (VecDeque::new(), 0);
+        for item in rest.by_ref() {
+            bytes += item.as_ref().map_or(0, |row| serde_json::to_vec(&row.object).map_or(0, |json| json.len()));
+            sample.push_back(item);
+            if sample.len() == SAMPLE_ROWS || bytes > SAMPLE_BYTES {
+                break;
+            }
+        }
+        let objects = || sample.iter().flatten().map(|row| &row.object);
+        let unmatched = objects().next().map(|_| normaliser.unmatched(objects())).into_iter().flatten().collect();
+        Self { normaliser: normaliser.taught(habits, objects()), unmatched, sample, rest: Box::new(rest.fuse()) }
+    }
+}
+
+impl Iterator for Rows<'_> {
+    type Item = Result<Row, Broken>;
+
+    fn next(&mut self) -> Option<Self::Item> {
+        self.sample.pop_front().or_else(|| self.rest.next())
+    }
+}
+
+/// Whether bytes that start so, once [`unpacked`], are Parquet.
+pub fn is_parquet(head: &[u8]) -> bool {
+    head.starts_with(b"PAR1") || head.starts_with(b"PARE")
+}
+
+/// Whether a file or URL of this name is meant to hold records.
+pub fn is_record_name(name: &str) -> bool {
+    let name = name.to_ascii_lowercase();
+    let extension = name.strip_suffix(".gz").unwrap_or(&name).rsplit_once('.').map(|(_, extension)| extension);
+    matches!(extension, Some("jsonl" | "ndjson" | "jl" | "json" | "csv" | "tsv" | "parquet" | "pq"))
+}
+
+fn too_large() -> String {
+    format!("the record is larger than {} MB", LARGEST_RECORD >> 20)
+}
+
+fn unreadable(error: &std::io::Error) -> String {
+    format!("the file is cut short or damaged here ({error})")
+}

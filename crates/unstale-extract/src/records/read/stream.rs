@@ -1,0 +1,148 @@
+//! Any text file as a stream of UTF-8 with `\n` line ends.
+
+use std::borrow::Cow;
+use std::io::{self, BufRead, BufReader, Cursor, Read};
+
+use chardetng::{EncodingDetector, Iso2022JpDetection, Utf8Detection};
+use encoding_rs::{Decoder, Encoding, UTF_8, UTF_16BE, UTF_16LE, WINDOWS_1252};
+use flate2::read::MultiGzDecoder;
+
+use super::LARGEST_RECORD;
+
+/// The start of a file, by which its encoding, format and layout are told.
+const HEAD: u64 = 1 << 20;
+const BLOCK: usize = 64 << 10;
+
+/// Formats that people take for a table, and what to do with each.
+const FOREIGN: [(&[u8], &str); 7] = [
+    (b"PK\x03\x04", "it is a zip archive or an Excel workbook; unpack it, or save the sheet as CSV"),
+    (b"\xd0\xcf\x11\xe0", "it is an Excel workbook; save the sheet as CSV"),
+    (b"\x28\xb5\x2f\xfd", "it is packed with zstd; unpack it, or use gzip"),
+    (b"\xfd7zXZ", "it is packed with xz; unpack it, or use gzip"),
+    (b"ARROW1", "it is an Arrow file; save it as Parquet"),
+    (b"PAR1", "it is Parquet, which is read only from a file"),
+    (b"%PDF", "it is a PDF, not JSON Lines, JSON, CSV or Parquet"),
+];
+
+pub type Text<'a> = Box<dyn BufRead + 'a>;
+
+/// The bytes, gunzipped if they are gzip.
+pub fn unpacked<'a>(bytes: impl Read + 'a) -> Box<dyn Read + 'a> {
+    let (magic, bytes) = peeked(bytes, 2);
+    if magic == [0x1f, 0x8b] { Box::new(MultiGzDecoder::new(bytes)) } else { bytes }
+}
+
+/// The start of the text, and all of it.
+pub fn text<'a>(bytes: impl Read + 'a) -> Result<(Vec<u8>, Text<'a>), String> {
+    let (head, mut bytes) = peeked(unpacked(bytes), HEAD);
+    if let Some((_, advice)) = FOREIGN.iter().find(|(magic, _)| head.starts_with(magic)) {
+        return Err((*advice).into());
+    }
+    let (encoding, mark) = Encoding::for_bom(&head).unwrap_or_else(|| (encoding_of(&head), 0));
+    bytes.read_exact(&mut [0; 3][..mark]).map_err(|error| super::unreadable(&error))?;
+    let decoder = (encoding != UTF_8).then(|| encoding.new_decoder_without_bom_handling());
+    let (head, text) = peeked(Decoded { bytes, decoder, after_return: false, ready: Cursor::default() }, HEAD);
+    let start = head.trim_ascii_start();
+    if start.iter().take(1000).filter(|byte| matches!(byte, 1..=8 | 14..=26)).count() > 10 {
+        return Err("it is binary, not JSON Lines, JSON, CSV or Parquet".into());
+    }
+    if matches!(start, [b'<', b'!' | b'?' | b'h' | b'H', ..]) {
+        return Err("it is HTML or XML, not JSON Lines, JSON, CSV or Parquet".into());
+    }
+    Ok((head, Box::new(BufReader::with_capacity(BLOCK, text))))
+}
+
+/// Appends one line with its end. Returns how many bytes it had, of which no more than a record's worth are kept.
+pub fn read_line(text: &mut dyn BufRead, line: &mut Vec<u8>) -> io::Result<usize> {
+    let length = Read::take(&mut *text, LARGEST_RECORD as u64).read_until(b'\n', line)?;
+    if length < LARGEST_RECORD || line.ends_with(b"\n") {
+        Ok(length)
+    } else {
+        Ok(length + 1 + text.skip_until(b'\n')?)
+    }
+}
+
+/// A file that began as ASCII may turn out to be from Windows. Half of a character is damage.
+pub fn string(bytes: &[u8]) -> Result<Cow<'_, str>, String> {
+    match std::str::from_utf8(bytes) {
+        Ok(text) => Ok(text.into()),
+        Err(_) if bytes.utf8_chunks().all(|chunk| chunk.valid().is_ascii()) => {
+            Ok(WINDOWS_1252.decode_without_bom_handling(bytes).0)
+        }
+        Err(_) => Err("it holds bytes that are not UTF-8".into()),
+    }
+}
+
+/// The first bytes, and the whole stream. An error on the way is met again in its place.
+fn peeked<'a>(mut bytes: impl Read + 'a, most: u64) -> (Vec<u8>, Box<dyn Read + 'a>) {
+    let mut head = Vec::new();
+    let outcome = bytes.by_ref().take(most).read_to_end(&mut head);
+    let start = Cursor::new(head.clone());
+    match outcome {
+        Ok(_) => (head, Box::new(start.chain(bytes))),
+        Err(error) => (head, Box::new(start.chain(Failed(error)))),
+    }
+}
+
+struct Failed(io::Error);
+
+impl Read for Failed {
+    fn read(&mut self, _: &mut [u8]) -> io::Result<usize> {
+        Err(io::Error::new(self.0.kind(), self.0.to_string()))
+    }
+}
+
+fn encoding_of(head: &[u8]) -> &'static Encoding {
+    match head {
+        [1..=127, 0, 1..=127, 0, ..] => return UTF_16LE,
+        [0, 1..=127, 0, 1..=127, ..] => return UTF_16BE,
+        _ => {}
+    }
+    let (mut good, mut bad) = (0, 0);
+    let whole_lines = &head[..memchr::memrchr(b'\n', head).filter(|_| head.len() as u64 == HEAD).unwrap_or(head.len())];
+    for chunk in whole_lines.utf8_chunks() {
+        good += chunk.valid().bytes().filter(|byte| *byte >= 0xc0).count();
+        bad += usize::from(!chunk.invalid().is_empty());
+    }
+    if bad <= good {
+        return UTF_8;
+    }
+    let mut detector = EncodingDetector::new(Iso2022JpDetection::Deny);
+    let telling = head.split_inclusive(|byte| *byte == b'\n').filter(|line| !line.is_ascii());
+    telling.take(200).for_each(|line| _ = detector.feed(line, false));
+    detector.guess(None, Utf8Detection::Deny)
+}
+
+struct Decoded<'a> {
+    bytes: Box<dyn Read + 'a>,
+    decoder: Option<Decoder>,
+    after_return: bool,
+    ready: Cursor<Vec<u8>>,
+}
+
+impl Read for Decoded<'_> {
+    fn read(&mut self, out: &mut [u8]) -> io::Result<usize> {
+        while self.ready.position() == self.ready.get_ref().len() as u64 {
+            let mut block = vec![0; BLOCK];
+            let length = self.bytes.read(&mut block)?;
+            if length == 0 {
+                return Ok(0);
+            }
+            block.truncate(length);
+            if let Some(decoder) = &mut self.decoder {
+                let mut text = String::with_capacity(decoder.max_utf8_buffer_length(length).unwrap_or(4 * BLOCK));
+                let _ = decoder.decode_to_string(&block, &mut text, false);
+                block = text.into_bytes();
+            }
+            if self.after_return || memchr::memchr(b'\r', &block).is_some() {
+                block.retain_mut(|byte| {
+                    let completes_pair = std::mem::replace(&mut self.after_return, *byte == b'\r') && *byte == b'\n';
+                    *byte = if *byte == b'\r' { b'\n' } else { *byte };
+                    !completes_pair
+                });
+            }
+            self.ready = Cursor::new(block);
+        }
+        self.ready.read(out)
+    }
+}

@@ -1,0 +1,158 @@
+//! CSV as spreadsheets save it: finds the separator and the header, and passes over titles, units and totals.
+
+use std::collections::HashMap;
+
+use super::cells::{Cells, Line};
+use super::stream::Text;
+use super::{Broken, Item, Place, Row};
+use crate::records::value::{number, text};
+use crate::records::{Normaliser, Object, columns};
+
+const SEPARATORS: [u8; 4] = [b',', b';', b'\t', b'|'];
+/// The header is among this many rows, and they show the separator.
+const FIRST_ROWS: usize = 50;
+/// As many as a spreadsheet has.
+const MOST_COLUMNS: usize = 16_384;
+const TOTALS: [&str; 9] = ["total", "totals", "grand total", "sum", "summe", "gesamt", "totale", "totaal", "合計"];
+
+pub struct Table<'a> {
+    lines: Cells<Text<'a>>,
+    header: Line,
+    /// One for each column, none of them twice.
+    names: Vec<String>,
+    /// The columns up to the last that has a name. Every row must have them.
+    width: usize,
+    keys: Vec<usize>,
+    rows: u64,
+}
+
+impl<'a> Table<'a> {
+    pub fn open(head: &[u8], text: Text<'a>, normaliser: &Normaliser) -> Result<Self, String> {
+        let separator = separator(head, normaliser);
+        let Some(header) = header(first_rows(head, separator), normaliser) else {
+            let mut lines = Cells::new(text, separator);
+            return Err(lines.find_map(Result::err).map_or("it is empty".into(), |broken| broken.cause));
+        };
+        if header.cells.len() > MOST_COLUMNS {
+            return Err(format!("it has more than {MOST_COLUMNS} columns"));
+        }
+        let mut taken = Object::new();
+        let mut names = Vec::new();
+        for (index, cell) in header.cells.iter().enumerate() {
+            let mut name = columns::spelled(cell);
+            if cell.trim().is_empty() || taken.contains_key(&name) {
+                name = format!("{name}_{}", index + 1);
+            }
+            taken.insert(name.clone(), true.into());
+            names.push(name);
+        }
+        let width = header.cells.iter().rposition(|cell| !cell.trim().is_empty()).map_or(0, |last| last + 1);
+        let keys = (0..width).filter(|index| normaliser.is_key(&header.cells[*index])).collect();
+        Ok(Self { lines: Cells::new(text, separator), header, names, width, keys, rows: 0 })
+    }
+
+    pub fn separator(&self) -> u8 {
+        self.lines.separator
+    }
+
+    /// Whether the row is the spreadsheet's own, and no record.
+    fn is_furniture(&self, line: &Line) -> bool {
+        let Some(first) = line.filled().next() else { return true };
+        let is_short = line.cells.len() < self.width;
+        let has_key = || self.keys.iter().any(|key| line.cells.get(*key).is_some_and(|cell| !cell.trim().is_empty()));
+        let is_total = |cell: &str| cell.len() < 16 && TOTALS.contains(&text::folded(cell).trim_end_matches(':'));
+        let is_sum = |cell: &str| number::leading(cell.trim_start_matches(['$', '€', '£', ' '])).is_some();
+        let is_bracketed = |cell: &str| cell.starts_with(['(', '[']) && cell.ends_with([')', ']']);
+        let is_unit = |cell: &str| cell.chars().count() <= 8 && !cell.starts_with(char::is_numeric);
+        line.number <= self.header.number
+            || line.filled().eq(self.header.filled())
+            || (is_short && (first.starts_with('#') || first.starts_with("```") || first == "\u{1a}"))
+            || (line.filled().any(is_total)
+                && line.filled().all(|cell| is_total(cell) || is_sum(cell))
+                && !self.is_keyed(line))
+            || (self.rows == 0 && line.filled().all(is_bracketed))
+            || (self.rows == 0 && !self.keys.is_empty() && !has_key() && line.filled().all(is_unit))
+    }
+
+    /// Whether a key column holds something other than the word "total".
+    fn is_keyed(&self, line: &Line) -> bool {
+        let label = line.filled().next();
+        let labelled_first = label.is_some_and(|cell| number::leading(cell).is_none());
+        let keys = self.keys.iter().filter_map(|key| line.cells.get(*key)).map(|cell| cell.trim());
+        !labelled_first && keys.into_iter().any(|cell| !cell.is_empty())
+    }
+
+    fn row(&self, line: Line) -> Item {
+        let place = Place::Line(line.number);
+        let spills = line.cells.iter().skip(self.names.len()).any(|cell| !cell.trim().is_empty());
+        if line.cells.len() < self.width || spills {
+            let advice = if spills { "put quotes round a value that holds the separator" } else { "is it cut short?" };
+            let cause = format!("the row has {} cells and the header {}; {advice}", line.cells.len(), self.width);
+            return Err(Broken { place, cause });
+        }
+        let cells = self.names.iter().cloned().zip(line.cells).enumerate();
+        let cells = cells.filter(|(index, (_, cell))| *index < self.width || !cell.trim().is_empty());
+        Ok(Row { place, object: cells.map(|(_, (name, cell))| (name, unguarded(cell).into())).collect() })
+    }
+}
+
+impl Iterator for Table<'_> {
+    type Item = Item;
+
+    fn next(&mut self) -> Option<Item> {
+        loop {
+            match self.lines.next()? {
+                Err(Broken { place: Place::Line(line), .. }) if line < self.header.number => {}
+                Err(broken) => return Some(Err(broken)),
+                Ok(line) if self.is_furniture(&line) => {}
+                Ok(line) => {
+                    self.rows += 1;
+                    return Some(self.row(line));
+                }
+            }
+        }
+    }
+}
+
+/// Without what exports add to keep a spreadsheet from reading a cell: `="007"`, `'=x`.
+fn unguarded(cell: String) -> String {
+    match cell.as_bytes() {
+        [b'=', b'"', .., b'"'] => cell[2..cell.len() - 1].into(),
+        [b'\'', b'=' | b'+' | b'-' | b'@', ..] => cell[1..].into(),
+        _ => cell,
+    }
+}
+
+fn first_rows(head: &[u8], separator: u8) -> Vec<Line> {
+    Cells::new(head, separator).flatten().filter(|line| line.filled().next().is_some()).take(FIRST_ROWS).collect()
+}
+
+/// The one that Excel's `sep=` line gives, or else that brings out the most known names, and the most even rows.
+fn separator(head: &[u8], normaliser: &Normaliser) -> u8 {
+    if let [b's' | b'S', b'e' | b'E', b'p' | b'P', b'=', separator @ 1..=127, b'\n' | b'"', ..] =
+        head.strip_prefix(b"\"").unwrap_or(head)
+    {
+        return *separator;
+    }
+    let merit = |separator: &u8| {
+        let rows = first_rows(head, *separator);
+        let mut widths: HashMap<usize, usize> = HashMap::new();
+        rows.iter().filter(|row| row.cells.len() > 1).for_each(|row| *widths.entry(row.cells.len()).or_default() += 1);
+        let known = rows.iter().map(|row| known(row, normaliser)).max();
+        (known, widths.into_iter().map(|(width, rows)| (rows, width)).max())
+    };
+    SEPARATORS.into_iter().rev().max_by_key(merit).unwrap_or(b',')
+}
+
+fn known(row: &Line, normaliser: &Normaliser) -> usize {
+    const LONGEST_NAME: usize = 80;
+    row.filled().filter(|cell| cell.len() <= LONGEST_NAME && normaliser.knows(cell)).count()
+}
+
+/// The first row that has the most known names, of those that are about as full as any.
+fn header(rows: Vec<Line>, normaliser: &Normaliser) -> Option<Line> {
+    let fullest = rows.iter().map(|row| row.filled().count()).max()?;
+    let candidates = rows.into_iter().filter(|row| row.filled().count() * 2 > fullest || known(row, normaliser) > 1);
+    let is_names = |row: &Line| row.filled().all(|cell| !cell.contains("://"));
+    candidates.rev().max_by_key(|row| (is_names(row), known(row, normaliser)))
+}

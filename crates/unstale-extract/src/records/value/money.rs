@@ -1,0 +1,96 @@
+//! A record's `price` and `currency`, from a number, a text, an object, or a column such as `Price (EUR)`.
+
+use serde_json::Value;
+use unstale_core::Fields;
+
+use super::{Typing, is_spreadsheet_error, number, text};
+use crate::price::amount::{self, Mark};
+use crate::price::{self, Hints};
+use crate::records::{Object, columns, quoted};
+
+/// More letters than a currency's name has say something else too: `a month`, `per kg`.
+const MOST_LETTERS: usize = 3;
+
+/// Takes the price out of the columns. `price_text` keeps a price that says more than its amount and currency.
+pub fn take(columns: &mut Object, typing: &mut Typing) -> Fields {
+    let normaliser = typing.normaliser;
+    let habit = columns.get("price").and_then(Value::as_str).and_then(|t| normaliser.habits.price_mark(t, columns));
+    let mut written = normaliser.take(columns, columns::CURRENCY, |value| value.as_str().map(text::line));
+    let mut given = normaliser.take(columns, &["price"], |value| Some(value.clone()));
+    if given.is_none() && !normaliser.names(&["price"]).is_empty() {
+        let code =
+            |name: &str| name.strip_prefix("price_").filter(|code| code.len() == 3).and_then(price::currency_code);
+        let mut priced = columns.keys().filter_map(|name| Some((name.clone(), code(name)?)));
+        if let (Some((name, code)), None) = (priced.next(), priced.next()) {
+            (given, written) = (columns.remove(&name), Some(code.into()));
+        }
+    }
+    if let Some(Value::Object(parts)) = &given {
+        let part = |names: &[&str]| names.iter().find_map(|name| columns::at(parts, name));
+        written = part(columns::CURRENCY).map(text::of).or(written);
+        given = part(&["amount", "value", "price", "current"]).cloned().or(given.clone());
+    }
+
+    let setting = Hints { currency: normaliser.currency.as_deref(), locale: normaliser.locale.as_deref() };
+    let currency = match written.as_deref().filter(|written| !written.is_empty()) {
+        Some(written) => {
+            price::currency_code(written).map(String::from).or_else(|| sign_settled(written, &setting)).or_else(|| {
+                let message =
+                    format!("{} is not one known currency; write its ISO code, or set `currency`", quoted(written));
+                typing.doubt("currency", message);
+                None
+            })
+        }
+        None => setting.currency.and_then(price::currency_code).map(Into::into),
+    };
+    let unknown = written.filter(|written| currency.is_none() && !written.is_empty());
+
+    let mut fields = Fields::new();
+    let mut currency = currency.filter(|_| given.is_some() || setting.currency.is_none());
+    match given {
+        None => {}
+        Some(Value::Number(amount)) => fields.extend(amount.as_f64().map(|a| ("price".into(), price::number(a)))),
+        Some(other) => {
+            let line = text::of(&other);
+            let locale = setting.locale.or(habit.map(|mark| if mark == Mark::Comma { "de" } else { "en" }));
+            let read = read(&line, &Hints { currency: currency.as_deref(), locale }, other.is_string());
+            let is_bare = !line.contains(char::is_alphabetic) || read.amount.is_none();
+            if let Some(message) = read.doubt.clone() {
+                typing.doubt("price", message);
+            } else if read.amount.is_none() && (is_spreadsheet_error(&line) || line.contains(char::is_numeric)) {
+                typing.doubt("price", format!("{} holds no amount, so the record has no price", quoted(&line)));
+            }
+            let says_more = line.contains('/')
+                || (!is_bare && line.chars().filter(|c| c.is_alphabetic()).count() > MOST_LETTERS)
+                || amount::all(&amount::plain(line.chars().take(200))).len() > 1
+                || (read.currency.is_none() && number::leading(&line).is_none_or(|(_, rest)| !rest.is_empty()));
+            if (says_more || read.amount.is_none()) && !line.is_empty() && !is_spreadsheet_error(&line) {
+                fields.insert("price_text".into(), line.into());
+            }
+            fields.extend(read.amount.map(|amount| ("price".into(), price::number(amount))));
+            currency = if read.amount.is_some() { read.currency } else { currency };
+        }
+    }
+    if let (Some(sign), Some(amount), None) = (unknown, fields.get("price").cloned(), &currency) {
+        fields.entry("price_text").or_insert_with(|| format!("{amount} {sign}").into());
+    }
+    fields.extend(currency.map(|code| ("currency".into(), code.into())));
+    fields
+}
+
+/// `$` in a column of its own, as the source's settings read it.
+fn sign_settled(sign: &str, setting: &Hints) -> Option<String> {
+    let text = format!("1 {sign}");
+    let is_sign = price::parse(&text, &Hints::default()).doubt.is_some();
+    price::parse(&text, setting).currency.filter(|_| is_sign)
+}
+
+/// A bare number may be in a notation that no shop shows: `7.999E+1`, `(5.00)`.
+fn read(line: &str, hints: &Hints, is_text: bool) -> price::Price {
+    let bare = number::leading(line).filter(|(number, rest)| rest.is_empty() && !number.is_ambiguous());
+    match bare.and_then(|(number, _)| number.value(None)) {
+        Some(amount) => price::Price { amount: Some(amount), currency: hints.currency.map(Into::into), doubt: None },
+        None if is_text => price::parse(line, hints),
+        None => price::Price::default(),
+    }
+}
