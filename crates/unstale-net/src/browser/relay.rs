@@ -126,7 +126,8 @@ impl Paused {
         Answer { method: "Fetch.failRequest", params, failure }
     }
 
-    fn fulfil(&self, Incoming { status, headers, body }: Incoming) -> Answer {
+    fn fulfil(&self, Incoming { status, mut headers, body }: Incoming) -> Answer {
+        declare_utf8(&mut headers, &body);
         // These describe the body as it travelled, not as we hand it over.
         let spent = [header::CONTENT_ENCODING, header::CONTENT_LENGTH, header::TRANSFER_ENCODING];
         let headers: Vec<_> = (headers.iter().filter(|(name, _)| !spent.contains(name)))
@@ -142,6 +143,20 @@ impl Paused {
         params["body"] = BASE64_STANDARD.encode(body).into();
         let failed = matches!(status, 401 | 403 | 429 | 500..) || (self.role == Role::Document && status >= 400);
         Answer { method: "Fetch.fulfillRequest", params, failure: failed.then(|| format!("answered {status}")) }
+    }
+}
+
+/// Chromium reads unlabelled text as Windows-1252, even when it is plainly UTF-8.
+fn declare_utf8(headers: &mut HeaderMap, body: &[u8]) {
+    if let Some(kind) = headers.get_mut(header::CONTENT_TYPE)
+        && let Ok(written) = kind.to_str().map(str::to_lowercase)
+        && (written.starts_with("text/html") || written.contains("javascript"))
+        && !written.contains("charset")
+        && !body.is_ascii()
+        && std::str::from_utf8(body).is_ok()
+        && let Ok(labelled) = format!("{written}; charset=utf-8").try_into()
+    {
+        *kind = labelled;
     }
 }
 

@@ -184,7 +184,7 @@ impl<'a> Tab<'a> {
         loop {
             sleep(POLL).await;
             // The probe fails while one document replaces another.
-            let probe = self.evaluate(PROBE).await.unwrap_or_default();
+            let probe = self.evaluate(&format!("({PROBE})()")).await.unwrap_or_default();
             let traffic = self.traffic();
             let leaving = traffic.pending.iter().any(|(role, _)| *role == Role::Document);
             *loaded = (probe["parsed"] == true && !leaving).then(|| loaded.unwrap_or_else(Instant::now));

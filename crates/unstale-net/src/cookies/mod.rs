@@ -53,7 +53,7 @@ impl Cookies {
     }
 
     /// The value of the `Cookie` header for `url`.
-    pub(crate) fn header(&self, url: &Url) -> Option<String> {
+    pub fn header(&self, url: &Url) -> Option<String> {
         let jar = self.jar();
         let mut sent: Vec<_> = jar.cookies.iter().filter(|it| it.goes_to(url) && it.is_live(now())).collect();
         sent.sort_by_key(|cookie| std::cmp::Reverse(cookie.path.len()));
@@ -68,7 +68,7 @@ impl Cookies {
     }
 
     /// Keeps what a reply sets, in memory, until the file next changes.
-    pub(crate) fn renew(&self, url: &Url, headers: &HeaderMap) {
+    pub fn renew(&self, url: &Url, headers: &HeaderMap) {
         for line in headers.get_all(SET_COOKIE) {
             let Some(new) = Cookie::from_reply(&String::from_utf8_lossy(line.as_bytes()), url, now()) else { continue };
             let mut jar = self.jar();

@@ -1,0 +1,3 @@
+mod labelled_listings;
+mod listing;
+mod robots;

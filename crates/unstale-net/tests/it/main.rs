@@ -1,0 +1,4 @@
+mod browser;
+mod cookies;
+mod fetch;
+mod site;
