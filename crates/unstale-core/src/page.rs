@@ -2,6 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
+use crate::schedule::Rhythm;
 use crate::{Fields, Hash, Time};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize)]
@@ -77,6 +78,7 @@ pub struct Page {
     /// The recipe that made the stored text.
     pub recipe: i64,
     pub receipt: Receipt,
+    pub rhythm: Rhythm,
 }
 
 impl Page {

@@ -8,7 +8,7 @@ use crate::{Error, Result, Store};
 /// Selects what [`page_at`] reads, from `pages p`.
 pub(crate) const PAGES: &str = "SELECT p.id, p.revision, p.source, p.url, p.state, p.error, p.title, p.hash, p.version,
         p.language, p.category, p.fields, (SELECT o.url FROM pages o WHERE o.id = p.original), p.last_scanned,
-        p.last_tried, p.last_changed, p.scraped_at, p.next_scan, p.failures, p.recipe, p.receipt
+        p.last_tried, p.last_changed, p.scraped_at, p.next_scan, p.failures, p.recipe, p.receipt, p.rhythm
     FROM pages p";
 
 /// One stretch of the ledger, in the order that pages were first met.
@@ -127,5 +127,6 @@ pub(crate) fn page_at(row: Row) -> Result<Page> {
         failures: row.get(18)?,
         recipe: row.get(19)?,
         receipt: serde_json::from_str(row.get(20)?)?,
+        rhythm: serde_json::from_str(row.get(21)?).unwrap_or_default(),
     })
 }

@@ -132,15 +132,16 @@ impl<'a> Writer<'a> {
     fn insert(&mut self, write: &Prepared, shown: Option<i64>) -> Result<Option<(i64, Option<i64>)>> {
         let sql = "INSERT INTO pages (id, source, url, revision, state, error, last_scanned, last_tried, last_changed,
                 next_scan, failures, recipe, receipt, touched, shown, version, scraped_at, hash, title, language,
-                category, fields)
-            VALUES (?1, ?2, ?3, 1, ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11, ?12, ?13, ?14, ?15, ?16, ?17, ?18, ?19, ?20, ?21)
+                category, fields, rhythm)
+            VALUES (?1, ?2, ?3, 1, ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11, ?12, ?13, ?14, ?15, ?16, ?17, ?18, ?19, ?20, ?21,
+                ?22)
             ON CONFLICT (source, url) DO NOTHING";
         let (p, id, touched) = (&write.page, self.ids.next(), self.touched.next());
         #[rustfmt::skip]
         let inserted = self.db.run(sql, values![
             id, p.source, p.url, p.state.name(), p.error, p.last_scanned, p.last_tried, p.last_changed, p.next_scan,
             p.failures, p.recipe, write.receipt, touched, shown, p.version, p.scraped_at, p.hash, p.title, p.language,
-            p.category, write.fields,
+            p.category, write.fields, write.rhythm,
         ])?;
         Ok((inserted > 0).then_some((id, None)))
     }
@@ -152,11 +153,11 @@ impl<'a> Writer<'a> {
         let Some((old_version, old_scan)) = read else { return Ok(None) };
         let sql =
             "UPDATE pages SET revision = revision + 1, state = ?2, error = ?3, last_scanned = ?4, last_tried = ?5,
-            last_changed = ?6, next_scan = ?7, failures = ?8, recipe = ?9, receipt = ?10 WHERE id = ?1";
+            last_changed = ?6, next_scan = ?7, failures = ?8, recipe = ?9, receipt = ?10, rhythm = ?11 WHERE id = ?1";
         #[rustfmt::skip]
         self.db.run(sql, values![
             p.id, p.state.name(), p.error, p.last_scanned, p.last_tried, p.last_changed, p.next_scan, p.failures,
-            p.recipe, write.receipt,
+            p.recipe, write.receipt, write.rhythm,
         ])?;
         if !matches!(write.text, NewText::Keep) {
             let sql = "UPDATE pages SET touched = ?2, shown = ?3, version = ?4, scraped_at = ?5, hash = ?6, title = ?7,

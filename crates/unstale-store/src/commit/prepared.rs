@@ -13,6 +13,7 @@ use crate::staged::PackedStage;
 pub struct Prepared {
     pub page: Page,
     pub(super) receipt: String,
+    pub(super) rhythm: String,
     pub(super) fields: String,
     pub(super) text: NewText,
     pub(super) raw: Option<PackedRaw>,
@@ -49,6 +50,7 @@ impl Prepared {
         };
         Ok(Self {
             receipt: serde_json::to_string(&page.receipt)?,
+            rhythm: serde_json::to_string(&page.rhythm)?,
             raw: raw.as_ref().map(PackedRaw::of).transpose()?,
             staged: staged.map(|staged| PackedStage::of(&staged, &page.url)).transpose()?,
             page,

@@ -21,6 +21,8 @@ CREATE TABLE pages (
     failures INTEGER NOT NULL,
     recipe INTEGER NOT NULL,
     receipt TEXT NOT NULL,
+    -- What the scheduler has learnt of the page.
+    rhythm TEXT NOT NULL,
     -- Rises whenever what a sink should hold for the page changes.
     touched INTEGER NOT NULL,
     withheld INTEGER NOT NULL DEFAULT 0,
