@@ -1,10 +1,12 @@
 //! Everything that talks to another machine. Nothing here touches the store.
 
 pub mod browser;
+pub mod chat;
 mod client;
 pub mod cookies;
 pub mod embed;
 pub mod fetch;
+pub mod live;
 pub mod postgres;
 mod provider;
 pub mod sink;

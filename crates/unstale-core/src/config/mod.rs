@@ -1,5 +1,6 @@
 //! `unstale.toml`, parsed once into types that cannot be wrong.
 
+mod answers;
 pub mod edit;
 mod embedder;
 mod environment;
@@ -11,6 +12,7 @@ use std::collections::HashSet;
 use std::path::Path;
 use std::time::Duration;
 
+pub use answers::{LiveConfig, LlmConfig};
 pub use embedder::{EmbedderConfig, EmbedderKind, Pooling, Precision};
 pub use environment::Secrets;
 use serde::Deserialize;
@@ -31,6 +33,8 @@ pub struct Config {
     pub fetch: FetchConfig,
     pub schedule: ScheduleConfig,
     pub embedder: EmbedderConfig,
+    pub llm: Option<LlmConfig>,
+    pub live: Vec<LiveConfig>,
     #[serde(rename = "sink")]
     pub sinks: Vec<SinkConfig>,
     pub store: StoreConfig,
@@ -85,6 +89,7 @@ impl Config {
         })?;
         config.check().map_err(|problem| secrets.hide(&format!("{FILE}: {problem}")))?;
         config.sources.iter_mut().for_each(|source| source.settle(folder, &mut secrets));
+        config.embedder.base = folder.into();
         config.secrets = secrets;
         Ok(config)
     }
@@ -103,6 +108,11 @@ impl Config {
             return Err("[fetch]: `timeout` must be above 0".into());
         }
         self.embedder.check().map_err(|problem| format!("[embedder]: {problem}"))?;
+        self.llm.iter().try_for_each(|llm| llm.check().map_err(|problem| format!("[llm]: {problem}")))?;
+        distinct("live", self.live.iter().map(|live| &live.name))?;
+        for live in &self.live {
+            live.check().map_err(|problem| format!("live `{}`: {problem}", live.name))?;
+        }
         self.sinks
             .iter()
             .try_for_each(|sink| sink.check().map_err(|problem| format!("sink `{}`: {problem}", sink.name)))

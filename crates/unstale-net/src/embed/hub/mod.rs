@@ -217,3 +217,6 @@ fn publish(from: &Path, to: &Path) -> Result<(), String> {
 fn unwritable(path: &Path, error: &std::io::Error) -> String {
     format!("cannot write {} ({error}; HF_HOME moves it)", path.display())
 }
+
+#[cfg(test)]
+mod tests;

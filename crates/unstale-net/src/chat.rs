@@ -1,0 +1,227 @@
+//! A chat model behind an OpenAI-compatible API, streamed. A reply that breaks off is an error, never an answer.
+
+use serde::Deserialize;
+use serde_json::{Value, json};
+use unstale_core::config::LlmConfig;
+
+use crate::provider::{Patience, Provider};
+
+/// Of one event, or of a reply that is not streamed.
+const LONGEST_EVENT: usize = 4 << 20;
+/// Of text and calls together. A model that writes more is repeating itself.
+const LONGEST_REPLY: usize = 64 << 10;
+const MOST_CALLS: usize = 16;
+
+pub enum Message {
+    System(String),
+    User(String),
+    Assistant(Reply),
+    Tool { call: String, result: String },
+}
+
+/// A function that a model may call, with the JSON Schema of its arguments.
+#[derive(Clone, Debug)]
+pub struct Tool {
+    pub name: String,
+    pub description: String,
+    pub schema: Value,
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Call {
+    pub id: String,
+    pub name: String,
+    /// JSON, if the model kept to its instructions.
+    pub arguments: String,
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Reply {
+    pub text: String,
+    pub calls: Vec<Call>,
+    /// The model reached a limit before it had finished.
+    pub cut: bool,
+}
+
+pub struct Chat {
+    provider: Provider,
+    config: LlmConfig,
+}
+
+impl Chat {
+    pub fn new(config: &LlmConfig) -> Result<Self, String> {
+        let provider = Provider::new(&config.url, "chat/completions", config.api_key.as_ref(), config.timeout.0)?;
+        Ok(Self { provider, config: config.clone() })
+    }
+
+    /// The model's next turn. `on_text` gets its text as it is written.
+    pub async fn reply(
+        &self,
+        messages: &[Message],
+        tools: &[Tool],
+        on_text: &mut (dyn FnMut(&str) + Send),
+    ) -> Result<Reply, String> {
+        let body = self.request(messages, tools);
+        let response = self.provider.post(&body, Patience::INTERACTIVE, |response| async { Ok(response) }).await;
+        let mut response = response.map_err(|failure| failure.message)?;
+        let kind = response.headers().get("content-type").and_then(|kind| kind.to_str().ok()).unwrap_or_default();
+        let mut turn = Turn::default();
+        if kind.starts_with("application/json") {
+            let whole = self.provider.body(response, LONGEST_EVENT).await.map_err(|failure| failure.message)?;
+            self.take(&mut turn, &String::from_utf8_lossy(&whole), on_text)?;
+            return Ok(turn.into_reply());
+        }
+        let mut pending = Vec::new();
+        while !turn.finished {
+            let piece = response.chunk().await.map_err(|error| self.provider.silence(&error).message)?;
+            pending.extend_from_slice(piece.as_deref().unwrap_or(b"\n"));
+            let lines = pending.iter().rposition(|&byte| byte == b'\n').map_or(0, |at| at + 1);
+            for line in String::from_utf8_lossy(&pending[..lines]).lines() {
+                // Older llama.cpp servers send a failure under a field of its own.
+                match line.strip_prefix("data:").or(line.strip_prefix("error:")).map(str::trim) {
+                    Some("[DONE]") => turn.finished = true,
+                    Some(event) if !event.is_empty() && !turn.finished => self.take(&mut turn, event, on_text)?,
+                    _ => {}
+                }
+            }
+            pending.drain(..lines);
+            if !turn.finished && (piece.is_none() || pending.len() > LONGEST_EVENT) {
+                return Err(format!("the reply of {} ended before the answer did", self.provider.name()));
+            }
+        }
+        Ok(turn.into_reply())
+    }
+
+    fn request(&self, messages: &[Message], tools: &[Tool]) -> Value {
+        let messages: Vec<Value> = messages.iter().map(Message::to_json).collect();
+        let mut body = json!({"model": self.config.model, "messages": messages, "stream": true});
+        if !tools.is_empty() {
+            let function = |Tool { name, description, schema }: &Tool| {
+                let function = json!({"name": name, "description": description, "parameters": schema});
+                json!({"type": "function", "function": function})
+            };
+            body["tools"] = tools.iter().map(function).collect();
+        }
+        if let Some(temperature) = self.config.temperature {
+            body["temperature"] = temperature.into();
+        }
+        if let Some(tokens) = self.config.max_tokens {
+            body["max_tokens"] = tokens.into();
+        }
+        body
+    }
+
+    fn take(&self, turn: &mut Turn, event: &str, on_text: &mut (dyn FnMut(&str) + Send)) -> Result<(), String> {
+        let Ok(Event { choices }) = serde_json::from_str(event) else {
+            return Err(format!("{} sent no answer{}", self.provider.name(), self.provider.explanation(event)));
+        };
+        let Some(Choice { delta, message, finish_reason }) = choices.into_iter().next() else { return Ok(()) };
+        let Delta { content, tool_calls } = delta.or(message).unwrap_or_default();
+        if let Some(text) = content.filter(|text| !text.is_empty()) {
+            on_text(&text);
+            turn.reply.text += &text;
+        }
+        tool_calls.into_iter().flatten().for_each(|piece| turn.extend_call(piece));
+        let size = turn.reply.text.len() + turn.reply.calls.iter().map(|call| call.arguments.len()).sum::<usize>();
+        let reason = finish_reason.filter(|reason| !reason.is_empty());
+        turn.reply.cut = size > LONGEST_REPLY || matches!(reason.as_deref(), Some("length" | "content_filter"));
+        turn.finished = reason.is_some() || turn.reply.cut;
+        Ok(())
+    }
+}
+
+impl Message {
+    fn to_json(&self) -> Value {
+        match self {
+            Self::System(text) => json!({"role": "system", "content": text}),
+            Self::User(text) => json!({"role": "user", "content": text}),
+            Self::Tool { call, result } => json!({"role": "tool", "tool_call_id": call, "content": result}),
+            Self::Assistant(Reply { text, calls, .. }) if calls.is_empty() => {
+                json!({"role": "assistant", "content": text})
+            }
+            Self::Assistant(Reply { text, calls, .. }) => {
+                let call = |Call { id, name, arguments }: &Call| json!({"id": id, "type": "function", "function": {"name": name, "arguments": arguments}});
+                json!({"role": "assistant", "content": text, "tool_calls": calls.iter().map(call).collect::<Value>()})
+            }
+        }
+    }
+}
+
+#[derive(Default)]
+struct Turn {
+    reply: Reply,
+    /// The stream's number for each call.
+    indexes: Vec<Option<usize>>,
+    finished: bool,
+}
+
+impl Turn {
+    /// Some servers number every call 0, or none at all, so a new id starts a new call too.
+    fn extend_call(&mut self, piece: CallPiece) {
+        let calls = &mut self.reply.calls;
+        let id = piece.id.unwrap_or_default();
+        let name = piece.function.name.unwrap_or_default();
+        let continues = |&at: &usize| match piece.index {
+            _ if !id.is_empty() => calls[at].id == id,
+            Some(_) => self.indexes[at] == piece.index,
+            None => name.is_empty(),
+        };
+        let at = match (0..calls.len()).rev().find(continues) {
+            Some(at) => at,
+            None if calls.len() == MOST_CALLS => return,
+            None => {
+                self.indexes.push(piece.index);
+                calls.push(Call { id, ..Call::default() });
+                calls.len() - 1
+            }
+        };
+        if !name.is_empty() {
+            calls[at].name = name;
+        }
+        match piece.function.arguments {
+            Value::Null => {}
+            Value::String(text) => calls[at].arguments += &text,
+            object => calls[at].arguments = object.to_string(),
+        }
+    }
+
+    fn into_reply(mut self) -> Reply {
+        for (number, call) in self.reply.calls.iter_mut().enumerate().filter(|(_, call)| call.id.is_empty()) {
+            call.id = format!("call_{number}");
+        }
+        self.reply
+    }
+}
+
+#[derive(Deserialize)]
+struct Event {
+    choices: Vec<Choice>,
+}
+
+#[derive(Deserialize)]
+struct Choice {
+    delta: Option<Delta>,
+    message: Option<Delta>,
+    finish_reason: Option<String>,
+}
+
+#[derive(Default, Deserialize)]
+struct Delta {
+    content: Option<String>,
+    tool_calls: Option<Vec<CallPiece>>,
+}
+
+#[derive(Deserialize)]
+struct CallPiece {
+    index: Option<usize>,
+    id: Option<String>,
+    #[serde(default)]
+    function: FunctionPiece,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct FunctionPiece {
+    name: Option<String>,
+    arguments: Value,
+}

@@ -1,0 +1,33 @@
+"""Writes reference.json: the first dimensions of what sentence-transformers gives for a few texts."""
+
+import json
+from pathlib import Path
+
+import sentence_transformers
+
+TEXTS = [
+    "What does the team plan cost?",
+    "",
+    "Café crème, 10 m² für 49,90 € — 東京の天気は? 🙂",
+    "```rust\nfn main() { println!(\"snake_case camelCase\"); }\n```\n\n| Plan | Price |\n|---|---|\n| Team | $75 |",
+    " ".join(f"Step {n} copies the files and checks their sizes." for n in range(9)),
+]
+PREFIXES = {
+    "sentence-transformers/all-MiniLM-L6-v2": ("", ""),
+    "intfloat/e5-small-v2": ("query: ", "passage: "),
+    "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2": ("", ""),
+}
+KEPT = 12
+
+
+def vectors(model, prefix):
+    rows = model.encode([prefix + text for text in TEXTS], normalize_embeddings=True)
+    return [[round(float(x), 7) for x in row[:KEPT]] for row in rows]
+
+
+models = {}
+for name, (query, document) in PREFIXES.items():
+    model = sentence_transformers.SentenceTransformer(name, device="cpu")
+    models[name] = {"queries": vectors(model, query), "documents": vectors(model, document)}
+reference = {"sentence-transformers": sentence_transformers.__version__, "texts": TEXTS, "models": models}
+Path(__file__).with_suffix(".json").write_text(json.dumps(reference, ensure_ascii=False) + "\n")
