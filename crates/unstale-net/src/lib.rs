@@ -10,5 +10,6 @@ pub mod live;
 pub mod postgres;
 mod provider;
 pub mod sink;
+pub mod stream;
 
 pub use client::{client_builder, is_loopback, root_cause};

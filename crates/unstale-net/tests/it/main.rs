@@ -6,3 +6,4 @@ mod embed;
 mod fetch;
 mod live;
 mod site;
+mod stream;

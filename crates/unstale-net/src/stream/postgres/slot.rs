@@ -1,0 +1,115 @@
+//! The replication slot, which makes the server keep its log until we have stored it.
+
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+use tokio::time::{Instant, sleep};
+use tokio_postgres::Client;
+use unstale_core::Hash;
+
+use super::connect;
+use crate::stream::{Error, Origin};
+
+/// The server needs a moment to notice that the slot's last reader has died.
+const RELEASE: Duration = Duration::from_secs(10);
+
+const STATE: &str = "
+SELECT active, wal_status IS DISTINCT FROM 'lost' AND restart_lsn IS NOT NULL AND database = current_database(),
+  (confirmed_flush_lsn - '0/0')::int8,
+  (CASE WHEN pg_is_in_recovery() THEN pg_last_wal_replay_lsn() ELSE pg_current_wal_lsn() END - restart_lsn)::int8
+FROM pg_replication_slots WHERE slot_name = $1";
+
+#[derive(Clone, Debug, Deserialize, PartialEq, Serialize)]
+pub struct Position {
+    pub server: String,
+    pub slot: String,
+    /// `None` until the first copy is whole.
+    pub lsn: Option<u64>,
+    /// The server's identity and the table's fingerprint, when the copy was made.
+    pub copied_from: String,
+}
+
+impl Position {
+    /// The slot's name is stored before the slot is made. It follows from the index's place as well, so that an index
+    /// whose store was deleted takes over the slot that it left.
+    pub fn first(origin: Origin, server: String) -> Position {
+        let plain = |c: char| if c.is_ascii_alphanumeric() { c.to_ascii_lowercase() } else { '_' };
+        let name: String = origin.name.chars().map(plain).take(32).collect();
+        let hash = Hash::of_parts([origin.owner, origin.name, &server]).to_string();
+        Position { server, slot: format!("unstale_{name}_{}", &hash[..12]), lsn: None, copied_from: String::new() }
+    }
+
+    pub fn read(text: &str) -> Option<Position> {
+        let is_name = |it: &Position| it.slot.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'_');
+        serde_json::from_str(text).ok().filter(is_name)
+    }
+
+    pub fn text(&self) -> Option<String> {
+        serde_json::to_string(self).ok()
+    }
+
+    fn drop_statement(&self) -> String {
+        format!("SELECT pg_drop_replication_slot('{}');", self.slot)
+    }
+
+    pub fn way_out(&self) -> String {
+        format!("its slot makes {} keep its log until this is run there: {}", self.server, self.drop_statement())
+    }
+}
+
+pub struct Slot {
+    active: bool,
+    pub usable: bool,
+    pub confirmed: u64,
+    held_back: u64,
+}
+
+impl Slot {
+    async fn find(client: &Client, name: &str) -> Result<Option<Slot>, Error> {
+        let Some(row) = client.query_opt(STATE, &[&name]).await? else { return Ok(None) };
+        let number = |index: usize| row.try_get::<_, Option<i64>>(index).map(|it| it.unwrap_or(0).max(0) as u64);
+        let usable = row.try_get::<_, Option<bool>>(1)? == Some(true);
+        Ok(Some(Slot { active: row.try_get(0)?, usable, confirmed: number(2)?, held_back: number(3)? }))
+    }
+
+    /// The slot, once nobody reads it.
+    pub async fn idle(client: &Client, name: &str) -> Result<Option<Slot>, Error> {
+        let deadline = Instant::now() + RELEASE;
+        loop {
+            match Slot::find(client, name).await? {
+                Some(slot) if slot.active && Instant::now() < deadline => sleep(Duration::from_millis(100)).await,
+                Some(slot) if slot.active => {
+                    return Err(Error::Setup(format!("the slot {name} is in use; is `unstale serve` running?")));
+                }
+                found => return Ok(found),
+            }
+        }
+    }
+
+    pub async fn remove(client: &Client, position: &Position) -> Result<(), Error> {
+        if Slot::idle(client, &position.slot).await?.is_some() {
+            client.batch_execute(&position.drop_statement()).await?;
+        }
+        Ok(())
+    }
+}
+
+/// The bytes of log that the server keeps for the slot in `position`, if it has one.
+pub async fn held_back(url: &str, position: &str) -> Result<Option<u64>, Error> {
+    let Some(position) = Position::read(position) else { return Ok(None) };
+    Ok(Slot::find(&connect(url).await?.1, &position.slot).await?.map(|slot| slot.held_back))
+}
+
+/// Drops the slot in `position`, if it has one. The error gives the statement that does it by hand.
+pub async fn drop_slot(url: Option<&str>, position: &str) -> Result<(), Error> {
+    let Some(position) = Position::read(position) else { return Ok(()) };
+    let dropping = async {
+        let unknown = || Error::Setup("the source no longer names that server".into());
+        let (server, client) = connect(url.ok_or_else(unknown)?).await?;
+        if server.name() != position.server && Slot::find(&client, &position.slot).await?.is_none() {
+            return Err(unknown());
+        }
+        Slot::remove(&client, &position).await
+    };
+    dropping.await.map_err(|error| Error::Setup(format!("{error}; {}", position.way_out())))
+}
