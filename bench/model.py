@@ -1,18 +1,16 @@
 #!/usr/bin/env python3
 """Races our encoder against ONNX Runtime on all-MiniLM-L6-v2, at each precision, in one run.
 
-Needs `pip install onnxruntime tokenizers numpy huggingface_hub`, and first
+Needs `pip install onnxruntime 'tokenizers<1' numpy huggingface_hub`, and first
 `cargo build --release -p unstale-model --example embed`.
 
-Both sides tokenise and embed the same abstracts, one text at a time (ONNX Runtime's fastest batch). Rounds alternate,
-and each side's best counts. With one thread the clock is CPU time, which other work on the machine barely moves.
-Our time includes starting the process and quantising the weights; ONNX Runtime's excludes loading and a warm-up.
+Both sides are warm, and tokenise and embed the same abstracts, one at a time (ONNX Runtime's fastest batch). They take
+turns every few texts, so that both meet the same load. With one thread the clock is CPU time, read from Linux's /proc.
 """
 
 import argparse
 import gzip
 import json
-import resource
 import subprocess
 import time
 from pathlib import Path
@@ -27,18 +25,18 @@ ROOT = Path(__file__).resolve().parent.parent
 MODEL = "sentence-transformers/all-MiniLM-L6-v2"
 ONNX = {"float32": "onnx/model.onnx", "int8": "onnx/model_quantized.onnx"}
 WINDOW = 256
+TURN = 10
 
 
-def children_cpu() -> float:
-    usage = resource.getrusage(resource.RUSAGE_CHILDREN)
-    return usage.ru_utime + usage.ru_stime
+def ours(process: Any, texts: list[str], threads: int) -> tuple[float, Any]:
+    def cpu_time() -> float:
+        return int(Path(f"/proc/{process.pid}/schedstat").read_text().split()[0]) / 1e9
 
-
-def ours(command: list[str], texts: list[str], threads: int) -> tuple[float, Any]:
-    clock = children_cpu if threads == 1 else time.perf_counter
+    clock = cpu_time if threads == 1 else time.perf_counter
     started = clock()
-    done = subprocess.run(command, input=json.dumps(texts), text=True, stdout=subprocess.PIPE, check=True)
-    return clock() - started, np.array(json.loads(done.stdout)["vectors"])
+    print(json.dumps(texts), file=process.stdin, flush=True)
+    vectors = np.array(json.loads(process.stdout.readline()))
+    return clock() - started, vectors
 
 
 def theirs(session: Any, tokenizer: Any, texts: list[str], threads: int) -> tuple[float, Any]:
@@ -58,7 +56,6 @@ def main() -> None:
     parser.add_argument("--corpus", type=Path, default=ROOT.parent / "shared/data/retrieval/corpus.jsonl.gz")
     parser.add_argument("--texts", type=int, default=200)
     parser.add_argument("--threads", type=int, default=1)
-    parser.add_argument("--rounds", type=int, default=3)
     args = parser.parse_args()
 
     folder = snapshot_download(MODEL, allow_patterns=["*.json", "model.safetensors"])
@@ -76,18 +73,17 @@ def main() -> None:
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = args.threads
         session = onnxruntime.InferenceSession(hf_hub_download("Xenova/all-MiniLM-L6-v2", file), options)
-        theirs(session, tokenizer, texts[:4], args.threads)
         command = [args.bin, folder, precision, str(args.threads)]
-        rounds = [
-            (ours(command, texts, args.threads), theirs(session, tokenizer, texts, args.threads))
-            for _ in range(args.rounds)
-        ]
-        exact = rounds[0][1][1] if exact is None else exact
-        best = [min(side, key=lambda run: run[0]) for side in zip(*rounds)]
-        for name, (seconds, vectors) in zip(("unstale", "ONNX Runtime"), best):
-            cosine = (vectors * exact).sum(axis=1).mean()
-            print(f"{precision:8}{name:14}{len(texts) / seconds:6.1f} texts/s  cosine to float32 {cosine:.4f}")
-        print(f"{precision:8}{'ratio':14}{best[1][0] / best[0][0]:6.2f}")
+        with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as process:
+            turns = [texts[at : at + TURN] for at in [0, *range(0, len(texts), TURN)]]
+            runs = [(ours(process, t, args.threads), theirs(session, tokenizer, t, args.threads)) for t in turns][1:]
+        seconds = [sum(run[0] for run in side) for side in zip(*runs)]
+        vectors = [np.concatenate([run[1] for run in side]) for side in zip(*runs)]
+        exact = vectors[1] if exact is None else exact
+        for side, name in enumerate(("unstale", "ONNX Runtime")):
+            cosine = (vectors[side] * exact).sum(axis=1).mean()
+            print(f"{precision:8}{name:14}{len(texts) / seconds[side]:6.1f} texts/s  cosine to float32 {cosine:.4f}")
+        print(f"{precision:8}{'ratio':14}{seconds[1] / seconds[0]:6.2f}")
 
 
 if __name__ == "__main__":

@@ -1,10 +1,8 @@
-//! Embeds a JSON list of texts from standard input, and prints the vectors with the time they took.
+//! Reads a JSON list of texts from each line of standard input, and prints a line with their vectors.
 //!
 //! Usage: `embed FOLDER int8|float32 THREADS [INSTRUCTIONS]`. `bench/model.py` drives it.
 
 use std::error::Error;
-use std::io;
-use std::time::Instant;
 
 use unstale_model::{Instructions, Model, Precision};
 
@@ -15,20 +13,11 @@ fn main() -> Result<(), Box<dyn Error>> {
     };
     let precision = if precision == "int8" { Precision::Int8 } else { Precision::Float32 };
     let instructions = Instructions::available().find(|set| wanted.iter().all(|name| name == set.name()));
-    let instructions = instructions.ok_or("this CPU lacks those instructions")?;
-    let texts: Vec<String> = serde_json::from_str(&io::read_to_string(io::stdin())?)?;
-
-    let started = Instant::now();
     let mut model = Model::open(folder.as_ref(), None)?;
-    model.run_on(instructions, threads.parse()?);
-    let opened = started.elapsed();
-    let vectors = model.embed(&texts, "", precision)?;
-    let report = serde_json::json!({
-        "instructions": instructions.name(),
-        "open_seconds": opened.as_secs_f64(),
-        "seconds": (started.elapsed() - opened).as_secs_f64(),
-        "vectors": vectors,
-    });
-    println!("{report}");
+    model.run_on(instructions.ok_or("this CPU lacks those instructions")?, threads.parse()?);
+    for line in std::io::stdin().lines() {
+        let texts: Vec<String> = serde_json::from_str(&line?)?;
+        println!("{}", serde_json::to_string(&model.embed(&texts, "", precision)?)?);
+    }
     Ok(())
 }

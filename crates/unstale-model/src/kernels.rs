@@ -57,7 +57,10 @@ pub fn multiply<S: Simd, const V: usize>(
                     column = column.wrapping_add(matrix.step);
                     next_block = next_block.wrapping_add(S::ROWS);
                 }
-                output.copy_from_slice(&sums[..S::ROWS]);
+                #[allow(clippy::manual_memcpy, reason = "a copy of the slice would go through the stack")]
+                for r in 0..S::ROWS {
+                    output[r] = sums[r];
+                }
             }
         },
     );

@@ -6,18 +6,30 @@ use tokenizers::Tokenizer;
 
 use crate::Error;
 use crate::settings::{Settings, TOKENIZER};
+use crate::wordpiece::WordPiece;
 
-/// How far a cut moves back to keep a word whole.
+/// How many tokens a cut moves back to keep a word whole.
 const LONGEST_WORD: usize = 8;
 
+#[derive(Clone, Copy)]
+pub struct Token {
+    pub id: u32,
+    pub starts_word: bool,
+}
+
+enum Vocabulary {
+    WordPiece(WordPiece),
+    Other(Box<Tokenizer>),
+}
+
 pub struct Windows {
-    tokenizer: Tokenizer,
-    /// The markers around every sequence, such as `[CLS]` and `[SEP]`.
-    opening: Vec<u32>,
-    closing: Vec<u32>,
+    vocabulary: Vocabulary,
+    /// What stands before and after every sequence, such as `[CLS]` and `[SEP]`.
+    markers: [u32; 2],
     window: usize,
     lowercase: bool,
-    vocabulary: usize,
+    /// The number of tokens that the weights know.
+    known: usize,
 }
 
 pub struct Window {
@@ -28,38 +40,25 @@ pub struct Window {
 
 impl Windows {
     pub fn open(folder: &Path, settings: &Settings) -> Result<Self, Error> {
-        let wrong = |cause: tokenizers::Error| Error::file(folder, TOKENIZER, cause.to_string());
-        let mut tokenizer = Tokenizer::from_file(folder.join(TOKENIZER)).map_err(wrong)?;
-        // The file may ask to cut and pad to a length of its own.
-        tokenizer.with_padding(None).with_truncation(None).map_err(wrong)?;
-        let probe = tokenizer.encode("a", true).map_err(wrong)?;
-        let (ids, marks) = (probe.get_ids(), probe.get_special_tokens_mask());
-        let opening = marks.iter().take_while(|&&mark| mark == 1).count();
-        let closing = marks[opening..].iter().rev().take_while(|&&mark| mark == 1).count();
-        if opening == 0 {
-            return Err(wrong("it puts no marker such as [CLS] before a text".into()));
-        }
-        Ok(Self {
-            opening: ids[..opening].to_vec(),
-            closing: ids[ids.len() - closing..].to_vec(),
-            tokenizer,
-            window: settings.window,
-            lowercase: settings.lowercase,
-            vocabulary: settings.shape.vocab_size,
-        })
+        let read = || {
+            let json = std::fs::read_to_string(folder.join(TOKENIZER))?;
+            let json = json.trim_start_matches('\u{feff}');
+            WordPiece::parse(json).map_or_else(|| other(json), |own| Ok((own.markers, Vocabulary::WordPiece(own))))
+        };
+        let (markers, vocabulary) = read().map_err(|cause| Error::file(folder, TOKENIZER, cause.to_string()))?;
+        let Settings { window, lowercase, shape, .. } = *settings;
+        Ok(Self { vocabulary, markers, window, lowercase, known: shape.vocab_size })
     }
 
     /// One window, or several of about equal length that each start with `prefix`.
     pub fn of(&self, text: &str, prefix: &str) -> Result<Vec<Window>, Error> {
-        let whole = format!("{prefix}{text}");
-        let whole = if self.lowercase { whole.to_lowercase() } else { whole };
-        let encoding = self.tokenizer.encode(whole, false).map_err(|error| Error::Text(error.to_string()))?;
-        let (ids, words) = (encoding.get_ids(), encoding.get_word_ids());
-        if ids.iter().chain(&self.opening).chain(&self.closing).any(|&id| id as usize >= self.vocabulary) {
+        let tokens = self.tokens(&format!("{prefix}{text}"))?;
+        let ids: Vec<u32> = tokens.iter().map(|token| token.id).collect();
+        if ids.iter().chain(&self.markers).any(|&id| id as usize >= self.known) {
             return Err(Error::Text(format!("{TOKENIZER} has a token that the weights lack")));
         }
-        let lead = encoding.get_offsets().iter().take_while(|(_, end)| *end <= prefix.len()).count();
-        let room = self.window.saturating_sub(self.opening.len() + lead + self.closing.len());
+        let lead = self.tokens(prefix)?.iter().zip(&ids).take_while(|(token, id)| token.id == **id).count();
+        let room = self.window.saturating_sub(self.markers.len() + lead);
         if room <= 2 * LONGEST_WORD {
             return Err(Error::NoRoom(self.window));
         }
@@ -72,9 +71,9 @@ impl Windows {
             if parts > 1 {
                 // Never so far back that the rest needs one more window.
                 let earliest = (end - LONGEST_WORD).max(ids.len() - (parts - 1) * room);
-                end = (earliest..=end).rev().find(|&at| words[at] != words[at - 1]).unwrap_or(end);
+                end = (earliest..=end).rev().find(|&at| tokens[at].starts_word).unwrap_or(end);
             }
-            let sequence = [&self.opening, &ids[..lead], &ids[start..end], &self.closing].concat();
+            let sequence = [&self.markers[..1], &ids[..lead], &ids[start..end], &self.markers[1..]].concat();
             windows.push(Window { ids: sequence, weight: (end - start).max(1) });
             if end == ids.len() {
                 return Ok(windows);
@@ -82,4 +81,27 @@ impl Windows {
             start = end;
         }
     }
+
+    fn tokens(&self, text: &str) -> Result<Vec<Token>, Error> {
+        let text = if self.lowercase { &text.to_lowercase() } else { text };
+        let tokens = match &self.vocabulary {
+            Vocabulary::WordPiece(own) => own.tokens(text),
+            Vocabulary::Other(tokenizer) => tokenizer.encode(text, false).map(|encoding| {
+                let words = encoding.get_word_ids();
+                let token = |(at, &id)| Token { id, starts_word: at == 0 || words[at] != words[at - 1] };
+                encoding.get_ids().iter().enumerate().map(token).collect()
+            }),
+        };
+        tokens.map_err(|error| Error::Text(error.to_string()))
+    }
+}
+
+fn other(json: &str) -> tokenizers::Result<([u32; 2], Vocabulary)> {
+    let mut tokenizer: Tokenizer = json.parse()?;
+    // The file may ask to cut and pad to a length of its own.
+    tokenizer.with_padding(None).with_truncation(None)?;
+    tokenizer.set_encode_special_tokens(true);
+    let markers = tokenizer.encode("", true)?.get_ids().try_into();
+    let markers = markers.map_err(|_| "it does not put a text between two markers, such as [CLS] and [SEP]")?;
+    Ok((markers, Vocabulary::Other(Box::new(tokenizer))))
 }
