@@ -32,6 +32,27 @@ pub enum Errand {
     Refused,
 }
 
+impl Errand {
+    /// Selects each page's id, its position, and whether it is withheld, for the sink `?1` after the position `?2`.
+    fn sql(self) -> String {
+        // A page that was touched again is left to the cursor.
+        let owed = "SELECT p.id, p.id, p.withheld FROM deliveries d CROSS JOIN sinks k CROSS JOIN pages p
+            WHERE d.sink = ?1 AND d.owed = 1 AND d.page > ?2 AND k.name = ?1 AND p.id = d.page AND p.touched <= k.reached";
+        match self {
+            Self::Touched => format!(
+                "SELECT p.id, p.touched, p.withheld FROM pages p WHERE p.touched > ?2 AND {CONCERNED} ORDER BY p.touched"
+            ),
+            Self::Embedded => format!(
+                "{owed} AND d.refusal IS NULL AND NOT EXISTS (SELECT 1 FROM chunks c WHERE c.page = d.page AND {VISIBLE}
+                    AND NOT EXISTS (SELECT 1 FROM vectors v WHERE v.passage = c.passage AND v.model = k.model))
+                ORDER BY d.page"
+            ),
+            Self::Waiting => format!("{owed} AND d.refusal IS NULL ORDER BY d.page"),
+            Self::Refused => format!("{owed} AND d.refusal IS NOT NULL ORDER BY d.page"),
+        }
+    }
+}
+
 /// A chunk with its vector, if that has been made.
 #[derive(Clone, Debug)]
 pub struct Stored {
@@ -70,21 +91,7 @@ pub struct Parcel {
 impl Store {
     /// The next stretch of pages for a sink, from one snapshot. With no `model`, no vector is read.
     pub async fn parcels(&self, sink: &str, model: Option<i64>, errand: Errand, after: i64) -> Result<Vec<Parcel>> {
-        // A page that was touched again is left to the cursor.
-        let owed = "SELECT p.id, p.id, p.withheld FROM deliveries d CROSS JOIN sinks k CROSS JOIN pages p
-            WHERE d.sink = ?1 AND d.owed = 1 AND d.page > ?2 AND k.name = ?1 AND p.id = d.page AND p.touched <= k.reached";
-        let sql = match errand {
-            Errand::Touched => format!(
-                "SELECT p.id, p.touched, p.withheld FROM pages p WHERE p.touched > ?2 AND {CONCERNED} ORDER BY p.touched"
-            ),
-            Errand::Embedded => format!(
-                "{owed} AND d.refusal IS NULL AND NOT EXISTS (SELECT 1 FROM chunks c WHERE c.page = d.page AND {VISIBLE}
-                    AND NOT EXISTS (SELECT 1 FROM vectors v WHERE v.passage = c.passage AND v.model = k.model))
-                ORDER BY d.page"
-            ),
-            Errand::Waiting => format!("{owed} AND d.refusal IS NULL ORDER BY d.page"),
-            Errand::Refused => format!("{owed} AND d.refusal IS NOT NULL ORDER BY d.page"),
-        };
+        let sql = errand.sql();
         let sink = sink.to_owned();
         self.read(move |db| {
             let listed = |row: Row| Ok((row.get(0)?, row.get(1)?, row.get::<bool>(2)?));
@@ -101,6 +108,19 @@ impl Store {
                 }
             }
             Ok(parcels)
+        })
+        .await
+    }
+
+    /// Whether a page has been touched, or has got its vectors, since the sink's last delivery.
+    pub async fn has_parcels(&self, sink: &str) -> Result<bool> {
+        let sink = sink.to_owned();
+        self.read(move |db| {
+            let reached = db.value("SELECT reached FROM sinks WHERE name = ?1", values![sink])?.unwrap_or(0);
+            let any = |errand: Errand, after: i64| {
+                db.value::<i64>(&format!("{} LIMIT 1", errand.sql()), values![sink, after]).map(|id| id.is_some())
+            };
+            Ok(any(Errand::Touched, reached)? || any(Errand::Embedded, 0)?)
         })
         .await
     }

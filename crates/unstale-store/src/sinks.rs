@@ -67,9 +67,9 @@ impl Store {
         self.read(move |db| Ok(db.one(sql, values![name], state)?.unwrap_or_default())).await
     }
 
-    /// Starts the sink over: every row is in doubt, and every page is delivered again.
-    pub async fn bind_sink(&self, name: &str, fence: &Fence, to: (String, i64), unswept: bool) -> Result<()> {
-        let (name, fence, (destination, model)) = (name.to_owned(), fence.clone(), to);
+    /// Starts the sink over, at a destination and with a model: every row is in doubt, and every page is due.
+    pub async fn bind_sink(&self, name: &str, fence: &Fence, to: Option<(String, i64)>, unswept: bool) -> Result<()> {
+        let (name, fence, (destination, model)) = (name.to_owned(), fence.clone(), to.unzip());
         self.write(move |db| {
             fence.check(db)?;
             db.run("UPDATE deliveries SET trusted = 0 WHERE sink = ?1", values![name])?;
@@ -116,10 +116,20 @@ impl Store {
     /// For each URL: `None` if no page there has or had text, else whether the sink has all that it should for it.
     pub async fn landed(&self, name: &str, urls: Vec<String>) -> Result<Vec<Option<bool>>> {
         let name = name.to_owned();
-        let sql = "SELECT min(CASE WHEN p.touched <= coalesce((SELECT reached FROM sinks WHERE name = ?1), 0)
-                AND NOT EXISTS (SELECT 1 FROM deliveries d WHERE d.page = p.id AND d.sink = ?1 AND d.owed = 1)
-                THEN 1 ELSE 0 END)
-            FROM sources s CROSS JOIN pages p WHERE p.source = s.name AND p.url = ?2 AND p.version > 0";
-        self.read(move |db| urls.iter().map(|url| db.value(sql, values![name, url])).collect()).await
+        let sql = format!(
+            "SELECT min(CASE WHEN p.touched > coalesce((SELECT reached FROM sinks WHERE name = ?1), 0) AND {CONCERNED}
+                OR EXISTS (SELECT 1 FROM deliveries d WHERE d.page = p.id AND d.sink = ?1 AND d.owed = 1)
+                THEN 0 ELSE 1 END)
+            FROM sources s CROSS JOIN pages p WHERE p.source = s.name AND p.url = ?2 AND p.version > 0"
+        );
+        self.read(move |db| urls.iter().map(|url| db.value(&sql, values![name, url])).collect()).await
+    }
+
+    /// Whether the sink is known to hold a row of ours.
+    pub async fn holds_any(&self, name: &str) -> Result<bool> {
+        let name = name.to_owned();
+        let sql = "SELECT page FROM deliveries WHERE sink = ?1 AND trusted = 1 AND refusal IS NULL AND length(held) > 0
+            LIMIT 1";
+        self.read(move |db| Ok(db.value::<i64>(sql, values![name])?.is_some())).await
     }
 }

@@ -97,6 +97,23 @@ impl Store {
         .await
     }
 
+    /// How many served passages have no vector of the model with this identity, and about how many tokens they are.
+    pub async fn unpaid(&self, identity: String) -> Result<(usize, usize)> {
+        let sql = format!(
+            "SELECT t.embedded FROM passages t WHERE EXISTS (SELECT 1 FROM chunks c WHERE c.passage = t.id AND {VISIBLE})
+                AND NOT EXISTS (SELECT 1 FROM models m, vectors v WHERE m.identity = ?1 AND v.passage = t.id AND v.model = m.id)"
+        );
+        self.read(move |db| {
+            let (mut passages, mut tokens) = (0, 0);
+            db.each(&sql, values![identity], |row| {
+                (passages, tokens) = (passages + 1, tokens + unstale_core::chunk::estimate_tokens(row.get(0)?));
+                Ok(())
+            })?;
+            Ok((passages, tokens))
+        })
+        .await
+    }
+
     pub async fn put_vectors(&self, model: i64, vectors: Vec<(i64, Vec<f32>)>) -> Result<()> {
         self.write(move |db| {
             let Some(dimensions) = vectors.first().map(|(_, vector)| vector.len()) else { return Ok(()) };

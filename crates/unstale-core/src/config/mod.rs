@@ -113,6 +113,9 @@ impl Config {
         for live in &self.live {
             live.check().map_err(|problem| format!("live `{}`: {problem}", live.name))?;
         }
+        if let (EmbedderKind::None, [sink, ..]) = (self.embedder.kind, &self.sinks[..]) {
+            return Err(format!("sink `{}` needs vectors, and [embedder] has kind = \"none\"", sink.name));
+        }
         self.sinks
             .iter()
             .try_for_each(|sink| sink.check().map_err(|problem| format!("sink `{}`: {problem}", sink.name)))

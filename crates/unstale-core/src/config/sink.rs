@@ -15,6 +15,18 @@ pub enum SinkKind {
     Milvus,
 }
 
+impl SinkKind {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Pgvector => "pgvector",
+            Self::Qdrant => "qdrant",
+            Self::Weaviate => "weaviate",
+            Self::Pinecone => "pinecone",
+            Self::Milvus => "milvus",
+        }
+    }
+}
+
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Layout {

@@ -1,10 +1,10 @@
 //! What all sinks share: batches within each service's limits, retries, and a bad row that holds up no other.
 
+use std::collections::HashMap;
 use std::time::Duration;
 
 use unstale_core::config::SinkConfig;
 use unstale_core::printable;
-use uuid::Uuid;
 
 use super::{Collection, Error, Result, Row, Scan, Sink, row, service};
 
@@ -45,12 +45,8 @@ macro_rules! patiently {
     }};
 }
 
-/// A row that the service would not take.
-#[derive(Debug)]
-pub struct Refusal {
-    pub id: Uuid,
-    pub cause: String,
-}
+/// The ids that the service would not take, each with what it said.
+pub type Refusals = HashMap<String, String>;
 
 /// After an error, drop it and make another: what it knows of the collection may no longer hold.
 pub struct Connection {
@@ -90,30 +86,22 @@ impl Connection {
         patiently!(self.prepare())
     }
 
-    /// Writes every row but those returned. A batch that is rejected is halved until the cause stands alone.
-    pub async fn upsert(&mut self, rows: &[Row]) -> Result<Vec<Refusal>> {
-        let mut batches = batches(rows, self.sink.request_bytes());
-        batches.reverse();
-        let mut refusals = Vec::new();
-        while let Some(batch) = batches.pop() {
-            match (patiently!(self.upsert(batch)), batch) {
-                (Ok(()), _) => {}
-                (Err(Error::Rejected(cause)), [row]) => refusals.push(Refusal { id: row.id, cause }),
-                (Err(Error::Rejected(_)), _) => {
-                    let (first, second) = batch.split_at(batch.len() / 2);
-                    batches.extend([second, first]);
-                }
-                (Err(error), _) => return Err(error),
-            }
+    /// Writes every row but those returned.
+    pub async fn upsert(&mut self, rows: &[Row]) -> Result<Refusals> {
+        let mut work = Halving::of(batches(rows, self.sink.request_bytes()));
+        while let Some(batch) = work.batches.pop() {
+            work.note(batch, patiently!(self.upsert(batch)), |row| row.id.to_string())?;
         }
-        Ok(refusals)
+        Ok(work.refusals)
     }
 
-    pub async fn delete(&mut self, ids: &[String]) -> Result<()> {
-        for batch in ids.chunks(DELETE_ROWS) {
-            patiently!(self.delete(batch))?;
+    /// Deletes every row but those returned, to which a foreign key may point.
+    pub async fn delete(&mut self, ids: &[String]) -> Result<Refusals> {
+        let mut work = Halving::of(ids.chunks(DELETE_ROWS).collect());
+        while let Some(batch) = work.batches.pop() {
+            work.note(batch, patiently!(self.delete(batch)), String::clone)?;
         }
-        Ok(())
+        Ok(work.refusals)
     }
 
     pub async fn scan(&mut self, from: Option<&str>) -> Result<Scan> {
@@ -133,6 +121,32 @@ impl Connection {
         *text =
             printable(&hidden).split_whitespace().collect::<Vec<_>>().join(" ").chars().take(MESSAGE_CHARS).collect();
         error
+    }
+}
+
+/// A batch that is rejected is halved, until the cause stands alone.
+struct Halving<'a, T> {
+    /// The last is next.
+    batches: Vec<&'a [T]>,
+    refusals: Refusals,
+}
+
+impl<'a, T> Halving<'a, T> {
+    fn of(mut batches: Vec<&'a [T]>) -> Self {
+        batches.reverse();
+        Self { batches, refusals: Refusals::new() }
+    }
+
+    fn note(&mut self, batch: &'a [T], answer: Result<()>, id: impl Fn(&T) -> String) -> Result<()> {
+        match (answer, batch) {
+            (Err(Error::Rejected(cause)), [alone]) => drop(self.refusals.insert(id(alone), cause)),
+            (Err(Error::Rejected(_)), _) => {
+                let (first, second) = batch.split_at(batch.len() / 2);
+                self.batches.extend([second, first]);
+            }
+            (answer, _) => answer?,
+        }
+        Ok(())
     }
 }
 

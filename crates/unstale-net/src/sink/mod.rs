@@ -13,7 +13,7 @@ mod weaviate;
 use std::time::Duration;
 
 use async_trait::async_trait;
-pub use connection::{Connection, Refusal};
+pub use connection::{Connection, Refusals};
 pub use row::{Found, Row};
 use unstale_core::Fields;
 use unstale_core::config::{SinkConfig, SinkKind};
