@@ -114,9 +114,6 @@ pub struct Receipt {
     /// When the body was last seen, rather than vouched for by a 304.
     #[serde(skip_serializing_if = "is_default")]
     pub downloaded: Option<Time>,
-    /// The site also gives this page for addresses that do not exist.
-    #[serde(skip_serializing_if = "is_default")]
-    pub catch_all: bool,
 }
 
 fn is_default<T: Default + PartialEq>(value: &T) -> bool {

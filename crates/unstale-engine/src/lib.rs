@@ -1,1 +1,107 @@
-//! The sync and search loops of unstale.
+//! The loops that join fetching, deciding and storing. They hold no SQL and no HTTP client of their own.
+
+mod clock;
+mod embedding;
+mod error;
+mod event;
+mod explain;
+mod files;
+mod lease;
+mod ledger;
+mod pace;
+mod recheck;
+mod report;
+mod reprocess;
+mod run;
+mod search;
+mod settings;
+mod sync;
+mod web;
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+pub use clock::now;
+pub use error::{Error, Result};
+pub use event::{Event, Observer};
+pub use explain::Explanation;
+pub use ledger::{Format, PageRecord};
+pub use report::{Counts, Report, SourceReport};
+pub use search::{Found, Hit, Mode, Search};
+pub use sync::Options;
+use unstale_core::config::{Config, Source};
+use unstale_store::Store;
+pub use unstale_store::{ChangeQuery, PageQuery};
+pub use web::extract_one;
+
+const STORE: &str = ".unstale";
+
+/// One index, under the configuration that it was opened with. Cheap to clone.
+#[derive(Clone)]
+pub struct Engine {
+    folder: PathBuf,
+    config: Arc<Config>,
+    store: Store,
+    web: Arc<web::Web>,
+    embedding: Arc<embedding::Embedding>,
+    rechecks: Arc<recheck::Rechecks>,
+    observer: Observer,
+}
+
+impl Engine {
+    /// Opens the index whose `unstale.toml` is in `folder`.
+    pub async fn open(folder: &Path, observer: Observer) -> Result<Self> {
+        let folder =
+            std::path::absolute(folder).map_err(|error| Error::Usage(format!("{}: {error}", folder.display())))?;
+        let config = settings::load(&folder)?;
+        let store = Store::open(&folder.join(STORE)).await?;
+        let web = Arc::new(web::Web::new(&config.fetch));
+        Ok(Self {
+            folder,
+            config: config.into(),
+            store,
+            web,
+            embedding: Arc::default(),
+            rechecks: Arc::default(),
+            observer,
+        })
+    }
+
+    /// The same index, under the configuration that its file now has.
+    pub fn reloaded(&self) -> Result<Self> {
+        let config = settings::load(&self.folder)?;
+        let web =
+            if config.fetch == self.config.fetch { self.web.clone() } else { Arc::new(web::Web::new(&config.fetch)) };
+        let embedding = if config.embedder == self.config.embedder { self.embedding.clone() } else { Arc::default() };
+        Ok(Self { config: config.into(), web, embedding, ..self.clone() })
+    }
+
+    pub fn config(&self) -> &Config {
+        &self.config
+    }
+
+    pub fn folder(&self) -> &Path {
+        &self.folder
+    }
+
+    /// Ends the browser, if one was started.
+    pub async fn close(&self) {
+        self.web.browser.close().await;
+    }
+
+    pub fn source(&self, name: &str) -> Result<&Source> {
+        self.config.source(name).ok_or_else(|| self.no_source(name))
+    }
+
+    fn no_source(&self, name: &str) -> Error {
+        let names: Vec<&str> = self.config.sources.iter().map(|source| source.name.as_str()).collect();
+        Error::Usage(match names[..] {
+            [] => format!("there is no source named `{name}`\nAdd one with: unstale add URL"),
+            _ => format!("there is no source named `{name}`\nThe sources are: {}", names.join(", ")),
+        })
+    }
+
+    fn tell(&self, event: Event) {
+        (self.observer)(event);
+    }
+}

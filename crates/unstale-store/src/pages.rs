@@ -25,7 +25,9 @@ pub struct PageQuery {
 #[derive(Clone, Debug)]
 pub struct Known {
     pub url: String,
-    pub live: bool,
+    pub state: State,
+    /// Its last check told us nothing.
+    pub failed: bool,
 }
 
 impl Store {
@@ -76,11 +78,9 @@ impl Store {
 
     pub async fn known(&self, source: &str) -> Result<Vec<Known>> {
         let source = source.to_owned();
-        let known = |row: Row| Ok(Known { url: row.get(0)?, live: row.get::<Option<i64>>(1)?.is_some() });
-        self.read(move |db| {
-            db.all("SELECT url, shown FROM pages WHERE source = ?1 ORDER BY id", values![source], known)
-        })
-        .await
+        let sql = "SELECT url, state, failures FROM pages WHERE source = ?1 ORDER BY id";
+        let known = |row: Row| Ok(Known { url: row.get(0)?, state: state_at(row, 1)?, failed: row.get(2)? });
+        self.read(move |db| db.all(sql, values![source], known)).await
     }
 
     /// The URLs of up to `count` pages that have text and begin with `prefix`, picked at random.
@@ -110,7 +110,7 @@ pub(crate) fn page_at(row: Row) -> Result<Page> {
         revision: row.get(1)?,
         source: row.get(2)?,
         url: row.get(3)?,
-        state: State::named(row.get(4)?).ok_or_else(|| Error::Damaged("a page has an unknown state".into()))?,
+        state: state_at(row, 4)?,
         error: row.get(5)?,
         title: row.get(6)?,
         hash: row.get(7)?,
@@ -129,4 +129,8 @@ pub(crate) fn page_at(row: Row) -> Result<Page> {
         receipt: serde_json::from_str(row.get(20)?)?,
         rhythm: serde_json::from_str(row.get(21)?).unwrap_or_default(),
     })
+}
+
+fn state_at(row: Row, column: usize) -> Result<State> {
+    State::named(row.get(column)?).ok_or_else(|| Error::Damaged("a page has an unknown state".into()))
 }

@@ -164,6 +164,12 @@ impl Source {
             (None, None, None, Some(path)) => Location::Path(path),
             _ => return Err("give exactly one of `url`, `urls`, `urls_file` and `path`".into()),
         };
+        if let Location::Urls(urls) = &location
+            && urls.iter().any(|url| !url.username().is_empty())
+            && urls.iter().any(|url| url.origin() != urls[0].origin())
+        {
+            return Err("a login in one URL would go to the other hosts too; give that host its own source".into());
+        }
         let (promise, weight, patience) = table.preset.unwrap_or(Preset::Docs).defaults();
         let max_age = table.max_age.map_or(promise, |span| span.0);
         let min_interval = table.min_interval.map_or((MINUTE * 15).min(max_age / 4), |span| span.0);

@@ -1,0 +1,98 @@
+//! Says why a URL is in or out of the index, and what to set to change that. No site is asked.
+
+use serde::Serialize;
+use unstale_core::config::{Location, Source};
+use unstale_core::page::{Page, State, Via};
+use unstale_core::time::roughly;
+use url::Url;
+
+use crate::report::plural;
+use crate::{Engine, PageRecord, Result, now, web};
+
+/// One source's account of a URL.
+#[derive(Clone, Debug, Serialize)]
+pub struct Explanation {
+    pub url: String,
+    pub source: String,
+    /// Whether searches can find its text now.
+    pub indexed: bool,
+    pub reasons: Vec<String>,
+    pub page: Option<PageRecord>,
+}
+
+impl Engine {
+    /// The sources that know the URL; if none does, each source's reason for not knowing it.
+    pub async fn explain(&self, url: &str) -> Result<Vec<Explanation>> {
+        let mut accounts = Vec::new();
+        for page in self.pages_named(url).await? {
+            let reasons = self.standing(&page).await?;
+            let record = self.record(page);
+            let (url, source, indexed) =
+                (record.url.clone(), record.source.clone(), record.state.is_live() && !record.withheld);
+            accounts.push(Explanation { url, source, indexed, reasons, page: Some(record) });
+        }
+        let url = self.stored_spelling(url);
+        for source in if accounts.is_empty() { &self.config.sources[..] } else { &[] } {
+            let reasons = vec![format!("It is not indexed: {}.", self.absence(source, &url).await?)];
+            accounts.push(Explanation {
+                url: url.clone(),
+                source: source.name.clone(),
+                indexed: false,
+                reasons,
+                page: None,
+            });
+        }
+        Ok(accounts)
+    }
+
+    async fn standing(&self, page: &Page) -> Result<Vec<String>> {
+        let (error, source) =
+            (page.error.as_deref().unwrap_or("no cause is on record"), self.config.source(&page.source));
+        let chunks = plural(self.store.chunks_of(page.id).await?.len(), "chunk");
+        let mut reasons = vec![match page.state {
+            State::Indexed | State::Duplicate => format!("It is indexed, as version {} in {chunks}.", page.version),
+            State::Failing => {
+                format!("Its last good text is served, as {} failed: {error}.", plural(page.failures as usize, "check"))
+            }
+            State::Held => format!("Its last good text is served, though {error}"),
+            State::Removed => format!("It was removed: {error}. It returns if a later check finds it."),
+            State::Skipped => format!("It is not indexed: {error}."),
+        }];
+        reasons.extend(page.duplicate_of.as_ref().map(|original| {
+            format!(
+                "It is a duplicate of {original}, so only the chunks that that page lacks are served under this URL."
+            )
+        }));
+        reasons.extend(match (&page.receipt.via, &page.receipt.answered_by) {
+            _ if !page.is_live() => None,
+            (Via::Browser, _) => Some("It is rendered in a browser; `render` sets that.".into()),
+            (Via::Feed, Some(feed)) => Some(format!("Its text comes from the feed at {feed}.")),
+            (Via::Markdown(copy), _) => Some(format!("Its text comes from its Markdown copy at {copy}.")),
+            (_, answered_by) => {
+                answered_by.as_ref().map(|target| format!("It redirects to {target}, whose text is kept."))
+            }
+        });
+        let Some(source) = source else {
+            reasons.push(format!("It is not checked any more: source `{}` is no longer in unstale.toml.", page.source));
+            return Ok(reasons);
+        };
+        if let Some(scanned) = page.last_scanned.filter(|_| page.is_live()) {
+            let (age, promise) = (roughly(now().since(scanned)), roughly(source.max_age));
+            reasons.push(format!("It was last confirmed {age} ago, and `max_age` promises {promise}."));
+            if source.withholds(scanned, now()) {
+                reasons.push("That is past `withhold_after`, so it is hidden until a check succeeds.".into());
+            }
+        }
+        reasons.extend(page.next_scan.map(|next| format!("Its next check is due in {}.", roughly(next.since(now())))));
+        Ok(reasons)
+    }
+
+    async fn absence(&self, source: &Source, url: &str) -> Result<String> {
+        let parsed = Url::parse(url).ok().filter(unstale_core::scope::is_web);
+        Ok(match (&source.location, parsed) {
+            (Location::Path(path), _) => format!("{} had no such file or record at the last sync", path.display()),
+            (_, None) => "it is not a web address; write it in full, from https://".into(),
+            (_, Some(url)) => web::absence(self, source, &url).await?,
+        })
+    }
+}

@@ -1,0 +1,158 @@
+//! Reads what the index holds: pages, their text, chunks and changes.
+
+use serde::{Deserialize, Serialize};
+use tokio::sync::mpsc;
+use unstale_core::page::{Change, Page, State};
+use unstale_core::time::{DAY, HOUR};
+use unstale_core::{Fields, Hash, Served, Time, scope};
+use unstale_store::{ChangeQuery, PageQuery};
+use url::Url;
+
+use crate::{Engine, Error, Result, now};
+
+/// A page as it is shown.
+#[derive(Clone, Debug, Serialize)]
+pub struct PageRecord {
+    /// For [`PageQuery::after`].
+    #[serde(skip)]
+    pub id: i64,
+    pub url: String,
+    pub source: String,
+    pub title: String,
+    pub state: State,
+    pub error: Option<String>,
+    pub hash: Option<Hash>,
+    pub version: i64,
+    pub last_scanned: Option<Time>,
+    pub last_changed: Option<Time>,
+    pub next_scan: Option<Time>,
+    pub timescale: &'static str,
+    pub category: Option<String>,
+    pub language: Option<String>,
+    pub duplicate_of: Option<String>,
+    /// Hidden from search, as it is older than `withhold_after`.
+    pub withheld: bool,
+    pub fields: Fields,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Format {
+    #[default]
+    Markdown,
+    Text,
+    /// The body as it arrived.
+    Html,
+}
+
+impl Engine {
+    pub async fn pages(&self, query: PageQuery) -> Result<Vec<PageRecord>> {
+        self.known_source(query.source.as_deref()).await?;
+        Ok(self.store.pages(query).await?.into_iter().map(|page| self.record(page)).collect())
+    }
+
+    pub async fn changes(&self, query: ChangeQuery) -> Result<Vec<Change>> {
+        self.known_source(query.source.as_deref()).await?;
+        let url = query.url.as_deref().map(|url| self.stored_spelling(url));
+        Ok(self.store.changes(ChangeQuery { url, ..query }).await?)
+    }
+
+    /// All that is searchable now, in stretches.
+    pub fn chunks(&self) -> mpsc::Receiver<unstale_store::Result<Vec<Served>>> {
+        self.store.chunks(self.cutoffs())
+    }
+
+    /// A page, and its text now or at some time.
+    pub async fn show(
+        &self,
+        url: &str,
+        source: Option<&str>,
+        as_of: Option<Time>,
+        format: Format,
+    ) -> Result<(PageRecord, String)> {
+        self.known_source(source).await?;
+        let pages = self.pages_named(url).await?;
+        let page = pages.into_iter().find(|page| source.is_none_or(|source| source == page.source));
+        let page = page
+            .ok_or_else(|| Error::NotFound(format!("{url} is not in the index\nTo see why: unstale explain {url}")))?;
+        let text = match format {
+            Format::Markdown => self.store.document(page.id, as_of).await?.map(|document| document.markdown()),
+            Format::Text => {
+                self.store.document(page.id, as_of).await?.map(|it| unstale_extract::plain_text(&it.markdown()))
+            }
+            Format::Html => {
+                let raw = self.store.raw(page.id, as_of).await?;
+                raw.map(|raw| unstale_extract::decode(&raw.bytes, raw.content_type.as_deref()).to_string())
+            }
+        };
+        let lack = match (as_of, page.state) {
+            (Some(time), _) => {
+                format!("no text of {url} is on record for {time}\nTo see its history: unstale changes --url {url}")
+            }
+            (None, State::Removed) => format!("{url} was removed\nFor its last text, give --as-of a time before that"),
+            (None, State::Skipped) => format!("{url} was never indexed: {}", page.error.as_deref().unwrap_or_default()),
+            _ => format!("{url} has no stored body, as it is a record\nUse --format markdown"),
+        };
+        Ok((self.record(page), text.ok_or(Error::NotFound(lack))?))
+    }
+
+    pub(crate) async fn pages_named(&self, url: &str) -> Result<Vec<Page>> {
+        let stored = self.stored_spelling(url);
+        let other = stored.strip_suffix('/').map_or_else(|| format!("{stored}/"), str::to_owned);
+        for spelling in [url, &stored, &other] {
+            let pages = self.store.pages_named(spelling).await?;
+            if !pages.is_empty() {
+                return Ok(pages);
+            }
+        }
+        Ok(Vec::new())
+    }
+
+    /// A URL, or a file's path, as a page would be stored under it.
+    pub(crate) fn stored_spelling(&self, text: &str) -> String {
+        let file = || Url::from_file_path(std::fs::canonicalize(self.folder.join(text)).ok()?).ok();
+        match Url::parse(text) {
+            Ok(url) if scope::is_web(&url) => self.config.secrets.conceal(&scope::normal(url)).to_string(),
+            Ok(_) => text.to_owned(),
+            Err(_) => file().map_or_else(|| text.to_owned(), String::from),
+        }
+    }
+
+    /// A paused source counts.
+    async fn known_source(&self, name: Option<&str>) -> Result<()> {
+        match name.filter(|name| self.config.source(name).is_none()) {
+            Some(name) if !self.store.sources().await?.iter().any(|known| known == name) => Err(self.no_source(name)),
+            _ => Ok(()),
+        }
+    }
+
+    pub(crate) fn record(&self, page: Page) -> PageRecord {
+        let source = self.config.source(&page.source);
+        let timescale = match page.next_scan.map(|next| next.since(page.last_tried)) {
+            Some(interval) if interval < HOUR * 5 => "hourly",
+            Some(interval) if interval < HOUR * 64 => "daily",
+            Some(interval) if interval < DAY * 15 => "weekly",
+            _ => "monthly",
+        };
+        PageRecord {
+            id: page.id,
+            state: page.shown_state(),
+            withheld: page.is_live()
+                && source.zip(page.last_scanned).is_some_and(|(it, seen)| it.withholds(seen, now())),
+            category: page.category.or_else(|| source?.category.clone()),
+            url: page.url,
+            source: page.source,
+            title: page.title,
+            error: page.error,
+            hash: page.hash,
+            version: page.version,
+            last_scanned: page.last_scanned,
+            last_changed: page.last_changed,
+            next_scan: page.next_scan,
+            timescale,
+            language: page.language,
+            duplicate_of: page.duplicate_of,
+            fields: page.fields,
+        }
+    }
+}

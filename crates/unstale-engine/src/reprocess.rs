@@ -1,0 +1,92 @@
+//! Makes pages' text again from their stored bodies. No site is asked, and no change is logged.
+
+use std::sync::Arc;
+
+use futures_util::{StreamExt, TryStreamExt, stream};
+use unstale_core::Document;
+use unstale_core::page::{Page, Via};
+use unstale_core::plan::{self, Raw, Write};
+use unstale_extract::{Body, Recipe};
+use url::Url;
+
+use crate::report::plural;
+use crate::run::{Run, compute};
+use crate::{Engine, Options, Report, Result, lease};
+
+const AT_ONCE: usize = 16;
+
+impl Engine {
+    pub async fn reprocess(&self, names: &[String]) -> Result<Report> {
+        let (sources, options) = (self.chosen(names)?, Options::default());
+        let work = async {
+            let mut reports = Vec::new();
+            for source in sources {
+                let held = self.lease(&lease::of_source(&source.name)).await?;
+                let run = Run::start(self, source, &options, Some(held.fence()), None).await?;
+                // No page has this recipe.
+                let urls = self.store.made_otherwise(&source.name, !run.recipe_id).await?;
+                run.count(|counts| counts.pages = urls.len());
+                again(&run, urls).await?;
+                reports.push(run.finish().await?);
+            }
+            Ok(reports)
+        };
+        self.working(&options, work).await
+    }
+}
+
+/// Brings the pages that another recipe made up to the run's.
+pub async fn outdated(run: &Arc<Run>) -> Result<()> {
+    if run.is_dry() {
+        return Ok(());
+    }
+    again(run, run.engine.store.made_otherwise(&run.source.name, run.recipe_id).await?).await
+}
+
+async fn again(run: &Arc<Run>, urls: Vec<String>) -> Result<()> {
+    let total = urls.len();
+    let pages = stream::iter(urls.into_iter().enumerate()).map(|(done, url)| {
+        run.progress(done, total);
+        one(run.clone(), url)
+    });
+    let kept: Vec<String> =
+        pages.buffer_unordered(AT_ONCE).try_filter_map(|kept| async { Ok(kept) }).try_collect().await?;
+    if let Some(first) = kept.first() {
+        run.problem(format!(
+            "the old text of {} was kept, as `select` and `ignore` now leave none\nFor one: {first}",
+            plural(kept.len(), "page")
+        ));
+    }
+    run.flush().await
+}
+
+/// Gives the URL and the cause if the body now yields no text.
+async fn one(run: Arc<Run>, url: String) -> Result<Option<String>> {
+    let store = &run.engine.store;
+    let Some(page) = store.page(&run.source.name, &url).await? else { return Ok(None) };
+    let Some(raw) = store.raw(page.id, None).await? else { return Ok(None) };
+    let (recipe, recipe_id, before) = (run.recipe.clone(), run.recipe_id, (page.hash, page.recipe));
+    let planned = move || read(&page, &raw, &recipe).map(|document| plan::reprocess(page, document, recipe_id));
+    let write: Write = match compute(planned).await? {
+        Ok(write) => write,
+        Err(cause) => return Ok(Some(format!("{url}: {cause}"))),
+    };
+    if (write.page.hash, recipe_id) != before {
+        run.count(|counts| counts.reprocessed += usize::from(write.page.hash != before.0));
+        run.write(write).await?;
+    }
+    Ok(None)
+}
+
+fn read(page: &Page, raw: &Raw, recipe: &Recipe) -> std::result::Result<Document, String> {
+    let url =
+        Url::parse(page.receipt.answered_by.as_deref().unwrap_or(&page.url)).map_err(|error| error.to_string())?;
+    let document = if page.receipt.via == Via::Feed {
+        let fresh = unstale_extract::fragment(&String::from_utf8_lossy(&raw.bytes), &page.title, &url, recipe);
+        Document { fields: page.fields.clone(), ..fresh }
+    } else {
+        let body = Body { bytes: &raw.bytes, content_type: raw.content_type.as_deref(), url: &url };
+        unstale_extract::extract(body, recipe).map_err(|refusal| refusal.to_string())?.document
+    };
+    if document.is_blank() { Err("no text".into()) } else { Ok(document) }
+}

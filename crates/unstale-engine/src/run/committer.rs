@@ -1,0 +1,93 @@
+//! Gathers a run's writes into transactions, behind a bounded queue.
+
+use std::sync::{Arc, Mutex, OnceLock};
+use std::time::Duration;
+
+use tokio::sync::{mpsc, oneshot};
+use tokio::time::{Instant, timeout_at};
+use unstale_store::{Batch, Fence, Prepared};
+
+use super::{Tally, locked};
+use crate::{Engine, Error, Result, now};
+
+const QUEUE: usize = 128;
+const BATCH_BYTES: usize = 4 << 20;
+/// How long a page waits for company: the most work that a crash loses.
+const LINGER: Duration = Duration::from_millis(150);
+
+enum Job {
+    Page(Box<Prepared>),
+    Flush(oneshot::Sender<()>),
+}
+
+pub struct Committer {
+    jobs: mpsc::Sender<Job>,
+    failure: Arc<OnceLock<Error>>,
+}
+
+impl Committer {
+    pub(super) fn spawn(engine: Engine, fence: Option<Fence>, tally: Arc<Mutex<Tally>>) -> Self {
+        let (jobs, mut queue) = mpsc::channel(QUEUE);
+        let failure = Arc::new(OnceLock::new());
+        let failed = failure.clone();
+        tokio::spawn(async move {
+            while let Some((pages, flushed)) = gather(&mut queue).await {
+                if let Err(error) =
+                    commit(&engine, Batch { pages, fence: fence.clone(), ..Batch::default() }, &tally).await
+                {
+                    let _ = failed.set(error);
+                    return;
+                }
+                flushed.into_iter().for_each(|waiter| _ = waiter.send(()));
+            }
+        });
+        Self { jobs, failure }
+    }
+
+    pub async fn send(&self, page: Prepared) -> Result<()> {
+        self.jobs.send(Job::Page(Box::new(page))).await.map_err(|_| self.failure())
+    }
+
+    pub async fn flush(&self) -> Result<()> {
+        let (done, flushed) = oneshot::channel();
+        self.jobs.send(Job::Flush(done)).await.map_err(|_| self.failure())?;
+        flushed.await.map_err(|_| self.failure())
+    }
+
+    fn failure(&self) -> Error {
+        self.failure.get().cloned().unwrap_or_else(|| Error::Failed("the store's writer has stopped".into()))
+    }
+}
+
+async fn gather(queue: &mut mpsc::Receiver<Job>) -> Option<(Vec<Prepared>, Option<oneshot::Sender<()>>)> {
+    let mut job = Some(queue.recv().await?);
+    let (mut pages, mut bytes, deadline) = (Vec::new(), 0, Instant::now() + LINGER);
+    loop {
+        match job {
+            Some(Job::Page(page)) => {
+                bytes += page.weight();
+                pages.push(*page);
+            }
+            Some(Job::Flush(waiter)) => return Some((pages, Some(waiter))),
+            None => return Some((pages, None)),
+        }
+        job = if bytes < BATCH_BYTES { timeout_at(deadline, queue.recv()).await.ok().flatten() } else { None };
+    }
+}
+
+async fn commit(engine: &Engine, batch: Batch, tally: &Mutex<Tally>) -> Result<()> {
+    if batch.pages.is_empty() {
+        return Ok(());
+    }
+    // A page that is refused was checked by someone else a moment ago, which is as good.
+    let committed = engine.store.commit(batch, now()).await?;
+    if committed.queued > 0 {
+        engine.embedding.wake();
+    }
+    let counts = &mut locked(tally).report.counts;
+    counts.added += committed.added;
+    counts.changed += committed.changed;
+    counts.removed += committed.removed;
+    counts.chunks_reused += committed.chunks.saturating_sub(committed.queued);
+    Ok(())
+}

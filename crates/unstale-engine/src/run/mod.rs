@@ -1,0 +1,192 @@
+//! One pass over some or all pages of a source, whatever its kind: plans each outcome, commits it, and keeps count.
+
+mod causes;
+mod committer;
+mod decide;
+mod rehearsal;
+
+use std::sync::{Arc, LazyLock, Mutex, MutexGuard, PoisonError};
+use std::time::Instant;
+
+use tokio::sync::Semaphore;
+use unstale_core::config::Source;
+use unstale_core::page::{Page, State};
+use unstale_core::plan::{self, Outcome, Write};
+use unstale_core::{Document, Hash, Time, chunk};
+use unstale_extract::Recipe;
+use unstale_store::{Fence, Prepared};
+
+use self::causes::Causes;
+use self::committer::Committer;
+pub use self::decide::Evidence;
+pub use self::rehearsal::Rehearsal;
+use crate::{Counts, Engine, Event, Options, Result, SourceReport, now, pace};
+
+pub struct Run {
+    pub engine: Engine,
+    pub source: Source,
+    pub options: Options,
+    pub started: Time,
+    pub recipe: Arc<Recipe>,
+    /// Stands for all that decides what text a body gives.
+    pub recipe_id: i64,
+    clock: Instant,
+    committer: Committer,
+    /// Takes the place of commits in a dry run.
+    rehearsal: Option<Arc<Rehearsal>>,
+    tally: Arc<Mutex<Tally>>,
+}
+
+#[derive(Default)]
+struct Tally {
+    report: SourceReport,
+    failures: Causes,
+    skips: Causes,
+}
+
+pub fn recipe_of(source: &Source) -> Recipe {
+    let Source { select, ignore, fields, currency, locale, .. } = source.clone();
+    Recipe { select, ignore, fields, currency, locale }
+}
+
+/// Runs `work` off the async threads, and no more of it at once than there are cores.
+pub async fn compute<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> Result<T> {
+    static CORES: LazyLock<Semaphore> =
+        LazyLock::new(|| Semaphore::new(std::thread::available_parallelism().map_or(2, usize::from) + 1));
+    let _core = CORES.acquire().await;
+    Ok(tokio::task::spawn_blocking(work).await?)
+}
+
+pub fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+impl Run {
+    /// With a `fence`, nothing is committed once its lease is lost.
+    pub async fn start(
+        engine: &Engine,
+        source: &Source,
+        options: &Options,
+        fence: Option<Fence>,
+        rehearsal: Option<Arc<Rehearsal>>,
+    ) -> Result<Arc<Self>> {
+        if rehearsal.is_none() {
+            engine.store.declare(&source.name, source.category.as_deref(), now()).await?;
+        }
+        let Source { select, ignore, fields, currency, locale, .. } = source;
+        let recipe =
+            serde_json::json!([unstale_extract::VERSION, chunk::VERSION, select, ignore, fields, currency, locale]);
+        let tally = Arc::<Mutex<Tally>>::default();
+        Ok(Arc::new(Self {
+            engine: engine.clone(),
+            source: source.clone(),
+            options: options.clone(),
+            started: now(),
+            recipe: Arc::new(recipe_of(source)),
+            recipe_id: Hash::of(recipe.to_string()).short(),
+            clock: Instant::now(),
+            committer: Committer::spawn(engine.clone(), fence, tally.clone()),
+            rehearsal,
+            tally,
+        }))
+    }
+
+    pub fn is_dry(&self) -> bool {
+        self.rehearsal.is_some()
+    }
+
+    /// The page's stored document, if it has text.
+    pub async fn old_document(&self, page: &Page) -> Result<Option<Document>> {
+        if page.is_live() { Ok(self.engine.store.document(page.id, None).await?) } else { Ok(None) }
+    }
+
+    /// Plans what one check found, and queues the result for commit.
+    pub async fn apply(self: &Arc<Self>, page: Page, outcome: Outcome) -> Result<()> {
+        let Outcome::Fetched(capture) = &outcome else {
+            return self.write(self.planned(page, None, outcome)).await;
+        };
+        let differs = page.is_live() && page.hash != Some(capture.document.hash());
+        let old = if differs { self.old_document(&page).await? } else { None };
+        let run = self.clone();
+        if self.is_dry() {
+            return self.write(compute(move || run.planned(page, old.as_ref(), outcome)).await?).await;
+        }
+        self.committer.send(compute(move || Prepared::of(run.planned(page, old.as_ref(), outcome))).await??).await
+    }
+
+    /// Plans and counts one check. `old` is needed when a page with text got another.
+    pub fn planned(&self, page: Page, old: Option<&Document>, outcome: Outcome) -> Write {
+        let now = now();
+        let mut write = plan::plan(page, old, outcome, now);
+        let page = &mut write.page;
+        page.next_scan = Some(pace::next_scan(&self.source, page, now));
+        page.error = page.error.take().map(|error| self.engine.config.secrets.hide(&error));
+        let Tally { report: SourceReport { counts, .. }, failures, skips } = &mut *locked(&self.tally);
+        counts.checked += 1;
+        match (page.state, page.error.as_deref().unwrap_or_default()) {
+            _ if write.staged.is_some() || write.change.is_some() => {}
+            (State::Indexed, _) => counts.unchanged += 1,
+            (State::Removed, _) => {}
+            (_, cause) if page.failures > 0 => failures.add(cause, &page.url),
+            (_, cause) => skips.add(cause, &page.url),
+        }
+        write
+    }
+
+    /// Queues a write for commit. Waits only while the queue is full.
+    pub async fn write(&self, write: Write) -> Result<()> {
+        match (&self.rehearsal, &write.text) {
+            (Some(rehearsal), _) => rehearsal.take(self, write).await,
+            (None, plan::Text::Replace { .. }) => self.committer.send(compute(|| Prepared::of(write)).await??).await,
+            (None, _) => self.committer.send(Prepared::of(write)?).await,
+        }
+    }
+
+    /// Returns once all that was queued is committed.
+    pub async fn flush(&self) -> Result<()> {
+        self.committer.flush().await
+    }
+
+    pub fn count(&self, change: impl FnOnce(&mut Counts)) {
+        change(&mut locked(&self.tally).report.counts);
+    }
+
+    pub fn counts(&self) -> Counts {
+        let tally = locked(&self.tally);
+        Counts {
+            failed: tally.report.counts.failed + tally.failures.total(),
+            skipped: tally.skips.total(),
+            ..tally.report.counts
+        }
+    }
+
+    /// Reports something that needs attention.
+    pub fn problem(&self, text: impl AsRef<str>) {
+        locked(&self.tally).report.problems.push(self.engine.config.secrets.hide(text.as_ref()));
+    }
+
+    pub fn note(&self, text: impl AsRef<str>) {
+        locked(&self.tally).report.notes.push(self.engine.config.secrets.hide(text.as_ref()));
+    }
+
+    pub fn progress(&self, done: usize, found: usize) {
+        self.engine.tell(Event::Checking { source: &self.source.name, done, found });
+    }
+
+    pub async fn finish(&self) -> Result<SourceReport> {
+        self.flush().await?;
+        let Self { engine, source, .. } = self;
+        if !self.is_dry() {
+            engine.store.withhold(&source.name, source.withhold_after.map(|limit| now() - limit), now()).await?;
+        }
+        engine.tell(Event::Checked { source: &source.name });
+        let counts = self.counts();
+        let Tally { mut report, failures, skips } = std::mem::take(&mut *locked(&self.tally));
+        report.problems.extend(failures.lines("failed"));
+        // A dead link is news once, not on every quiet sync.
+        report.notes.extend(
+            skips.lines("skipped").into_iter().filter(|_| counts.added + counts.changed > 0 || counts.unchanged == 0),
+        );
+        Ok(SourceReport { name: source.name.clone(), counts, seconds: self.clock.elapsed().as_secs_f64(), ..report })
+    }
+}

@@ -1,0 +1,167 @@
+//! Answers a query from the store, with the age of each hit. On request, old hits are first checked at their origin.
+
+use std::collections::{BTreeMap, HashSet};
+use std::time::Duration;
+
+use futures_util::future::join_all;
+use serde::{Deserialize, Serialize};
+use tokio::time::{Instant, timeout_at};
+use unstale_core::filter::Filter;
+use unstale_core::time::DAY;
+use unstale_core::{Served, Time};
+use unstale_net::embed::{self, Purpose};
+use unstale_store::{Cutoffs, Query};
+
+use crate::{Engine, Error, Result, now};
+
+pub const MOST_HITS: usize = 1000;
+const LONGEST_QUERY: usize = 32 << 10;
+/// How long a question waits for origins. What has not answered by then is given as it was, marked stale.
+const PATIENCE: Duration = Duration::from_secs(5);
+/// A changed page can bring other old pages into the result.
+const ROUNDS: usize = 3;
+/// The promise of a source that is no longer in the configuration.
+const DEFAULT_PROMISE: Duration = DAY.saturating_mul(7);
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Mode {
+    #[default]
+    Hybrid,
+    Keyword,
+    Vector,
+}
+
+#[derive(Clone, Debug)]
+pub struct Search {
+    pub query: String,
+    pub k: usize,
+    pub mode: Mode,
+    /// Such as `price<100`.
+    pub filters: Vec<String>,
+    pub max_age: Option<Duration>,
+    pub as_of: Option<Time>,
+}
+
+impl Search {
+    pub fn new(query: impl Into<String>) -> Self {
+        Self { query: query.into(), k: 5, mode: Mode::Hybrid, filters: Vec::new(), max_age: None, as_of: None }
+    }
+}
+
+#[derive(Clone, Debug, Serialize)]
+pub struct Hit {
+    #[serde(flatten)]
+    pub chunk: Served,
+    pub score: f32,
+    pub stale: bool,
+    /// The cosine of query and passage, where both have a vector.
+    #[serde(skip)]
+    pub similarity: Option<f32>,
+}
+
+#[derive(Clone, Debug, Default, Serialize)]
+pub struct Found {
+    pub hits: Vec<Hit>,
+    /// Why the answer is less than was asked for.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub problems: Vec<String>,
+}
+
+impl Engine {
+    pub async fn search(&self, search: &Search) -> Result<Found> {
+        let asked = now();
+        let mut problems = Vec::new();
+        let query = self.query(search, asked, &mut problems).await?;
+        let mut hits = self.hits(&query, search, asked).await?;
+        let Some(max_age) = search.max_age else { return Ok(Found { hits, problems }) };
+        let too_old = |hit: &&Hit| asked.since(hit.chunk.last_scanned) > max_age;
+        let (deadline, mut tried) = (Instant::now() + PATIENCE, HashSet::new());
+        for _ in 0..ROUNDS {
+            let mut old: BTreeMap<String, Vec<String>> = BTreeMap::new();
+            for hit in hits.iter().filter(too_old).filter(|hit| tried.insert(hit.chunk.page)) {
+                old.entry(hit.chunk.source.clone()).or_default().push(hit.chunk.url.clone());
+            }
+            if old.is_empty() || Instant::now() >= deadline {
+                break;
+            }
+            // Spawned, so that a check that outlasts the deadline still serves the next question.
+            let checks = old.into_iter().map(|(source, urls)| tokio::spawn(self.clone().recheck(source, urls, asked)));
+            for check in timeout_at(deadline, join_all(checks)).await.unwrap_or_default() {
+                problems.extend(check?.err().map(|error| error.to_string()));
+            }
+            hits = self.hits(&Query { cutoffs: self.cutoffs(), ..query.clone() }, search, asked).await?;
+        }
+        if let Some(old) = hits.iter().find(too_old) {
+            let page = self.store.page(&old.chunk.source, &old.chunk.url).await?;
+            let cause = page.and_then(|page| page.error).unwrap_or_else(|| "nothing newer could be had in time".into());
+            problems.push(format!("{} is older than asked for, and is marked stale: {cause}", old.chunk.url));
+        }
+        Ok(Found { hits, problems })
+    }
+
+    async fn query(&self, search: &Search, now: Time, problems: &mut Vec<String>) -> Result<Query> {
+        let wrong = |problem: &str| Err(Error::Usage(problem.into()));
+        if search.query.trim().is_empty() {
+            return wrong("the query is empty; give some words to look for");
+        } else if search.query.len() > LONGEST_QUERY {
+            return wrong(&format!("the query is over the limit of {} KiB; shorten it", LONGEST_QUERY >> 10));
+        } else if !(1..=MOST_HITS).contains(&search.k) {
+            return wrong(&format!("`k` must be from 1 to {MOST_HITS}; for everything, use `unstale export`"));
+        } else if search.max_age.is_some() && search.as_of.is_some() {
+            return wrong("the past cannot be checked again; give `max_age` or `as_of`, not both");
+        }
+        let filters = search.filters.iter().map(|filter| Filter::parse(filter, now).map_err(Error::Usage));
+        let filters = filters.collect::<Result<_>>()?;
+        let vector = match search.mode {
+            Mode::Keyword => None,
+            Mode::Vector if embed::identity(&self.config.embedder).is_none() => {
+                return wrong("this index has no vectors, as its [embedder] has kind = \"none\"; search by keyword");
+            }
+            Mode::Vector => self.query_vector(&search.query).await?,
+            Mode::Hybrid => self.query_vector(&search.query).await.unwrap_or_else(|error| {
+                problems.push(format!("searched by keyword alone: {error}"));
+                None
+            }),
+        };
+        let words = (search.mode != Mode::Vector).then(|| search.query.clone());
+        Ok(Query { words, vector, k: search.k, filters, as_of: search.as_of, cutoffs: self.cutoffs() })
+    }
+
+    /// `None` if there are no vectors to compare it with.
+    async fn query_vector(&self, query: &str) -> Result<Option<(i64, Vec<f32>)>> {
+        let Some(identity) = embed::identity(&self.config.embedder) else { return Ok(None) };
+        let Some(model) = self.store.models().await?.active.filter(|model| model.dimensions.is_some()) else {
+            return Ok(None);
+        };
+        if model.identity != identity {
+            let old = model.identity;
+            return Err(Error::Failed(format!(
+                "the vectors are still those of {old}\nRun `unstale sync` to make the new ones"
+            )));
+        }
+        let failed = |error: embed::EmbedError| Error::Failed(self.config.secrets.hide(&error.to_string()));
+        let embedder = self.embedder().await.map_err(failed)?;
+        let vector =
+            embedder.embed(&[query.to_owned()], Purpose::Query).await.map_err(failed)?.pop().unwrap_or_default();
+        match model.dimensions.filter(|stored| *stored != vector.len()) {
+            Some(stored) => Err(unstale_store::Error::OtherModel { stored, given: vector.len() }.into()),
+            None => Ok(Some((model.id, vector))),
+        }
+    }
+
+    async fn hits(&self, query: &Query, search: &Search, asked: Time) -> Result<Vec<Hit>> {
+        let hits = self.store.search(query.clone()).await?.into_iter().map(|scored| {
+            let promise = self.config.source(&scored.chunk.source).map_or(DEFAULT_PROMISE, |source| source.max_age);
+            let age = search.as_of.unwrap_or(asked).since(scored.chunk.last_scanned);
+            let stale = age > promise.min(search.max_age.unwrap_or(promise));
+            Hit { chunk: scored.chunk, score: scored.score, stale, similarity: scored.similarity }
+        });
+        Ok(hits.collect())
+    }
+
+    pub(crate) fn cutoffs(&self) -> Cutoffs {
+        let sources = self.config.sources.iter();
+        Cutoffs(sources.filter_map(|source| Some((source.name.clone(), now() - source.withhold_after?))).collect())
+    }
+}

@@ -1,0 +1,86 @@
+//! Reads and edits `unstale.toml`. An edit is checked first, and replaces the file in one step.
+
+use std::fs::{self, File};
+use std::io::{self, ErrorKind, Write};
+use std::path::Path;
+
+use unstale_core::config::edit::{self, NewSource};
+use unstale_core::config::{Config, FILE};
+
+use crate::run::recipe_of;
+use crate::{Engine, Error, Result, STORE};
+
+pub fn load(folder: &Path) -> Result<Config> {
+    let missing = || {
+        Error::Usage(format!(
+            "there is no index in {}: it has no {FILE}\nStart one with `unstale add URL`, or name its folder with --dir",
+            folder.display()
+        ))
+    };
+    parse(&read(folder)?.ok_or_else(missing)?, folder)
+}
+
+fn read(folder: &Path) -> Result<Option<String>> {
+    match fs::read(folder.join(FILE)) {
+        Ok(bytes) => Ok(Some(unstale_extract::decode(&bytes, Some("text/plain")).to_string())),
+        Err(error) if error.kind() == ErrorKind::NotFound => Ok(None),
+        Err(error) => Err(Error::Usage(format!("cannot read {}: {error}", folder.join(FILE).display()))),
+    }
+}
+
+fn parse(text: &str, folder: &Path) -> Result<Config> {
+    let config = Config::parse(text, folder, &|name| std::env::var(name).ok()).map_err(Error::Usage)?;
+    for source in &config.sources {
+        recipe_of(source)
+            .check()
+            .map_err(|problem| Error::Usage(format!("{FILE}: source `{}`: {problem}", source.name)))?;
+    }
+    Ok(config)
+}
+
+impl Engine {
+    /// Writes a source into the file, which it creates if need be, and gives the source's name. Nothing is synced.
+    pub fn add_source(folder: &Path, source: &NewSource) -> Result<String> {
+        if !source.is_url() && !source.target.contains(['*', '?', '[', '{']) && !folder.join(&source.target).exists() {
+            let target = &source.target;
+            return Err(Error::Usage(format!(
+                "`{target}` is not a file or folder\nFor a site, write https://{target}"
+            )));
+        }
+        rewrite(folder, |text| edit::add(text, source))
+    }
+
+    pub(crate) fn forget_source(&self, name: &str) -> Result<()> {
+        rewrite(&self.folder, |text| Ok((edit::remove(text, name)?, ())))
+    }
+}
+
+fn rewrite<T>(folder: &Path, change: impl Fn(&str) -> std::result::Result<(String, T), String>) -> Result<T> {
+    let changed = || {
+        let (text, value) = change(&read(folder)?.unwrap_or_default()).map_err(Error::Usage)?;
+        parse(&text, folder).map(|_| (text, value))
+    };
+    // A refused edit creates nothing.
+    changed()?;
+    let file = folder.join(FILE);
+    let failed = |error: io::Error| Error::Failed(format!("cannot write {}: {error}", file.display()));
+    fs::create_dir_all(folder.join(STORE)).map_err(failed)?;
+    let lock = File::create(folder.join(STORE).join("edit.lock")).map_err(failed)?;
+    lock.lock().map_err(failed)?;
+    let (text, value) = changed()?;
+    replace(&file, &text).map_err(failed)?;
+    Ok(value)
+}
+
+/// Keeps the file's permissions, and a link that it may be.
+fn replace(file: &Path, text: &str) -> io::Result<()> {
+    let real = fs::canonicalize(file).unwrap_or_else(|_| file.to_owned());
+    let draft = real.with_extension("toml.new");
+    let mut out = File::create(&draft)?;
+    if let Ok(old) = fs::metadata(&real) {
+        out.set_permissions(old.permissions())?;
+    }
+    out.write_all(text.as_bytes())?;
+    out.sync_all()?;
+    fs::rename(draft, real)
+}

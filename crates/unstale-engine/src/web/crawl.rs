@@ -1,0 +1,71 @@
+//! A full pass over a web source: its start, its listings, its links, and every page that earlier runs met.
+
+use std::sync::Arc;
+use std::sync::atomic::Ordering;
+
+use unstale_core::page::State;
+use url::Url;
+
+use super::check::{By, Lead};
+use super::discover::Discovered;
+use super::frontier::Frontier;
+use super::reach::Shape;
+use super::start::Start;
+use super::{Urgency, Visit, audit, diagnosis};
+use crate::Result;
+use crate::run::{Evidence, Run};
+
+pub async fn sync(run: &Arc<Run>) -> Result<()> {
+    let visit = Visit::begin(run, Urgency::Asked, true).await?;
+    let known = run.engine.store.known(&run.source.name).await?;
+    let live = known.iter().filter(|page| page.state.is_live()).count();
+    let mut frontier = Frontier::new(&visit, run.source.max_pages.saturating_sub(live));
+    known.iter().filter(|page| page.state != State::Skipped).for_each(|page| frontier.establish(&page.url));
+
+    let refused = find(&visit, &mut frontier).await?;
+    // A dead link that nothing leads to any more is not worth asking about.
+    for page in known.into_iter().filter(|page| page.state != State::Skipped || page.failed) {
+        Url::parse(&page.url).into_iter().for_each(|url| frontier.offer(Lead::new(url, By::Ledger)));
+    }
+    frontier.drain().await?;
+    audit::sample(&visit, &mut frontier).await?;
+
+    let start = visit.reach().start.as_ref().map(Url::to_string);
+    run.decide(Evidence { start, start_lost: visit.start_lost.load(Ordering::Relaxed), ..Evidence::default() }).await?;
+    if frontier.overflowed {
+        run.problem(format!(
+            "the limit of {} pages is reached, so some were left out\nRaise `max_pages`, or `exclude` what is endless",
+            run.source.max_pages
+        ));
+    }
+    diagnosis::few_pages(&visit, frontier.refused.or(refused)).await
+}
+
+/// Checks the pages that the site leads to today. Gives a listed page that the source does not cover.
+async fn find(visit: &Arc<Visit>, frontier: &mut Frontier) -> Result<Option<(Url, String)>> {
+    let start = visit.start().await?;
+    let reach = visit.reach();
+    reach.named.iter().for_each(|url| frontier.offer(Lead::new(url.clone(), By::Listing)));
+    let discovered = match (start, &reach.start) {
+        (Start::Page(arrival, feeds), Some(url)) => {
+            frontier.fetched = arrival.map(|arrival| (url.clone(), arrival));
+            frontier.offer(Lead::new(url.clone(), By::Listing));
+            if reach.shape == Shape::Site {
+                tokio::try_join!(visit.discover_site(url, feeds), frontier.level())?.0
+            } else {
+                Discovered::default()
+            }
+        }
+        (Start::Listing(listing), _) => visit.discover_from(listing).await?,
+        _ => Discovered::default(),
+    };
+    let Discovered { by_sitemap, by_feed, by_llms, refused } = discovered;
+    frontier.listed(&by_sitemap);
+    by_sitemap.into_iter().for_each(|lead| frontier.offer(lead));
+    frontier.drain().await?;
+    // These come last, since a page that links lead to keeps its HTML.
+    let by_llms = visit.cite_html(by_llms, |url| frontier.has(url) || frontier.is_established(url)).await?;
+    by_feed.into_iter().chain(by_llms).for_each(|lead| frontier.offer(lead));
+    frontier.drain().await?;
+    Ok(refused)
+}

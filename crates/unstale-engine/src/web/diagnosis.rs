@@ -1,0 +1,53 @@
+//! Says why a source has few pages, or lacks one, and what to set.
+
+use unstale_core::config::Source;
+use unstale_core::scope;
+use url::Url;
+
+use super::Visit;
+use super::reach::{Reach, Shape};
+use crate::{Engine, Result};
+
+/// `refused` is a link or a listed page that the source does not cover.
+pub async fn few_pages(visit: &Visit, refused: Option<(Url, String)>) -> Result<()> {
+    let (run, reach) = (&visit.run, visit.reach());
+    let (store, counts) = (&run.engine.store, run.counts());
+    let pages = store.tally(&run.source.name).await?.live + if run.is_dry() { counts.added } else { 0 };
+    let Some(start) = reach.start.as_ref().filter(|_| reach.shape != Shape::Named && pages <= 1) else { return Ok(()) };
+    let refused = refused.map(|(url, reason)| format!("it leads to {url}, but {reason}"));
+    if pages == 0 {
+        let own = store.page(&run.source.name, start.as_str()).await?.and_then(|page| page.error);
+        let cause = own.filter(|_| !reach.is_doorway(start)).or(refused).unwrap_or_else(|| match counts.checked {
+            0 => "it lists no page".into(),
+            _ => "none of the pages that it leads to could be indexed".into(),
+        });
+        run.problem(format!("nothing was indexed from {start}: {cause}"));
+    } else if counts.added > 0 && reach.shape == Shape::Site {
+        let cause = refused.filter(|_| counts.checked == 1).unwrap_or_else(|| match counts.checked {
+            1 => {
+                "it has no link to follow, and no sitemap was found; if scripts make its links, set render = \"always\""
+                    .into()
+            }
+            _ => "the pages that it leads to were skipped or failed".into(),
+        });
+        run.note(format!("only one page was found from {start}: {cause}\nIf one is all you want, set crawl = false"));
+    }
+    Ok(())
+}
+
+/// Why the source has never checked this URL.
+pub async fn absence(engine: &Engine, source: &Source, url: &Url) -> Result<String> {
+    let (reach, _) = Reach::of(engine, source).await?;
+    if let Some(reason) = reach.refusal(&reach.spelling(url.clone())) {
+        return Ok(reason);
+    }
+    let pages = engine.store.tally(&source.name).await?.live;
+    Ok(match reach.shape {
+        _ if scope::is_asset(url) => "links to this type of file are not followed, as it holds no text".into(),
+        _ if pages >= source.max_pages => "the source is at its `max_pages`; raise that".into(),
+        _ if pages == 0 => "the source has no pages yet; run `unstale sync`".into(),
+        Shape::Named => "it was not checked yet; run `unstale sync`".into(),
+        Shape::Site => "no link, sitemap or feed led to it at the last sync; name it in a source with `urls`".into(),
+        Shape::Sitemap | Shape::Feed => "the source's listing did not have it at the last sync".into(),
+    })
+}

@@ -1,0 +1,180 @@
+//! Finds pages through listings. A wrong guess is no failure, but a listing that worked before and fails now is.
+
+use std::collections::{HashSet, VecDeque};
+use std::sync::Arc;
+
+use futures_util::{StreamExt, TryStreamExt, stream};
+use unstale_core::guard::Gist;
+use unstale_core::scope;
+use unstale_extract::listing::Kind;
+use url::Url;
+
+use super::Visit;
+use super::check::{By, Lead};
+use super::listings::{Listing, Read};
+use super::reach::Shape;
+use super::redirect::Journey;
+use super::soft404::Absent;
+use crate::Result;
+
+/// The protocol allows one level of indexes; real sites nest a few.
+const MAX_DEPTH: usize = 5;
+/// As many as one index may list.
+const MAX_SITEMAPS: usize = 50_000;
+const AT_ONCE: usize = 4;
+const MOST_ADVERTISED: usize = 4;
+/// If this many Markdown pages have no HTML twin, the site has none.
+const TWIN_TRIALS: usize = 3;
+
+/// Pages that listings name.
+#[derive(Default)]
+pub struct Discovered {
+    pub by_sitemap: Vec<Lead>,
+    pub by_feed: Vec<Lead>,
+    /// An llms.txt's entries, which may be copies of HTML pages.
+    pub by_llms: Vec<Url>,
+    /// An entry that the source does not cover, with the reason.
+    pub refused: Option<(Url, String)>,
+}
+
+struct Candidate {
+    url: Url,
+    depth: usize,
+    /// A sitemap index names it, so it should exist.
+    promised: bool,
+}
+
+impl Visit {
+    /// The listings that a site declares, advertises, or may have in the usual places.
+    pub(super) async fn discover_site(&self, start: &Url, advertised: Vec<Url>) -> Result<Discovered> {
+        let robots = self.robots(start).await?.ok();
+        let declared =
+            robots.iter().flat_map(|robots| robots.sitemaps()).filter_map(|sitemap| start.join(sitemap).ok());
+        let folder = self.reach().folder_of(start).unwrap_or_else(|| start.clone());
+        let feeds: &[&str] = if advertised.is_empty() { &["/feed", "/rss", "/rss.xml"] } else { &[] };
+        let usual = ["/sitemap.xml", "sitemap.xml", "/llms.txt", "llms.txt"].iter().chain(feeds);
+        let guesses = usual.filter_map(|path| folder.join(path).ok());
+        let urls: Vec<Url> = declared.chain(advertised.into_iter().take(MOST_ADVERTISED)).chain(guesses).collect();
+        self.discover(urls.into_iter().map(|url| Candidate { url, depth: 0, promised: false }).collect(), None).await
+    }
+
+    pub(super) async fn discover_from(&self, listing: Arc<Listing>) -> Result<Discovered> {
+        self.discover(VecDeque::new(), Some(listing)).await
+    }
+
+    async fn discover(&self, mut queue: VecDeque<Candidate>, first: Option<Arc<Listing>>) -> Result<Discovered> {
+        let (store, name, reach) = (&self.run.engine.store, &self.run.source.name, self.reach());
+        let worked: HashSet<String> = store.listings(name).await?.into_iter().collect();
+        let (mut found, mut asked, mut failures) = (Discovered::default(), HashSet::new(), Vec::new());
+        if let Some(listing) = first {
+            asked.insert(listing.url.clone());
+            self.take(&listing, 0, &mut found, &mut queue, &mut failures);
+        }
+        while !queue.is_empty() {
+            let mut next = Vec::new();
+            while next.len() < AT_ONCE
+                && let Some(candidate) = queue.pop_front()
+            {
+                let candidate = Candidate { url: reach.spelling(candidate.url), ..candidate };
+                if candidate.depth > MAX_DEPTH || asked.len() >= MAX_SITEMAPS {
+                    let limit = format!("past the limit of {MAX_SITEMAPS} sitemaps, nested {MAX_DEPTH} deep");
+                    failures.push(format!("{} is {limit}", candidate.url));
+                } else if reach.is_home(&candidate.url) && asked.insert(candidate.url.clone()) {
+                    next.push(async move { self.fetch_listing(&candidate.url).await.map(|read| (candidate, read)) });
+                }
+            }
+            for (Candidate { url, depth, promised }, read) in
+                stream::iter(next).buffered(AT_ONCE).try_collect::<Vec<_>>().await?
+            {
+                let known = worked.contains(url.as_str());
+                match read {
+                    Read::Listing(listing) => self.take(&listing, depth, &mut found, &mut queue, &mut failures),
+                    Read::Failed(cause) if known || promised => failures.push(format!("{url} cannot be read: {cause}")),
+                    Read::Missing(cause) if promised => self.run.note(format!("the sitemap {url} is missing: {cause}")),
+                    Read::Missing(_) if known && !self.run.is_dry() => {
+                        store.keep_listing(name, url.as_str(), None).await?
+                    }
+                    _ => {}
+                }
+            }
+        }
+        if let Some(first) = failures.first() {
+            let more =
+                if failures.len() > 1 { format!(" (and {} more listings)", failures.len() - 1) } else { String::new() };
+            self.run.problem(format!("{first}{more}\nNo page is removed for that, but new ones may be missed"));
+        }
+        Ok(found)
+    }
+
+    fn take(
+        &self,
+        listing: &Arc<Listing>,
+        depth: usize,
+        found: &mut Discovered,
+        queue: &mut VecDeque<Candidate>,
+        failures: &mut Vec<String>,
+    ) {
+        failures.extend(listing.damage.as_ref().map(|damage| format!("{} is damaged: {damage}", listing.url)));
+        if listing.kind == Kind::Feed {
+            let _ = self.listings.get(listing.url.to_string()).set(Read::Listing(listing.clone()));
+        }
+        let reach = self.reach();
+        for entry in &listing.entries {
+            let url = entry.url.clone();
+            if listing.kind == Kind::SitemapIndex {
+                queue.push_back(Candidate { url, depth: depth + 1, promised: true });
+            } else if let Some(reason) = reach.refusal(&url) {
+                found.refused.get_or_insert((url, reason));
+            } else if listing.kind == Kind::Llms {
+                // The whole manual in one file would double every page.
+                found.by_llms.extend(
+                    Some(url).filter(|url| !url.path().ends_with("/llms-full.txt") || listing.entries.len() == 1),
+                );
+            } else if listing.kind == Kind::Feed {
+                found.by_feed.push(Lead::new(
+                    url,
+                    if entry.full_html.is_some() { By::Feed(listing.url.clone()) } else { By::Listing },
+                ));
+            } else if found.by_sitemap.len() <= self.run.source.max_pages {
+                found.by_sitemap.push(Lead::new(url, By::Listing));
+            }
+        }
+    }
+
+    /// Gives each entry of an llms.txt the URL of its HTML page, where it has one. `is_page` knows those met so far.
+    pub(super) async fn cite_html(&self, entries: Vec<Url>, is_page: impl Fn(&Url) -> bool) -> Result<Vec<Lead>> {
+        let (mut leads, mut pattern, mut misses) = (Vec::new(), 0, 0);
+        let reach = self.reach();
+        for copy in entries.into_iter().take(self.run.source.max_pages) {
+            let mut twins = scope::html_twins(&copy);
+            twins.retain(|twin| reach.refusal(twin).is_none());
+            let mut html = twins.iter().find(|twin| is_page(twin)).cloned();
+            if html.is_none() && !twins.is_empty() && !is_page(&copy) && misses < TWIN_TRIALS {
+                for index in (0..twins.len()).map(|step| (pattern + step) % twins.len()).collect::<Vec<_>>() {
+                    if self.is_html_page(&twins[index]).await? {
+                        (html, pattern) = (Some(twins.swap_remove(index)), index);
+                        break;
+                    }
+                }
+                misses = if html.is_some() { 0 } else { misses + 1 };
+            }
+            leads.push(match html {
+                Some(html) if reach.shape == Shape::Site => Lead::new(html, By::Listing),
+                Some(html) => Lead::new(html, By::Markdown(copy)),
+                None => Lead::new(copy, By::Listing),
+            });
+        }
+        Ok(leads)
+    }
+
+    async fn is_html_page(&self, url: &Url) -> Result<bool> {
+        let Journey::Arrived(arrival) = self.follow(url, None, |_| true).await? else { return Ok(false) };
+        if arrival.reply.status != 200 {
+            return Ok(false);
+        }
+        let Ok(reading) = self.parse_plain(url, &arrival.reply).await? else { return Ok(false) };
+        let words = Gist::of(&reading.extracted.document, url.as_str()).words;
+        Ok(!super::read::stands_in(&reading)
+            && !matches!(self.absent(url).await?, Absent::Page { words: theirs, .. } if theirs == words))
+    }
+}

@@ -1,0 +1,226 @@
+//! Checks pages breadth first, each once, so that an endless calendar cannot crowd out real pages.
+
+use std::collections::{HashMap, HashSet};
+use std::sync::Arc;
+
+use tokio::task::JoinSet;
+use unstale_core::Time;
+use unstale_core::page::{Page, State};
+use unstale_core::plan::Outcome;
+use unstale_core::scope;
+use url::Url;
+use xxhash_rust::xxh3::xxh3_64;
+
+use super::check::{By, Checked, Lead};
+use super::reach::Shape;
+use super::redirect::Arrival;
+use super::{Urgency, Visit, origin};
+use crate::Result;
+
+/// Pages under way at once. Each host's gate is what keeps that polite.
+const AT_ONCE: usize = 48;
+/// Pages read from the store at a time.
+const STRETCH: usize = 256;
+
+pub struct Frontier {
+    visit: Arc<Visit>,
+    /// Pages that are queued or done, and the link texts that were looked at, by hash.
+    pages: HashSet<u64>,
+    spellings: HashSet<u64>,
+    /// Pages that have or had text. They are checked whatever `max_pages` says.
+    established: HashSet<u64>,
+    /// How many more pages may be taken on.
+    room: usize,
+    next: Vec<Lead>,
+    done: usize,
+    /// The reply for a page that was fetched before its turn.
+    pub fetched: Option<(Url, Box<Arrival>)>,
+    /// The pages that answered 304, with when their body was last seen.
+    pub vouched: Vec<(Option<Time>, String)>,
+    pub overflowed: bool,
+    /// A link that the source does not cover, with the reason.
+    pub refused: Option<(Url, String)>,
+}
+
+struct Done {
+    links: String,
+    moved_to: Option<Url>,
+    had_text: bool,
+    vouched: Option<(Option<Time>, String)>,
+}
+
+fn key(url: &str) -> u64 {
+    xxh3_64(url.as_bytes())
+}
+
+impl Frontier {
+    pub fn new(visit: &Arc<Visit>, room: usize) -> Self {
+        let (pages, spellings, established) = Default::default();
+        Self {
+            visit: visit.clone(),
+            pages,
+            spellings,
+            established,
+            room,
+            next: Vec::new(),
+            done: 0,
+            fetched: None,
+            vouched: Vec::new(),
+            overflowed: false,
+            refused: None,
+        }
+    }
+
+    pub fn establish(&mut self, url: &str) {
+        self.established.insert(key(url));
+    }
+
+    pub fn has(&self, url: &Url) -> bool {
+        self.pages.contains(&key(url.as_str()))
+    }
+
+    pub fn is_established(&self, url: &Url) -> bool {
+        self.established.contains(&key(url.as_str()))
+    }
+
+    /// Queues a page that was not met yet, if there is room for it.
+    pub fn offer(&mut self, lead: Lead) {
+        if self.has(&lead.url) {
+            return;
+        }
+        if !self.is_established(&lead.url) {
+            let Some(room) = self.room.checked_sub(1) else { return self.overflowed = true };
+            self.room = room;
+        }
+        self.push(lead);
+    }
+
+    /// Marks the queued pages that a listing also names, since their redirects are followed further than a link's.
+    pub fn listed(&mut self, leads: &[Lead]) {
+        let listed: HashSet<&str> = leads.iter().map(|lead| lead.url.as_str()).collect();
+        self.next.iter_mut().filter(|lead| listed.contains(lead.url.as_str())).for_each(|lead| lead.by = By::Listing);
+    }
+
+    /// Queues a page whatever the room, and even if it was checked before.
+    pub fn push(&mut self, lead: Lead) {
+        self.pages.insert(key(lead.url.as_str()));
+        self.next.push(lead);
+    }
+
+    pub fn is_drained(&self) -> bool {
+        self.next.is_empty()
+    }
+
+    /// Keeps what the queued links can add within `room` pages.
+    pub fn limit(&mut self, room: usize) {
+        if room == 0 {
+            self.next.retain(|lead| lead.by != By::Link);
+        }
+        self.room = self.room.min(room);
+    }
+
+    /// Checks what is queued, and what that leads to.
+    pub async fn drain(&mut self) -> Result<()> {
+        while !self.next.is_empty() {
+            self.level().await?;
+        }
+        Ok(())
+    }
+
+    /// Checks what is queued, and queues what that links to.
+    pub async fn level(&mut self) -> Result<()> {
+        let (visit, mut tasks) = (self.visit.clone(), JoinSet::new());
+        let (store, crawls) =
+            (&visit.run.engine.store, visit.reach().shape == Shape::Site && visit.urgency != Urgency::Question);
+        let mut leads = std::mem::take(&mut self.next);
+        if visit.reach().shape != Shape::Site {
+            interleave_hosts(&mut leads);
+        }
+        let mut leads = leads.into_iter().peekable();
+        while leads.peek().is_some() {
+            let stretch: Vec<Lead> = leads.by_ref().take(STRETCH).collect();
+            let pages = store
+                .pages_at(&visit.run.source.name, stretch.iter().map(|lead| lead.url.to_string()).collect())
+                .await?;
+            let with_links = pages.iter().map(|page| page.id).filter(|_| crawls && visit.full).collect();
+            let mut stored_links = store.links(with_links).await?.into_iter();
+            for (lead, page) in stretch.into_iter().zip(pages) {
+                let stored_links = stored_links.next().unwrap_or_default();
+                // Checking a few pages, we follow links only to pages that are new.
+                if !visit.full && lead.by == By::Link && page.id != 0 {
+                    self.room += 1;
+                    continue;
+                }
+                if tasks.len() >= AT_ONCE
+                    && let Some(done) = tasks.join_next().await
+                {
+                    self.absorb(done??, crawls);
+                }
+                let arrival = self.fetched.take_if(|(url, _)| *url == lead.url).map(|(_, arrival)| arrival);
+                tasks.spawn(check(visit.clone(), page, lead, arrival, stored_links));
+            }
+        }
+        while let Some(done) = tasks.join_next().await {
+            self.absorb(done??, crawls);
+        }
+        Ok(())
+    }
+
+    fn absorb(&mut self, Done { links, moved_to, had_text, vouched }: Done, crawls: bool) {
+        self.done += 1;
+        self.vouched.extend(vouched);
+        if let Some(target) = moved_to.filter(|target| !self.has(target)) {
+            // It takes the place of the page that moved.
+            self.room += usize::from(self.room == 0 && had_text);
+            self.offer(Lead::new(target, By::Listing));
+        }
+        let (reach, visit) = (self.visit.reach(), self.visit.clone());
+        for link in links.lines().filter(|_| crawls) {
+            let Some(url) = self.spellings.insert(key(link)).then(|| Url::parse(link).ok()).flatten() else { continue };
+            let url = reach.spelling(visit.run.engine.config.secrets.conceal(&url).into_owned());
+            let is_copy = scope::html_twins(&url).iter().any(|twin| self.has(twin));
+            match reach.refusal(&url) {
+                _ if scope::is_asset(&url) || is_copy => {}
+                Some(reason) => drop(self.refused.get_or_insert((url, reason))),
+                None => self.offer(Lead::new(url, By::Link)),
+            }
+        }
+        visit.run.progress(self.done, self.pages.len().max(self.established.len()).max(self.done));
+    }
+}
+
+async fn check(
+    visit: Arc<Visit>,
+    page: Page,
+    lead: Lead,
+    arrival: Option<Box<Arrival>>,
+    stored_links: String,
+) -> Result<Done> {
+    let Checked { outcome, links, moved_to, not_modified } = visit.check(&page, &lead, arrival).await?;
+    if lead.unconditional {
+        visit.audit(&page, &lead.url, &outcome).await?;
+    }
+    let links = if matches!(outcome, Outcome::Same(_)) { stored_links } else { links };
+    let vouched = not_modified.then(|| (page.receipt.downloaded, page.url.clone()));
+    let (reach, had_text) = (visit.reach(), page.is_live());
+    // A link may be dead, but a page that the user named should not be.
+    if let Outcome::Missing(unstale_core::plan::Absence { reason, .. }) | Outcome::Unusable(reason) = &outcome
+        && reach.shape == Shape::Named
+        && reach.names(&lead.url)
+        && page.state == State::Skipped
+    {
+        visit.run.apply(page, Outcome::Unavailable(reason.clone())).await?;
+    } else {
+        visit.run.apply(page, outcome).await?;
+    }
+    Ok(Done { links, moved_to, had_text, vouched })
+}
+
+/// So that one host's rate does not keep the others waiting.
+fn interleave_hosts(leads: &mut Vec<Lead>) {
+    let mut turns: HashMap<String, usize> = HashMap::new();
+    let mut turn = |lead: &Lead| *turns.entry(origin(&lead.url).to_owned()).and_modify(|turn| *turn += 1).or_default();
+    let mut ordered: Vec<(usize, Lead)> = leads.drain(..).map(|lead| (turn(&lead), lead)).collect();
+    ordered.sort_by_key(|(turn, _)| *turn);
+    leads.extend(ordered.into_iter().map(|(_, lead)| lead));
+}

@@ -1,0 +1,148 @@
+//! What one run knows of one host: its robots.txt, whether its validators can be trusted, and whether it is up.
+
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
+
+use tokio::sync::OnceCell;
+use unstale_core::plan::Outcome;
+use unstale_extract::robots::Robots;
+use url::Url;
+
+use super::request::{Failure, Validators};
+use super::{Visit, origin};
+use crate::run::locked;
+use crate::{Result, now};
+
+/// How long a check of a few pages goes by the robots.txt that an earlier one read.
+const ROBOTS_LIFE: Duration = Duration::from_secs(3600);
+/// RFC 9309 asks for at least five.
+const ROBOTS_HOPS: usize = 5;
+/// Failures in a row after which we ask whether the whole host is down.
+const SUSPECT_AFTER: usize = 6;
+
+#[derive(Default)]
+pub struct Host {
+    pub robots: OnceCell<std::result::Result<Arc<Robots>, String>>,
+    distrusted: OnceCell<bool>,
+    pub health: Mutex<Health>,
+    /// Held while one request finds out whether the host is down.
+    canary: tokio::sync::Mutex<()>,
+}
+
+#[derive(Default)]
+pub struct Health {
+    pub streak: usize,
+    /// The streak when a known page last showed the host to be up.
+    cleared_at: usize,
+    /// A page that answered in this run.
+    pub good: Option<Url>,
+    /// Why the host is given up for this run.
+    pub down: Option<String>,
+    /// Its validators were caught lying in this run.
+    pub lied: bool,
+}
+
+impl Health {
+    pub fn answered(&mut self, good: Option<&Url>) {
+        (self.streak, self.cleared_at) = (0, 0);
+        if let Some(url) = good {
+            self.good = Some(url.clone());
+        }
+    }
+
+    fn is_suspect(&self) -> bool {
+        self.down.is_none() && self.streak >= SUSPECT_AFTER + 2 * self.cleared_at
+    }
+}
+
+impl Visit {
+    pub(super) fn host(&self, url: &Url) -> Arc<Host> {
+        self.hosts.get(origin(url).to_owned())
+    }
+
+    /// `Err` is why robots.txt could not be read.
+    pub(super) async fn robots(&self, url: &Url) -> Result<std::result::Result<Arc<Robots>, String>> {
+        let read = || async {
+            let (cache, key) = (&self.run.engine.web.robots, (self.run.source.name.clone(), origin(url).to_owned()));
+            let cached =
+                locked(cache).get(&key).filter(|(at, _)| !self.full && now().since(*at) < ROBOTS_LIFE).cloned();
+            if let Some((_, robots)) = cached {
+                return Ok(Ok(robots));
+            }
+            let robots = self.fetch_robots(url).await?.map(Arc::new);
+            if let Ok(robots) = &robots {
+                locked(cache).insert(key, (now(), robots.clone()));
+            }
+            Ok(robots)
+        };
+        self.host(url).robots.get_or_try_init(read).await.cloned()
+    }
+
+    async fn fetch_robots(&self, site: &Url) -> Result<std::result::Result<Robots, String>> {
+        let mut next = site.join("/robots.txt").ok();
+        for _ in 0..=ROBOTS_HOPS {
+            let Some(url) = next.take() else { break };
+            match self.request(&url, Validators::default()).await? {
+                Ok(reply) if reply.status < 300 => return Ok(Ok(Robots::parse(&reply.body, "unstale"))),
+                Ok(reply) if reply.status < 400 => {
+                    let target = reply.location.and_then(|location| url.join(&location).ok());
+                    next = target.filter(unstale_core::scope::is_web);
+                }
+                Ok(reply) if reply.status == 429 || reply.status >= 500 => {
+                    return Ok(Err(format!("robots.txt answered HTTP {}, so nothing may be fetched", reply.status)));
+                }
+                Err(Failure::Unavailable(cause)) => return Ok(Err(cause)),
+                Ok(_) | Err(Failure::Refused(_)) => {}
+            }
+        }
+        Ok(Ok(Robots::default()))
+    }
+
+    /// What becomes of a page that robots.txt does not let us fetch.
+    pub(super) async fn barred(&self, url: &Url) -> Result<Option<Outcome>> {
+        if !self.run.source.obey_robots {
+            return Ok(None);
+        }
+        Ok(match self.robots(url).await? {
+            Ok(robots) => robots.barred_by(&self.run.engine.config.secrets.reveal(url)).map(|rule| {
+                Outcome::missing(format!(
+                    "robots.txt bars it with `{rule}`; for a site of your own, set robots = \"ignore\""
+                ))
+            }),
+            Err(cause) => Some(Outcome::Unavailable(cause)),
+        })
+    }
+
+    pub(super) async fn trusts_validators(&self, url: &Url) -> Result<bool> {
+        let (host, store) = (self.host(url), &self.run.engine.store);
+        let distrusted = *host.distrusted.get_or_try_init(|| store.is_distrusted(origin(url))).await?;
+        Ok(!distrusted && !locked(&host.health).lied)
+    }
+
+    /// After many failures in a row, asks for a page that is known to exist, and gives the host up if that fails too.
+    pub(super) async fn test_health(&self, url: &Url, host: &Host) -> Result<()> {
+        if !locked(&host.health).is_suspect() {
+            return Ok(());
+        }
+        let _one = host.canary.lock().await;
+        if !locked(&host.health).is_suspect() {
+            return Ok(());
+        }
+        let canary = self.known_page(url).await?;
+        let verdict = self.attempt(&canary, Validators::default()).await?.trouble();
+        let mut health = locked(&host.health);
+        health.cleared_at = health.streak;
+        health.down = verdict;
+        Ok(())
+    }
+
+    /// The page of this host that is likeliest to answer.
+    pub(super) async fn known_page(&self, url: &Url) -> Result<Url> {
+        if let Some(good) = locked(&self.host(url).health).good.clone() {
+            return Ok(good);
+        }
+        let known = self.run.engine.store.sample(&self.run.source.name, &format!("{}/", origin(url)), 2).await?;
+        let other = known.iter().filter_map(|known| Url::parse(known).ok()).find(|known| known != url);
+        Ok(other.or_else(|| url.join("/").ok()).unwrap_or_else(|| url.clone()))
+    }
+}

@@ -1,0 +1,151 @@
+//! Sources on the web: what a source may reach, how hosts are asked, and what their answers mean.
+
+mod audit;
+mod check;
+mod crawl;
+mod diagnosis;
+mod discover;
+mod frontier;
+mod gate;
+mod host;
+mod listings;
+mod once;
+mod reach;
+mod read;
+mod redirect;
+mod request;
+mod soft404;
+mod spot;
+mod start;
+
+use std::collections::HashMap;
+use std::hash::Hash;
+use std::sync::atomic::AtomicBool;
+use std::sync::{Arc, Mutex, OnceLock, RwLock};
+
+pub use crawl::sync;
+pub use diagnosis::absence;
+pub use once::extract_one;
+pub use spot::check;
+use tokio::sync::OnceCell;
+use unstale_core::Time;
+use unstale_core::config::FetchConfig;
+use unstale_extract::robots::Robots;
+use unstale_net::browser::Browser;
+use unstale_net::cookies::Cookies;
+use unstale_net::fetch::Fetcher;
+
+use self::gate::Gate;
+use self::host::Host;
+use self::reach::Reach;
+use crate::run::{Run, locked};
+use crate::{Error, Result};
+
+/// Who is waiting for a check.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Urgency {
+    /// Nobody: pauses that hosts asked of earlier runs are heeded.
+    Schedule,
+    /// A person or a hook asked for it.
+    Asked,
+    /// A question waits for the answer, so nothing is tried twice, no validator is trusted and no link is followed.
+    Question,
+}
+
+/// Each robots.txt by source and origin, with when it was read, for checks of a few pages.
+type KeptRobots = HashMap<(String, String), (Time, Arc<Robots>)>;
+
+/// What all runs of a process share.
+pub struct Web {
+    config: FetchConfig,
+    fetcher: OnceLock<std::result::Result<Fetcher, String>>,
+    pub browser: Browser,
+    gates: Memo<String, Gate>,
+    robots: Mutex<KeptRobots>,
+}
+
+impl Web {
+    pub fn new(config: &FetchConfig) -> Self {
+        let browser = Browser::new(config.timeout.0, config.proxy.as_ref().map(|proxy| proxy.expose()));
+        Self {
+            config: config.clone(),
+            fetcher: OnceLock::new(),
+            browser,
+            gates: Memo::default(),
+            robots: Mutex::default(),
+        }
+    }
+
+    fn fetcher(&self) -> Result<&Fetcher> {
+        let new = || Fetcher::new(self.config.timeout.0, self.config.proxy.as_ref().map(|proxy| proxy.expose()));
+        self.fetcher.get_or_init(new).as_ref().map_err(|cause| Error::Usage(format!("unstale.toml: [fetch]: {cause}")))
+    }
+}
+
+/// One run's visit to a source's hosts, and what it has learned of them.
+pub struct Visit {
+    pub run: Arc<Run>,
+    urgency: Urgency,
+    /// Every page is checked, so nothing learned by earlier runs is relied on.
+    full: bool,
+    reach: RwLock<Arc<Reach>>,
+    headers: Vec<(String, String)>,
+    cookies: Option<Cookies>,
+    hosts: Memo<String, Host>,
+    listings: Memo<String, OnceCell<listings::Read>>,
+    absent: Memo<String, OnceCell<soft404::Absent>>,
+    /// The source's own listing worked before, and does not now.
+    start_lost: AtomicBool,
+}
+
+impl Visit {
+    async fn begin(run: &Arc<Run>, urgency: Urgency, full: bool) -> Result<Arc<Self>> {
+        run.engine.web.fetcher()?;
+        let source = &run.source;
+        let cookies = source.cookies.clone().map(Cookies::new);
+        if let Some(Err(cause)) = cookies.as_ref().map(Cookies::check) {
+            run.problem(cause);
+        }
+        let (reach, problems) = Reach::of(&run.engine, source).await?;
+        problems.into_iter().for_each(|problem| run.problem(problem));
+        Ok(Arc::new(Self {
+            run: run.clone(),
+            urgency,
+            full,
+            reach: RwLock::new(Arc::new(reach)),
+            headers: source.headers.iter().map(|(name, value)| (name.clone(), value.expose().to_owned())).collect(),
+            cookies,
+            hosts: Memo::default(),
+            listings: Memo::default(),
+            absent: Memo::default(),
+            start_lost: AtomicBool::new(false),
+        }))
+    }
+
+    fn reach(&self) -> Arc<Reach> {
+        self.reach.read().unwrap_or_else(|poisoned| poisoned.into_inner()).clone()
+    }
+
+    fn set_reach(&self, reach: Reach) {
+        *self.reach.write().unwrap_or_else(|poisoned| poisoned.into_inner()) = Arc::new(reach);
+    }
+}
+
+/// One shared value for each key, made when first asked for.
+struct Memo<K, V>(Mutex<HashMap<K, Arc<V>>>);
+
+impl<K, V> Default for Memo<K, V> {
+    fn default() -> Self {
+        Self(Mutex::default())
+    }
+}
+
+impl<K: Eq + Hash, V: Default> Memo<K, V> {
+    fn get(&self, key: K) -> Arc<V> {
+        locked(&self.0).entry(key).or_default().clone()
+    }
+}
+
+fn origin(url: &url::Url) -> &str {
+    &url[..url::Position::BeforePath]
+}

@@ -1,0 +1,90 @@
+//! Follows a URL's redirects hop by hop, so that robots.txt and the source's reach hold for each.
+
+use unstale_core::plan::Outcome;
+use unstale_core::scope;
+use unstale_net::fetch::Response;
+use url::Url;
+
+use super::Visit;
+use super::request::{Failure, Validators};
+use crate::Result;
+
+/// As many as browsers' own crawlers follow.
+pub const MAX_HOPS: usize = 10;
+
+/// Where a request ended.
+pub struct Arrival {
+    pub url: Url,
+    pub reply: Response,
+    pub hops: usize,
+    /// Every hop was.
+    pub permanent: bool,
+    /// The reply is to a conditional request.
+    pub conditional: bool,
+}
+
+pub enum Journey {
+    Arrived(Box<Arrival>),
+    /// At a redirect to this URL, as the caller asked.
+    Stopped(Url),
+    Ended(Outcome),
+}
+
+impl Visit {
+    /// `validators` go only to the URL that they came from.
+    pub(super) async fn follow(
+        &self,
+        from: &Url,
+        validators: Option<(&str, Validators<'_>)>,
+        stop_at: impl Fn(&Url) -> bool,
+    ) -> Result<Journey> {
+        let (mut url, mut permanent) = (from.clone(), true);
+        for hops in 0..=MAX_HOPS {
+            match self.barred(&url).await? {
+                Some(Outcome::Missing(absence)) if hops > 0 => {
+                    return Ok(astray(permanent, format!("it redirects to {url}, and {}", absence.reason)));
+                }
+                Some(outcome) => return Ok(Journey::Ended(outcome)),
+                None => {}
+            }
+            let sent = validators.filter(|(of, _)| *of == url.as_str()).map(|(_, sent)| sent).unwrap_or_default();
+            let reply = match self.request(&url, sent).await? {
+                Ok(reply) => reply,
+                Err(Failure::Unavailable(cause)) => return Ok(Journey::Ended(Outcome::Unavailable(cause))),
+                Err(Failure::Refused(cause)) => return Ok(Journey::Ended(Outcome::Unusable(cause))),
+            };
+            let location = reply.location.as_deref().filter(|_| matches!(reply.status, 301..=303 | 307 | 308));
+            let Some(mut target) = location.and_then(|location| url.join(location).ok()) else {
+                return Ok(Journey::Arrived(Box::new(Arrival {
+                    url,
+                    reply,
+                    hops,
+                    permanent,
+                    conditional: sent.any(),
+                })));
+            };
+            target.set_fragment(None);
+            let _ = (target.set_username(""), target.set_password(None));
+            let target = self.run.engine.config.secrets.conceal(&target).into_owned();
+            permanent &= matches!(reply.status, 301 | 308);
+            if !self.reach().may_follow(&url, &target) || target.as_str().len() > scope::MAX_URL {
+                let shown: String = target[..url::Position::AfterPath].chars().take(200).collect();
+                let login = if permanent || !self.run.source.has_credentials() { "" } else { ", or renew the login" };
+                return Ok(astray(
+                    permanent,
+                    format!("it redirects to another host, {shown}; add that as a source{login}"),
+                ));
+            }
+            if stop_at(&target) {
+                return Ok(Journey::Stopped(target));
+            }
+            url = target;
+        }
+        Ok(Journey::Ended(Outcome::Unusable(format!("it redirects in a loop, or past the limit of {MAX_HOPS} times"))))
+    }
+}
+
+/// Only a permanent redirect says that the page has left.
+fn astray(permanent: bool, reason: String) -> Journey {
+    Journey::Ended(if permanent { Outcome::missing(reason) } else { Outcome::Unusable(reason) })
+}

@@ -1,0 +1,74 @@
+//! Learns how a site says "no such page", by asking for one that cannot exist.
+
+use unstale_core::guard::Gist;
+use unstale_extract::Nature;
+use url::Url;
+
+use super::Visit;
+use super::read::Reading;
+use super::redirect::Journey;
+use super::request::{Attempt, Validators};
+use crate::Result;
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Absent {
+    /// With a 404, or in no way that could be learned.
+    Plainly,
+    Forbidden,
+    RedirectsTo(Url),
+    /// With a page of these words, which may name a real page as its canonical.
+    Page {
+        words: u64,
+        canonical: Option<Url>,
+    },
+}
+
+impl Visit {
+    /// Asked once a run for each part of a site, and only when some page needs the answer.
+    pub(super) async fn absent(&self, url: &Url) -> Result<Absent> {
+        let section = url.path().match_indices('/').nth(1).map_or("/", |(slash, _)| &url.path()[..=slash]);
+        let Some(folder) = self.reach().folder_of(url).or_else(|| url.join(section).ok()) else {
+            return Ok(Absent::Plainly);
+        };
+        self.absent.get(folder.to_string()).get_or_try_init(|| self.probe(&folder)).await.cloned()
+    }
+
+    async fn probe(&self, folder: &Url) -> Result<Absent> {
+        let Ok(url) = folder.join(&format!("unstale-no-such-page-{:016x}", fastrand::u64(..))) else {
+            return Ok(Absent::Plainly);
+        };
+        let Journey::Arrived(arrival) = self.follow(&url, None, |_| false).await? else { return Ok(Absent::Plainly) };
+        if arrival.hops > 0 && !arrival.url.path().contains("unstale-no-such-page") {
+            return Ok(Absent::RedirectsTo(without_query(&arrival.url)));
+        }
+        Ok(match arrival.reply.status {
+            403 => Absent::Forbidden,
+            200 => match self.read(&arrival.url, arrival.reply).await? {
+                Ok(Reading { extracted, .. }) if extracted.nature == Nature::Content => Absent::Page {
+                    words: Gist::of(&extracted.document, url.as_str()).words,
+                    canonical: extracted.canonical,
+                },
+                _ => Absent::Plainly,
+            },
+            _ => Absent::Plainly,
+        })
+    }
+
+    /// Whether a 403 is how this host says 404, as object stores do, rather than a ban or a lost login.
+    pub(super) async fn forbids_the_absent(&self, url: &Url) -> Result<bool> {
+        if self.run.source.has_credentials() || self.absent(url).await? != Absent::Forbidden {
+            return Ok(false);
+        }
+        let known = self.known_page(url).await?;
+        Ok(
+            matches!(self.attempt(&known, Validators::default()).await?, Attempt::Answered(reply) if reply.status == 200),
+        )
+    }
+}
+
+/// An error page's address often carries the one that was asked for.
+pub fn without_query(url: &Url) -> Url {
+    let mut url = url.clone();
+    url.set_query(None);
+    url
+}

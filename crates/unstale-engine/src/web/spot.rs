@@ -1,0 +1,92 @@
+//! Checks a few pages of a source. Before any of them loses its text, the start and a sample of the others are checked.
+
+use std::collections::HashSet;
+use std::sync::Arc;
+use std::sync::atomic::Ordering;
+
+use unstale_core::config::Location;
+use unstale_core::guard::{Losses, MASS, Suspicion};
+use unstale_core::time::DAY;
+use url::Url;
+
+use super::check::{By, Lead};
+use super::frontier::Frontier;
+use super::reach::Shape;
+use super::{Urgency, Visit, audit, origin};
+use crate::run::{Evidence, Run};
+use crate::{Result, now};
+
+/// If a third of a site is gone, ten pages miss that once in fifty. Larger samples follow while they find losses.
+const SAMPLES: [usize; 3] = [10, 20, 40];
+/// A collapse to one text shows in nearly every page, and busy pages are rewritten all day.
+const SAMPLE_FOR_REWRITES: usize = 3;
+/// New pages that a few checks may lead to. A full pass finds the rest.
+const MOST_NEW: usize = 200;
+
+pub async fn check(run: &Arc<Run>, urls: Vec<String>, urgency: Urgency) -> Result<()> {
+    let visit = Visit::begin(run, urgency, false).await?;
+    let (store, source, reach) = (&run.engine.store, &run.source, visit.reach());
+    let mut frontier = Frontier::new(&visit, MOST_NEW);
+    for page in store.pages_at(&source.name, urls).await? {
+        let Ok(url) = Url::parse(&page.url) else { continue };
+        if !frontier.has(&url) && (page.id != 0 || reach.refusal(&url).is_none()) {
+            let unconditional = urgency != Urgency::Schedule || fastrand::usize(..audit::ONE_IN) == 0;
+            frontier.push(Lead { url, by: if page.id == 0 { By::Listing } else { By::Ledger }, unconditional });
+        }
+    }
+    frontier.level().await?;
+    if !frontier.is_drained() {
+        frontier.limit(source.max_pages.saturating_sub(store.tally(&source.name).await?.live));
+        frontier.drain().await?;
+    }
+
+    let staged = run.suspects().await?;
+    let seen = || staged.iter().filter(|it| it.seen >= run.started && it.suspicion != Suspicion::Moved);
+    let hosts: HashSet<String> =
+        seen().filter_map(|it| Some(format!("{}/", origin(&Url::parse(&it.url).ok()?)))).collect();
+    let mut evidence = Evidence { start: reach.start.as_ref().map(Url::to_string), ..Evidence::default() };
+    if !hosts.is_empty() {
+        match (&source.location, &reach.start) {
+            (Location::Site(url), _) if matches!(reach.shape, Shape::Sitemap | Shape::Feed) => {
+                drop(visit.start_listing(url).await?)
+            }
+            (_, Some(start)) if !frontier.has(start) => frontier.push(Lead::new(start.clone(), By::Ledger)),
+            _ => {}
+        }
+        let first = if seen().any(|it| it.suspicion == Suspicion::Gone) { SAMPLES[0] } else { SAMPLE_FOR_REWRITES };
+        let prefix = if hosts.len() == 1 { hosts.into_iter().next().unwrap_or_default() } else { String::new() };
+        evidence.by_sample = sample(run, &mut frontier, &prefix, first).await?;
+        evidence.start_lost = visit.start_lost.load(Ordering::Relaxed);
+        evidence.recently_removed = store.removed_since(&source.name, now() - source.max_age.min(DAY)).await?;
+    }
+    run.decide(evidence).await
+}
+
+/// Says how many of the sample went the same way, if that makes a mass removal likely.
+async fn sample(run: &Run, frontier: &mut Frontier, prefix: &str, first: usize) -> Result<Option<String>> {
+    let (store, source) = (&run.engine.store, &run.source);
+    let (mut sampled, mut lost) = (HashSet::new(), 0);
+    for size in [first, SAMPLES[1], SAMPLES[2]] {
+        for url in store.sample(&source.name, prefix, size).await?.iter().filter_map(|url| Url::parse(url).ok()) {
+            sampled.insert(url.to_string());
+            if !frontier.has(&url) {
+                frontier.push(Lead::new(url, By::Ledger));
+            }
+        }
+        frontier.drain().await?;
+        let staged = run.suspects().await?;
+        let losses = Losses::among(staged.iter().map(|suspect| suspect.suspicion));
+        lost = staged.iter().filter(|it| sampled.contains(&it.url) && losses.includes(it.suspicion)).count();
+        if lost == 0 || lost == sampled.len() {
+            break;
+        }
+    }
+    if lost == 0 {
+        return Ok(None);
+    }
+    let share = lost as f64 / sampled.len() as f64;
+    let on_host = store.sample(&source.name, prefix, usize::MAX).await?.len() as f64;
+    let mass = share * on_host >= MASS as f64
+        && share * on_host > source.max_removed * store.tally(&source.name).await?.live as f64;
+    Ok(mass.then(|| format!("{lost} of {} sampled pages went the same way", sampled.len())))
+}
