@@ -39,6 +39,11 @@ fn parse(text: &str, folder: &Path) -> Result<Config> {
 }
 
 impl Engine {
+    /// Makes an empty `unstale.toml`, unless there is one.
+    pub fn create(folder: &Path) -> Result<()> {
+        if folder.join(FILE).exists() { Ok(()) } else { rewrite(folder, |text| Ok((text.to_owned(), ()))) }
+    }
+
     /// Writes a source into the file, which it creates if need be, and gives the source's name. Nothing is synced.
     pub fn add_source(folder: &Path, source: &NewSource) -> Result<String> {
         if !source.is_url() && !source.target.contains(['*', '?', '[', '{']) && !folder.join(&source.target).exists() {

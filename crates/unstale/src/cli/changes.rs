@@ -1,0 +1,74 @@
+//! `changes`.
+
+use std::io;
+
+use clap::Args;
+use console::style;
+use unstale_core::Time;
+use unstale_core::page::{Change, ChangeKind};
+use unstale_engine::ChangeQuery;
+
+use super::exit::{Exit, Result};
+use super::output::{Out, plain};
+use super::{Context, flags};
+
+const STRETCH: usize = 200;
+
+#[derive(Args)]
+pub struct Changes {
+    /// Only those after this `seq`, or since a date, a time or a duration ago
+    #[arg(long, value_name = "SEQ|TIME", value_parser = since)]
+    since: Option<(i64, Option<Time>)>,
+    /// Only this page's
+    #[arg(long)]
+    url: Option<String>,
+    /// Only this source's
+    #[arg(long)]
+    source: Option<String>,
+}
+
+fn since(text: &str) -> std::result::Result<(i64, Option<Time>), String> {
+    text.parse().map(|seq| (seq, None)).or_else(|_| flags::time(text).map(|time| (0, Some(time))))
+}
+
+impl Changes {
+    pub async fn run(self, context: &Context) -> Result<Exit> {
+        let (engine, mut out) = (context.open().await?, Out::new());
+        let (after, since) = self.since.unwrap_or_default();
+        let mut query =
+            ChangeQuery { after, since, url: self.url, source: self.source, limit: STRETCH, ..ChangeQuery::default() };
+        loop {
+            let changes = engine.changes(query.clone()).await?;
+            let Some(last) = changes.last() else { break };
+            query.after = last.seq;
+            changes
+                .iter()
+                .try_for_each(|change| if context.json { out.json(change) } else { print_change(&mut out, change) })?;
+        }
+        out.finish()?;
+        Ok(Exit::Done)
+    }
+}
+
+/// A page that came or went is one line, since its diff is its whole text.
+pub fn print_change(out: &mut Out, change: &Change) -> io::Result<()> {
+    let kind = match change.kind {
+        ChangeKind::Added => style("added").green(),
+        ChangeKind::Changed => style("changed").yellow(),
+        ChangeKind::Removed => style("removed").red(),
+    };
+    let when = style(format!("{:>5}  {}", change.seq, change.at.timestamp().strftime("%F %TZ"))).dim();
+    out.line(format_args!("{when}  {kind:<7}  {}", plain(&change.url)))?;
+    for (field, values) in &change.fields {
+        out.line(format_args!("       {}", plain(&format!("{field}: {} → {}", values["from"], values["to"])).bold()))?;
+    }
+    for line in change.diff.lines().filter(|line| change.kind == ChangeKind::Changed && !line.trim().is_empty()) {
+        let line = match line.chars().next() {
+            Some('+') => plain(line).green(),
+            Some('-') => plain(line).red(),
+            _ => plain(line).dim(),
+        };
+        out.line(format_args!("       {line}"))?;
+    }
+    Ok(())
+}

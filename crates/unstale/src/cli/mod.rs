@@ -1,0 +1,153 @@
+//! The command line: one module a command. Flags are checked here, and decisions are the engine's.
+
+mod changes;
+mod demo;
+mod exit;
+mod explain;
+mod export;
+mod extract;
+mod flags;
+mod manual;
+mod output;
+mod pages;
+mod progress;
+mod search;
+mod show;
+mod sources;
+mod summary;
+mod sync;
+mod verify;
+
+use std::path::PathBuf;
+use std::process::ExitCode;
+use std::sync::{Mutex, PoisonError};
+
+use clap::{Parser, Subcommand};
+use unstale_engine::Engine;
+
+use self::exit::{Exit, Result};
+use self::progress::Progress;
+
+const AFTER_HELP: &str = "\
+Start with:
+  unstale demo
+  unstale add https://docs.example.com/
+  unstale search \"how do I reset a password\"
+
+Exit status: 0 done, 1 failed, 2 wrong usage or configuration, 3 finished but something needs attention.";
+
+/// Keeps a RAG index true to the live web
+#[derive(Parser)]
+#[command(name = "unstale", version, after_help = AFTER_HELP, max_term_width = 110)]
+struct Cli {
+    /// The index: a folder with unstale.toml
+    #[arg(long, global = true, env = "UNSTALE_DIR", default_value = ".", help_heading = "Global options")]
+    dir: PathBuf,
+    /// Print JSON: one object, or one a line for a list
+    #[arg(long, global = true, help_heading = "Global options")]
+    json: bool,
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Show the whole loop on a small built-in site
+    Demo,
+    /// Add a site, sitemap, feed, llms.txt, file or folder, and sync it
+    Add(sources::Add),
+    /// Drop a source and its pages
+    Remove(sources::Remove),
+    /// Check every page now, and embed only what changed
+    Sync(sync::Sync),
+    /// Find the best passages, each with its link and age
+    Search(search::Search),
+    /// List every page that was checked, and its state
+    Pages(pages::Pages),
+    /// Print a page's stored text
+    Show(show::Show),
+    /// Print the change log, with diffs
+    Changes(changes::Changes),
+    /// Say why a URL is or is not indexed
+    Explain(explain::Explain),
+    /// Write out what is searchable now
+    Export(export::Export),
+    /// Extract the main text of files or URLs, with no index
+    Extract(extract::Extract),
+    /// Extract and chunk again from stored bodies, asking no site
+    Reprocess(sync::Reprocess),
+    /// Compare the store with itself and with each sink
+    Verify(verify::Verify),
+    /// Print a completion script for a shell
+    Completions(manual::Completions),
+    /// Print the manual page
+    Man,
+}
+
+/// What every command is given.
+pub struct Context {
+    pub dir: PathBuf,
+    pub json: bool,
+    pub progress: Progress,
+    /// To be closed however the command ends.
+    opened: Mutex<Vec<Engine>>,
+}
+
+impl Context {
+    pub async fn open(&self) -> Result<Engine> {
+        let engine = Engine::open(&self.dir, self.progress.observer()).await?;
+        self.opened.lock().unwrap_or_else(PoisonError::into_inner).push(engine.clone());
+        Ok(engine)
+    }
+
+    async fn close(self) {
+        self.progress.clear();
+        for engine in self.opened.into_inner().unwrap_or_else(PoisonError::into_inner) {
+            engine.close().await;
+        }
+    }
+}
+
+pub fn run() -> ExitCode {
+    let Cli { dir, json, command } = Cli::parse();
+    exit::quieten_contained_panics();
+    let context = Context { dir, json, progress: Progress::new(), opened: Mutex::default() };
+    let runtime = match tokio::runtime::Runtime::new() {
+        Ok(runtime) => runtime,
+        Err(error) => return exit::code(Err(error.into())),
+    };
+    let ended = runtime.block_on(async {
+        let ended = dispatch(command, &context).await;
+        context.close().await;
+        ended
+    });
+    // What is still running holds nothing that a crash could not also lose.
+    runtime.shutdown_background();
+    exit::code(ended)
+}
+
+async fn dispatch(command: Command, context: &Context) -> Result<Exit> {
+    let work = async {
+        match command {
+            Command::Demo => demo::run(context).await,
+            Command::Add(command) => command.run(context).await,
+            Command::Remove(command) => command.run(context).await,
+            Command::Sync(command) => command.run(context).await,
+            Command::Search(command) => command.run(context).await,
+            Command::Pages(command) => command.run(context).await,
+            Command::Show(command) => command.run(context).await,
+            Command::Changes(command) => command.run(context).await,
+            Command::Explain(command) => command.run(context).await,
+            Command::Export(command) => command.run(context).await,
+            Command::Extract(command) => command.run(context).await,
+            Command::Reprocess(command) => command.run(context).await,
+            Command::Verify(command) => command.run(context).await,
+            Command::Completions(command) => command.run(),
+            Command::Man => manual::man(),
+        }
+    };
+    tokio::select! {
+        ended = work => ended,
+        Ok(()) = tokio::signal::ctrl_c() => Ok(Exit::Interrupted),
+    }
+}

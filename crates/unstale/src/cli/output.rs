@@ -1,0 +1,69 @@
+//! All that is printed. Results go to standard output and the rest to standard error, with no control characters.
+
+use std::borrow::Cow;
+use std::io::{self, BufWriter, Stdout, Write};
+
+use console::{Style, StyledObject, style};
+use serde::Serialize;
+use unstale_core::Time;
+use unstale_core::time::roughly;
+
+pub struct Out(BufWriter<Stdout>);
+
+impl Out {
+    pub fn new() -> Self {
+        Self(BufWriter::with_capacity(64 << 10, io::stdout()))
+    }
+
+    pub fn json(&mut self, value: &impl Serialize) -> io::Result<()> {
+        serde_json::to_writer(&mut self.0, value)?;
+        self.0.write_all(b"\n")
+    }
+
+    /// `text` is ours, or made of [`plain`] parts.
+    pub fn line(&mut self, text: impl std::fmt::Display) -> io::Result<()> {
+        writeln!(self.0, "{text}")
+    }
+
+    pub fn finish(mut self) -> io::Result<()> {
+        self.0.flush()
+    }
+}
+
+/// Text from outside, fit for a terminal.
+pub fn plain(text: &str) -> StyledObject<Cow<'_, str>> {
+    style(unstale_core::printable(text))
+}
+
+pub fn error(message: &str) {
+    say("error", Style::new().red().bold(), message);
+}
+
+pub fn warning(message: &str) {
+    say("warning", Style::new().yellow().bold(), message);
+}
+
+pub fn note(message: &str) {
+    say("note", Style::new().cyan(), message);
+}
+
+fn say(label: &str, style: Style, message: &str) {
+    let message = unstale_core::printable(message).replace('\n', "\n  ");
+    let _ = writeln!(io::stderr(), "{}: {message}", style.for_stderr().apply_to(label));
+}
+
+/// `7,402`.
+pub fn number(value: usize) -> String {
+    let digits = value.to_string();
+    let groups: Vec<_> = digits.as_bytes().rchunks(3).rev().map(String::from_utf8_lossy).collect();
+    groups.join(",")
+}
+
+/// `1 page`, `1,169 pages`.
+pub fn counted(count: usize, noun: &str) -> String {
+    format!("{} {noun}{}", number(count), if count == 1 { "" } else { "s" })
+}
+
+pub fn ago(time: Time) -> String {
+    format!("{} ago", roughly(unstale_engine::now().since(time)))
+}

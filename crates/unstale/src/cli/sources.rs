@@ -1,0 +1,113 @@
+//! `add` and `remove`.
+
+use std::path::{Path, absolute};
+
+use clap::Args;
+use unstale_core::config::edit::NewSource;
+use unstale_engine::{Engine, Options, Report};
+
+use super::exit::{Exit, Result};
+use super::output::{Out, counted, plain};
+use super::{Context, flags, summary};
+
+#[derive(Args)]
+pub struct Add {
+    /// A site (this path and below), a sitemap, a feed or an llms.txt; or a file, a folder or a glob
+    #[arg(value_name = "URL|PATH")]
+    target: String,
+    /// What to call the source [default: its host or file name]
+    #[arg(long)]
+    name: Option<String>,
+    /// The promise: every page is checked at least this often, such as 6h [default: 7d]
+    #[arg(long, value_name = "DURATION", value_parser = |text: &str| flags::duration(text).map(|_| text.to_owned()))]
+    max_age: Option<String>,
+    /// Settings that suit a kind of content
+    #[arg(long, value_parser = ["news", "inventory", "jobs", "pricing", "docs", "blog", "legal"])]
+    preset: Option<String>,
+    /// A label for its pages, which searches can filter by
+    #[arg(long)]
+    category: Option<String>,
+    /// Take only paths that match this glob; may be repeated
+    #[arg(long, value_name = "GLOB")]
+    include: Vec<String>,
+    /// Leave out paths that match this glob; may be repeated
+    #[arg(long, value_name = "GLOB")]
+    exclude: Vec<String>,
+    /// Send this header, such as 'Authorization: Bearer ${TOKEN}'. In single quotes, the secret stays out of the file
+    #[arg(long, value_name = "NAME: VALUE")]
+    header: Vec<String>,
+    /// Index this one URL only
+    #[arg(long)]
+    no_crawl: bool,
+    /// Only write unstale.toml
+    #[arg(long)]
+    no_sync: bool,
+}
+
+impl Add {
+    pub async fn run(self, context: &Context) -> Result<Exit> {
+        let Self { target, name, max_age, preset, category, include, exclude, header, no_crawl, no_sync } = self;
+        let headers = header.iter().map(|header| split_header(header)).collect::<Result<_>>()?;
+        let target = as_written(target, &context.dir);
+        let source = NewSource { name, target, max_age, preset, category, include, exclude, headers, no_crawl };
+        let name = Engine::add_source(&context.dir, &source)?;
+        if !no_sync {
+            return summary::print(context, &context.open().await?.sync(&[name], &Options::default()).await?);
+        }
+        let mut out = Out::new();
+        if context.json {
+            out.json(&Report::default())?;
+        } else {
+            out.line(format_args!("added {} to unstale.toml; `unstale sync` will index it", plain(&name).bold()))?;
+        }
+        out.finish()?;
+        Ok(Exit::Done)
+    }
+}
+
+/// The value is not echoed, as it may be a secret.
+fn split_header(header: &str) -> Result<(String, String)> {
+    let (name, value) =
+        header.split_once(':').ok_or_else(|| super::exit::Error::usage("write --header as 'Name: value'"))?;
+    Ok((name.trim().to_owned(), value.trim().to_owned()))
+}
+
+/// A path is typed relative to where the user stands, but written relative to the file.
+fn as_written(target: String, dir: &Path) -> String {
+    let target = url::Url::parse(&target)
+        .ok()
+        .and_then(|url| url.to_file_path().ok())
+        .map_or(target, |it| it.display().to_string());
+    let first = Path::new(&target).components().next().filter(|first| Path::new(first).exists());
+    match (absolute(&target), absolute(dir)) {
+        (Ok(path), Ok(dir)) if !target.contains("://") && first.is_some() => match path.strip_prefix(dir) {
+            Ok(below) if below.as_os_str().is_empty() => ".".into(),
+            below => below.unwrap_or(&path).display().to_string(),
+        },
+        _ => target,
+    }
+}
+
+#[derive(Args)]
+pub struct Remove {
+    /// The source's name
+    name: String,
+}
+
+impl Remove {
+    pub async fn run(self, context: &Context) -> Result<Exit> {
+        let report = context.open().await?.remove(&self.name).await?;
+        if context.json {
+            return summary::print(context, &report);
+        }
+        context.progress.clear();
+        let mut out = Out::new();
+        out.line(format_args!(
+            "removed {} and its {}",
+            plain(&self.name).bold(),
+            counted(report.counts.removed, "page")
+        ))?;
+        out.finish()?;
+        Ok(summary::remarks(&report))
+    }
+}

@@ -1,0 +1,53 @@
+//! `sync` and `reprocess`.
+
+use clap::Args;
+use unstale_engine::Options;
+
+use super::exit::{Exit, Result};
+use super::{Context, output, summary};
+
+#[derive(Args)]
+pub struct Sync {
+    /// The sources to check [default: all]
+    #[arg(value_name = "SOURCE")]
+    sources: Vec<String>,
+    /// Download every page, whatever its validators say
+    #[arg(long)]
+    force: bool,
+    /// Fetch, but store nothing: say what would change, and how many tokens that would cost
+    #[arg(long)]
+    dry_run: bool,
+    /// Carry out removals that are held because so many pages went at once
+    #[arg(long)]
+    accept_removals: bool,
+    /// Embed past the daily `max_tokens`, this once
+    #[arg(long)]
+    accept_cost: bool,
+}
+
+impl Sync {
+    pub async fn run(self, context: &Context) -> Result<Exit> {
+        let Self { sources, force, dry_run, accept_removals, accept_cost } = self;
+        let engine = context.open().await?;
+        if engine.config().sources.is_empty() && sources.is_empty() {
+            output::note("unstale.toml has no [[source]]; add one with: unstale add URL");
+        }
+        summary::print(
+            context,
+            &engine.sync(&sources, &Options { force, dry_run, accept_removals, accept_cost }).await?,
+        )
+    }
+}
+
+#[derive(Args)]
+pub struct Reprocess {
+    /// The sources to reprocess [default: all]
+    #[arg(value_name = "SOURCE")]
+    sources: Vec<String>,
+}
+
+impl Reprocess {
+    pub async fn run(self, context: &Context) -> Result<Exit> {
+        summary::print(context, &context.open().await?.reprocess(&self.sources).await?)
+    }
+}
