@@ -7,9 +7,9 @@ pub mod cookies;
 pub mod embed;
 pub mod fetch;
 pub mod live;
-pub mod postgres;
 mod provider;
 pub mod sink;
 pub mod stream;
 
 pub use client::{client_builder, is_loopback, root_cause};
+pub use unstale_postgres as postgres;

@@ -6,6 +6,11 @@ use unstale_core::{Time, diff};
 use crate::driver::{Db, Row, values};
 use crate::{Error, Result, Store, history};
 
+/// The names of sources that have pages, dropped ones too, at one lookup each.
+const EVERY_SOURCE: &str = "WITH RECURSIVE named (name) AS (SELECT min(source) FROM pages
+    UNION ALL SELECT (SELECT min(source) FROM pages WHERE source > name) FROM named WHERE name IS NOT NULL)
+    SELECT name FROM named";
+
 #[derive(Clone, Debug, Default)]
 pub struct ChangeQuery {
     pub after: i64,
@@ -21,14 +26,23 @@ impl Store {
     pub async fn changes(&self, query: ChangeQuery) -> Result<Vec<Change>> {
         let ChangeQuery { after, since, url, source, newest, limit } = query;
         let order = if newest { "DESC" } else { "" };
+        // One page's changes are found through the page. All others are read in the log's order.
+        let (tables, page) = match url {
+            Some(_) => ("pages p CROSS JOIN changes c", format!("p.url = ?3 AND p.source IN ({EVERY_SOURCE})")),
+            None => ("changes c CROSS JOIN pages p", "?3 IS NULL".into()),
+        };
         let sql = format!(
             "SELECT c.seq, c.at, c.kind, p.url, p.source, p.title, c.diff, c.fields, c.version
-            FROM changes c CROSS JOIN pages p
-            WHERE p.id = c.page AND c.seq > ?1 AND c.at + 0 >= ?2 AND p.url = coalesce(?3, p.url)
-                AND p.source = coalesce(?4, p.source)
+            FROM {tables}
+            WHERE p.id = c.page AND c.seq > ?1 AND c.at + 0 >= ?2 AND {page} AND p.source = coalesce(?4, p.source)
             ORDER BY c.seq {order} LIMIT ?5"
         );
         self.read(move |db| {
+            let after = match since {
+                Some(since) => db.value::<i64>("SELECT min(seq + 0) - 1 FROM changes WHERE at >= ?1", values![since])?,
+                None => Some(after),
+            }
+            .map_or(i64::MAX, |first| first.max(after));
             let rows =
                 db.all(&sql, values![after, since.map_or(i64::MIN, |time| time.0), url, source, limit], change_at)?;
             rows.into_iter().map(|(change, whole)| with_whole_text(db, change, whole)).collect()
@@ -67,7 +81,12 @@ fn change_at(row: Row) -> Result<(Change, Option<i64>)> {
 }
 
 fn with_whole_text(db: Db, change: Change, version: Option<i64>) -> Result<Change> {
-    let Some(document) = history::document(db, version)? else { return Ok(change) };
+    // A text that cannot be read is for `verify` to report. It must not stop the log.
+    let document = match history::document(db, version) {
+        Ok(None) | Err(Error::Damaged(_)) => return Ok(change),
+        Ok(Some(document)) => document,
+        Err(error) => return Err(error),
+    };
     let text = document.markdown();
     let diff = if change.kind == ChangeKind::Removed { diff::unified(&text, "") } else { diff::unified("", &text) };
     Ok(Change { diff, title: document.title, ..change })

@@ -5,8 +5,8 @@ use std::collections::HashMap;
 use tokio::sync::mpsc;
 use unstale_core::{ChunkType, Served, Time};
 
-use crate::driver::{Db, Row, values};
-use crate::{Error, Result, Store, history};
+use crate::driver::{Access, Db, Row, values};
+use crate::{Error, Result, Store, attempt, blocking, history};
 
 /// Selects what [`served_at`] reads. A statement goes on with the tables, in the order to join them, and [`JOINED`].
 pub(crate) const SERVED: &str = "SELECT c.uuid, p.url, p.source, p.title, c.heading, c.kind, t.embedded, c.text_from,
@@ -30,7 +30,7 @@ impl Store {
     /// All that is searchable, from one snapshot, in stretches: by source, URL and place in the page.
     pub fn chunks(&self, cutoffs: Cutoffs) -> mpsc::Receiver<Result<Vec<Served>>> {
         let (sender, receiver) = mpsc::channel(2);
-        let (store, rows) = (self.clone(), sender.clone());
+        let (backend, rows) = (self.backend.clone(), sender.clone());
         let stream = move |db: Db| {
             let send = |stretch| rows.blocking_send(Ok(stretch)).map_err(|_| Error::Failed("the reader left".into()));
             let sql = format!(
@@ -38,14 +38,15 @@ impl Store {
                 ORDER BY p.source, p.url, c.place"
             );
             let mut stretch = Vec::new();
-            db.each(&sql, &[], |row| {
+            db.0.stream(&sql, &[], &mut |row| {
                 stretch.extend(Some(served_at(row)?).filter(|chunk| cutoffs.allow(chunk)));
                 if stretch.len() < STRETCH { Ok(()) } else { send(std::mem::take(&mut stretch)) }
             })?;
             send(stretch)
         };
         tokio::spawn(async move {
-            if let Err(error) = store.read(stream).await {
+            // One attempt: another would give the first rows again.
+            if let Err(error) = blocking(move || attempt(&*backend, &Access::Read, stream)).await {
                 let _ = sender.send(Err(error)).await;
             }
         });
@@ -66,14 +67,16 @@ pub(crate) fn of_page(db: Db, page: i64) -> Result<Vec<Served>> {
     db.all(&sql, values![page], served_at)
 }
 
-/// Each chunk that shows the passage, or did at `as_of`.
-pub(crate) fn of_passage(db: Db, passage: i64, as_of: Option<Time>) -> Result<Vec<Served>> {
+/// For each passage, the chunks that show it, or did at `as_of`.
+pub(crate) fn of_passages(db: Db, passages: &[i64], as_of: Option<Time>) -> Result<Vec<Vec<Served>>> {
     let from = format!("{SERVED} chunks c CROSS JOIN pages p CROSS JOIN sources s CROSS JOIN passages t {JOINED}");
     let Some(time) = as_of else {
-        return db.all(&format!("{from} AND c.passage = ?1 AND {VISIBLE}"), values![passage], served_at);
+        let lists = passages.iter().map(|passage| values![*passage].to_vec());
+        return db.all_for(&format!("{from} AND c.passage = ?1 AND {VISIBLE}"), lists, served_at);
     };
     let sql = format!("{from} AND c.passage = ?1 AND c.since <= ?2 AND (c.until IS NULL OR c.until > ?2)");
-    db.all(&sql, values![passage, time], served_at)?.into_iter().map(|chunk| as_it_was(db, chunk, time)).collect()
+    let found = db.all_for(&sql, passages.iter().map(|passage| values![*passage, time].to_vec()), served_at)?;
+    found.into_iter().map(|chunks| chunks.into_iter().map(|chunk| as_it_was(db, chunk, time)).collect()).collect()
 }
 
 fn as_it_was(db: Db, chunk: Served, time: Time) -> Result<Served> {

@@ -12,7 +12,7 @@ pub struct Counter {
 
 impl Counter {
     pub fn load(db: Db, name: &'static str) -> Result<Self> {
-        let last = db.value("SELECT value FROM counters WHERE name = ?1", values![name])?.unwrap_or(0);
+        let last = get(db, name)?;
         Ok(Self { name, last, saved: last })
     }
 
@@ -26,7 +26,17 @@ impl Counter {
     }
 }
 
+pub fn get(db: Db, name: &str) -> Result<i64> {
+    Ok(db.value("SELECT value FROM counters WHERE name = ?1", values![name])?.unwrap_or(0))
+}
+
+pub fn add(db: Db, name: &str, more: i64) -> Result<()> {
+    let sql =
+        "INSERT INTO counters (name, value) VALUES (?1, ?2) ON CONFLICT (name) DO UPDATE SET value = counters.value + ?2";
+    db.send(sql, values![name, more])
+}
+
 pub fn set(db: Db, name: &str, value: i64) -> Result<()> {
     let sql = "INSERT INTO counters (name, value) VALUES (?1, ?2) ON CONFLICT (name) DO UPDATE SET value = ?2";
-    db.run(sql, values![name, value]).map(drop)
+    db.send(sql, values![name, value])
 }

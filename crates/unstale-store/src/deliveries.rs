@@ -159,7 +159,7 @@ impl Store {
             fence.check(db)?;
             for Account { page, held, owed, refusal } in accounts {
                 if held.is_empty() && !owed {
-                    db.run("DELETE FROM deliveries WHERE page = ?1 AND sink = ?2", values![page, sink])?;
+                    db.send("DELETE FROM deliveries WHERE page = ?1 AND sink = ?2", values![page, sink])?;
                     continue;
                 }
                 let entries =
@@ -167,7 +167,7 @@ impl Store {
                 let sql =
                     "INSERT INTO deliveries (page, sink, held, trusted, owed, refusal) VALUES (?1, ?2, ?3, 1, ?4, ?5)
                     ON CONFLICT (page, sink) DO UPDATE SET held = ?3, trusted = 1, owed = ?4, refusal = ?5";
-                db.run(sql, values![page, sink, entries.collect::<Vec<u8>>(), owed, refusal])?;
+                db.send(sql, values![page, sink, entries.collect::<Vec<u8>>(), owed, refusal])?;
             }
             let sql = "UPDATE sinks SET reached = coalesce(?2, reached), last_delivered = coalesce(?3, last_delivered)
                 WHERE name = ?1";

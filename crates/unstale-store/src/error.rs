@@ -16,8 +16,15 @@ pub enum Error {
         "the embedder gave a vector of {given} dimensions, where this model's have {stored}\nIf the server now runs another model, set `model` in [embedder] to its name"
     )]
     OtherModel { stored: usize, given: usize },
-    #[error("the store is damaged: {0}\nTry `unstale verify --repair`, or move .unstale aside and sync again")]
+    #[error("the store is damaged: {0}\nTry `unstale verify --repair`, or start a new store and sync again")]
     Damaged(String),
+    /// The configuration is wrong, so trying again will not help.
+    #[error("`url` in [store]: {0}")]
+    Address(String),
+    #[error("the store is out of reach: {0}\nNothing was lost. Check that the server in [store] is running")]
+    Unreachable(String),
+    #[error("that database holds an index already\nIt was left untouched. Give the URL of an empty one")]
+    Occupied,
     #[error("the store failed: {0}")]
     Failed(String),
 }

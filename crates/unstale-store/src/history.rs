@@ -26,8 +26,8 @@ impl Store {
     pub async fn links(&self, pages: Vec<i64>) -> Result<Vec<String>> {
         let sql = "SELECT b.links FROM pages p JOIN bodies b ON b.version = p.shown WHERE p.id = ?1";
         self.read(move |db| {
-            let links = |page: i64| Ok(db.one(sql, values![page], |row| unpack_text(row.get(0)?))?.unwrap_or_default());
-            pages.into_iter().map(links).collect()
+            let lists = pages.iter().map(|page| values![*page].to_vec());
+            Ok(db.one_for(sql, lists, |row| unpack_text(row.get(0)?))?.into_iter().map(Option::unwrap_or_default).collect())
         })
         .await
     }

@@ -19,7 +19,7 @@ impl Store {
     /// Takes the host's next turn, and puts the one after it `gap` later. A pause that began before `heed_from` is ignored.
     pub async fn take_turn(&self, host: &str, gap: Duration, heed_from: Time, now: Time) -> Result<Turn> {
         let host = host.to_owned();
-        self.write(move |db| {
+        self.apart(format!("host {host}"), move |db| {
             known(db, &host)?;
             let sql = "SELECT next_turn, paused_at, paused_until FROM hosts WHERE name = ?1";
             let (next, paused_at, until): (Time, Time, Time) =
@@ -29,7 +29,7 @@ impl Store {
             }
             // A turn further off than any queue of workers comes from a clock or a rate that has since been changed.
             let turn = next.clamp(now, now + gap * 64);
-            db.run("UPDATE hosts SET next_turn = ?2 WHERE name = ?1", values![host, turn + gap])?;
+            db.send("UPDATE hosts SET next_turn = ?2 WHERE name = ?1", values![host, turn + gap])?;
             Ok(Turn::At(turn))
         })
         .await
@@ -37,10 +37,9 @@ impl Store {
 
     pub async fn pause_host(&self, host: &str, until: Time, now: Time) -> Result<()> {
         let host = host.to_owned();
-        self.write(move |db| {
+        self.apart(format!("host {host}"), move |db| {
             known(db, &host)?;
-            db.run("UPDATE hosts SET paused_at = ?2, paused_until = ?3 WHERE name = ?1", values![host, now, until])
-                .map(drop)
+            db.send("UPDATE hosts SET paused_at = ?2, paused_until = ?3 WHERE name = ?1", values![host, now, until])
         })
         .await
     }
@@ -54,14 +53,14 @@ impl Store {
 
     pub async fn distrust(&self, host: &str) -> Result<()> {
         let host = host.to_owned();
-        self.write(move |db| {
+        self.apart(format!("host {host}"), move |db| {
             known(db, &host)?;
-            db.run("UPDATE hosts SET distrusted = 1 WHERE name = ?1", values![host]).map(drop)
+            db.send("UPDATE hosts SET distrusted = 1 WHERE name = ?1", values![host])
         })
         .await
     }
 }
 
 fn known(db: Db, host: &str) -> Result<()> {
-    db.run("INSERT INTO hosts (name) VALUES (?1) ON CONFLICT DO NOTHING", values![host]).map(drop)
+    db.send("INSERT INTO hosts (name) VALUES (?1) ON CONFLICT DO NOTHING", values![host])
 }

@@ -1,19 +1,17 @@
 //! Named work that one process does at a time.
 //!
 //! An owner holds a lock that dies with it, so a dead owner's lease is free at once. Expiry is for a frozen one, whose
-//! commits are refused when it wakes.
-
-use std::any::Any;
+//! commits are refused when it wakes. It still holds its lock, so whoever takes over holds another, in the next `slot`.
 
 use unstale_core::Time;
 
-use crate::driver::{Db, values};
-use crate::{Error, Result, Store, blocking};
+use crate::driver::{Backend, Db, Lock, values};
+use crate::{Error, Result, Store, blocking, patiently};
 
 /// Dropping it frees the work.
 pub struct Lease {
     pub fence: Fence,
-    _lock: Option<Box<dyn Any + Send + Sync>>,
+    _lock: Lock,
 }
 
 /// Proof of a lease, for a commit to carry.
@@ -23,41 +21,60 @@ pub struct Fence {
     epoch: i64,
 }
 
+#[derive(Clone, Copy, Default, PartialEq)]
+struct Grant {
+    epoch: i64,
+    slot: i64,
+    expires: Time,
+}
+
 impl Fence {
     pub(crate) fn check(&self, db: Db) -> Result<()> {
-        match db.value::<i64>("SELECT epoch FROM leases WHERE name = ?1", values![self.name])? {
-            Some(epoch) if epoch == self.epoch => Ok(()),
-            _ => Err(Error::LostLease(self.name.clone())),
-        }
+        if grant(db, &self.name)?.epoch == self.epoch { Ok(()) } else { Err(Error::LostLease(self.name.clone())) }
     }
 }
 
 impl Store {
     /// `None` while another owner is alive and has renewed in time.
     pub async fn lease(&self, name: &str, until: Time, now: Time) -> Result<Option<Lease>> {
-        let (backend, name) = (self.backend.clone(), name.to_owned());
-        let (lock, name) = blocking(move || Ok((backend.try_lock(&name)?, name))).await?;
-        self.write(move |db| {
-            let sql = "SELECT epoch, expires FROM leases WHERE name = ?1";
-            let last: Option<(i64, Time)> = db.one(sql, values![name], |row| Ok((row.get(0)?, row.get(1)?)))?;
-            if lock.is_none() && last.is_none_or(|(_, expires)| expires > now) {
-                return Ok(None);
-            }
-            let epoch = last.map_or(1, |(epoch, _)| epoch + 1);
-            let sql = "INSERT INTO leases (name, epoch, expires) VALUES (?1, ?2, ?3)
-                ON CONFLICT (name) DO UPDATE SET epoch = ?2, expires = ?3";
-            db.run(sql, values![name, epoch, until])?;
-            Ok(Some(Lease { fence: Fence { name, epoch }, _lock: lock }))
-        })
-        .await
+        let [read, locked, name] = [name; 3].map(str::to_owned);
+        let (last, backend) = (self.read(move |db| grant(db, &read)).await?, self.backend.clone());
+        let Some((slot, lock)) = blocking(move || patiently(|| free_slot(&*backend, &locked, last, now))).await? else {
+            return Ok(None);
+        };
+        let fence = self.write(move |db| {
+            let sql = "INSERT INTO leases (name, epoch, slot, expires) VALUES (?1, ?2, ?3, ?4)
+                ON CONFLICT (name) DO UPDATE SET epoch = ?2, slot = ?3, expires = ?4
+                WHERE leases.epoch = ?2 - 1 AND (leases.slot = ?3 OR leases.expires <= ?5)";
+            let epoch = last.epoch + 1;
+            Ok((db.run(sql, values![name, epoch, slot, until, now])? > 0).then_some(Fence { name, epoch }))
+        });
+        Ok(fence.await?.map(|fence| Lease { fence, _lock: lock }))
     }
 
     pub async fn renew(&self, fence: &Fence, until: Time) -> Result<()> {
-        let fence = fence.clone();
-        self.write(move |db| {
-            fence.check(db)?;
-            db.run("UPDATE leases SET expires = ?2 WHERE name = ?1", values![fence.name, until]).map(drop)
+        let Fence { name, epoch } = fence.clone();
+        // Apart, so that a queue of commits cannot make a lease run out.
+        self.apart(format!("lease {name}"), move |db| {
+            let sql = "UPDATE leases SET expires = ?3 WHERE name = ?1 AND epoch = ?2";
+            if db.run(sql, values![name, epoch, until])? > 0 { Ok(()) } else { Err(Error::LostLease(name)) }
         })
         .await
     }
+}
+
+fn grant(db: Db, name: &str) -> Result<Grant> {
+    let sql = "SELECT epoch, slot, expires FROM leases WHERE name = ?1";
+    let last = db.one(sql, values![name], |r| Ok(Grant { epoch: r.get(0)?, slot: r.get(1)?, expires: r.get(2)? }))?;
+    Ok(last.unwrap_or_default())
+}
+
+/// The last owner's slot if it is gone, or any other if its time is up.
+fn free_slot(backend: &dyn Backend, name: &str, last: Grant, now: Time) -> Result<Option<(i64, Lock)>> {
+    for slot in [last.slot].into_iter().chain((0..).take_while(|_| last.expires <= now)) {
+        if let Some(lock) = backend.try_lock(&format!("{slot} {name}"))? {
+            return Ok(Some((slot, lock)));
+        }
+    }
+    Ok(None)
 }

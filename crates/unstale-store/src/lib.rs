@@ -6,6 +6,7 @@
 mod changes;
 mod chunks;
 mod commit;
+mod copy;
 mod counters;
 mod deliveries;
 mod driver;
@@ -28,12 +29,14 @@ mod verify;
 
 use std::path::Path;
 use std::sync::Arc;
+use std::time::{Duration, Instant};
 
 pub use changes::ChangeQuery;
 pub use chunks::Cutoffs;
 pub use commit::{Batch, Committed, Prepared};
 pub use deliveries::{Account, Errand, Parcel, Stored};
-use driver::{Backend, Db};
+pub use copy::Copied;
+use driver::{Access, Backend, Db, Dialect};
 pub use error::{Error, Result};
 pub use hosts::Turn;
 pub use leases::{Fence, Lease};
@@ -44,6 +47,10 @@ pub use sinks::{Backlog, SinkState};
 pub use sources::Tally;
 pub use staged::Suspect;
 pub use vectors::{Model, Models, Pending};
+
+/// How long a database server may be away before work fails: enough for a restart or a failover.
+const OUTAGE: Duration = Duration::from_secs(120);
+const PAUSE: Duration = Duration::from_millis(250);
 
 /// A handle that is cheap to clone. Readers never wait for a writer.
 #[derive(Clone)]
@@ -59,29 +66,63 @@ impl Store {
         Self { backend: Arc::new(backend) }.migrated().await
     }
 
+    /// Opens or creates the store in the PostgreSQL database at `url`, and brings its format up to date.
+    pub async fn connect(url: &str) -> Result<Self> {
+        let url = url.to_owned();
+        let backend = blocking(move || driver::Postgres::open(&url)).await?;
+        Self { backend: Arc::new(backend) }.migrated().await
+    }
+
     /// Runs `work` on one snapshot of the store.
-    async fn read<T: Send + 'static>(&self, work: impl FnOnce(Db) -> Result<T> + Send + 'static) -> Result<T> {
-        self.transaction(false, work).await
+    async fn read<T: Send + 'static>(&self, work: impl FnOnce(Db) -> Result<T> + Clone + Send + 'static) -> Result<T> {
+        self.transaction(Access::Read, work).await
     }
 
     /// Runs `work` in one transaction, while no other writer runs.
-    async fn write<T: Send + 'static>(&self, work: impl FnOnce(Db) -> Result<T> + Send + 'static) -> Result<T> {
-        self.transaction(true, work).await
+    async fn write<T: Send + 'static>(&self, work: impl FnOnce(Db) -> Result<T> + Clone + Send + 'static) -> Result<T> {
+        self.transaction(Access::Write, work).await
     }
 
-    async fn transaction<T, F>(&self, writes: bool, work: F) -> Result<T>
+    /// As `write`, for rows that are written only under this name: it need not wait for other writers.
+    async fn apart<T, F>(&self, name: String, work: F) -> Result<T>
     where
         T: Send + 'static,
-        F: FnOnce(Db) -> Result<T> + Send + 'static,
+        F: FnOnce(Db) -> Result<T> + Clone + Send + 'static,
+    {
+        self.transaction(Access::Apart(name), work).await
+    }
+
+    /// `work` is cloned so that it can run again, if a server goes away before it commits.
+    async fn transaction<T, F>(&self, access: Access, work: F) -> Result<T>
+    where
+        T: Send + 'static,
+        F: FnOnce(Db) -> Result<T> + Clone + Send + 'static,
     {
         let backend = self.backend.clone();
-        blocking(move || {
-            let transaction = backend.begin(writes)?;
-            let value = work(Db(&*transaction))?;
-            transaction.commit()?;
-            Ok(value)
+        blocking(move || match backend.dialect() {
+            Dialect::Sqlite => attempt(&*backend, &access, work),
+            Dialect::Postgres => patiently(|| attempt(&*backend, &access, work.clone())),
         })
         .await
+    }
+}
+
+fn attempt<T>(backend: &dyn Backend, access: &Access, work: impl FnOnce(Db) -> Result<T>) -> Result<T> {
+    let transaction = backend.begin(access)?;
+    let value = work(Db(&*transaction))?;
+    transaction.commit()?;
+    Ok(value)
+}
+
+/// Tries again for as long as the server may be restarting.
+fn patiently<T>(mut work: impl FnMut() -> Result<T>) -> Result<T> {
+    let mut away: Option<Instant> = None;
+    loop {
+        match (work(), away) {
+            (Err(Error::Unreachable(_)), None) => away = Some(Instant::now()),
+            (Err(Error::Unreachable(_)), Some(since)) if since.elapsed() < OUTAGE => std::thread::sleep(PAUSE),
+            (done, _) => return done,
+        }
     }
 }
 

@@ -40,9 +40,8 @@ impl Store {
         let source = source.to_owned();
         self.read(move |db| {
             let sql = format!("{PAGES} WHERE p.source = ?1 AND p.url = ?2");
-            let page =
-                |url| Ok(db.one(&sql, values![source, url], page_at)?.unwrap_or_else(|| Page::new(&source, url)));
-            urls.iter().map(String::as_str).map(page).collect()
+            let stored = db.one_for(&sql, urls.iter().map(|url| values![source, *url].to_vec()), page_at)?;
+            Ok(stored.into_iter().zip(&urls).map(|(page, url)| page.unwrap_or_else(|| Page::new(&source, url))).collect())
         })
         .await
     }

@@ -1,12 +1,9 @@
 //! Forgets what stopped being current before a time. Nothing that is served is touched.
 
-use std::collections::HashSet;
-
 use unstale_core::Time;
 
-use crate::commit::forget_terms;
 use crate::driver::{Db, values};
-use crate::search::codes;
+use crate::search::{keywords, nearness};
 use crate::{Result, Store, vectors};
 
 impl Store {
@@ -39,10 +36,10 @@ fn prune_versions(db: Db, before: Time) -> Result<()> {
     for passage in used {
         let sql = "DELETE FROM passages WHERE id = ?1 AND NOT EXISTS (SELECT 1 FROM chunks WHERE passage = ?1)";
         if db.run(sql, values![passage])? > 0 {
-            db.run("DELETE FROM vectors WHERE passage = ?1", values![passage])?;
+            db.send("DELETE FROM vectors WHERE passage = ?1", values![passage])?;
             unused.push(passage);
         }
     }
-    forget_terms(db, &unused)?;
-    if unused.is_empty() { Ok(()) } else { codes::forget(db, &unused.into_iter().collect::<HashSet<_>>()) }
+    keywords::forget_terms(db, &unused)?;
+    nearness::forget(db, &unused)
 }

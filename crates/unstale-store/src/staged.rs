@@ -37,7 +37,7 @@ impl PackedStage {
 }
 
 pub(crate) fn set(db: Db, page: i64, stage: Option<&PackedStage>) -> Result<()> {
-    db.run("DELETE FROM staged WHERE page = ?1", values![page])?;
+    db.send("DELETE FROM staged WHERE page = ?1", values![page])?;
     let Some(PackedStage { suspicion, payload, raw }) = stage else { return Ok(()) };
     let (kind, gist) = match suspicion {
         Suspicion::Gone => ("gone", 0),
@@ -47,7 +47,7 @@ pub(crate) fn set(db: Db, page: i64, stage: Option<&PackedStage>) -> Result<()> 
     let (content_type, links, bytes) =
         raw.as_ref().map_or((None, None, None), |raw| (raw.content_type.as_ref(), Some(&raw.links), Some(&raw.bytes)));
     let sql = "INSERT INTO staged (page, kind, gist, payload, content_type, links, bytes) VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7)";
-    db.run(sql, values![page, kind, gist, payload, content_type, links, bytes]).map(drop)
+    db.send(sql, values![page, kind, gist, payload, content_type, links, bytes])
 }
 
 impl Store {

@@ -4,7 +4,7 @@ use unstale_core::Time;
 
 use crate::chunks::VISIBLE;
 use crate::driver::{Db, Row, values};
-use crate::search::codes;
+use crate::search::nearness;
 use crate::{Error, Result, Store};
 
 #[derive(Clone, Debug, PartialEq)]
@@ -122,34 +122,35 @@ impl Store {
                 values![model, dimensions],
             )?;
             let known = db.count("SELECT dimensions FROM models WHERE id = ?1", values![model])?;
-            if let Some((_, odd)) = vectors.iter().find(|(_, vector)| vector.len() != known) {
+            if let Some((_, odd)) = vectors.iter().find(|(_, vector)| vector.len() != known || vector.is_empty()) {
                 return Err(Error::OtherModel { stored: known, given: odd.len() });
             }
             let is_target = models(db)?.target.is_some_and(|target| target.id == model);
-            let mut new = Vec::new();
-            for (passage, vector) in &vectors {
-                let bytes: Vec<u8> = vector.iter().flat_map(|value| value.to_le_bytes()).collect();
-                let sql = "INSERT INTO vectors (passage, model, vector) VALUES (?1, ?2, ?3) ON CONFLICT DO NOTHING";
-                if db.run(sql, values![passage, model, bytes])? > 0 {
-                    new.push((*passage, vector.as_slice()));
-                }
-                if is_target {
-                    db.run("DELETE FROM pending WHERE passage = ?1", values![passage])?;
-                }
+            let bytes: Vec<Vec<u8>> =
+                vectors.iter().map(|(_, vector)| vector.iter().flat_map(|part| part.to_le_bytes()).collect()).collect();
+            // A passage may have been pruned while its vector was being made.
+            let sql = "INSERT INTO vectors (passage, model, vector) SELECT id, ?2, ?3 FROM passages WHERE id = ?1
+                ON CONFLICT DO NOTHING RETURNING passage";
+            let lists = vectors.iter().zip(&bytes).map(|((passage, _), bytes)| values![*passage, model, *bytes].to_vec());
+            let stored = db.one_for(sql, lists, |row| row.get::<i64>(0))?;
+            for (passage, _) in vectors.iter().filter(|_| is_target) {
+                db.send("DELETE FROM pending WHERE passage = ?1", values![passage])?;
             }
-            codes::append(db, model, &new)
+            let new = stored.into_iter().zip(&vectors).filter_map(|(passage, (_, vector))| Some((passage?, &vector[..])));
+            nearness::append(db, model, &new.collect::<Vec<_>>())
         })
-        .await
+        .await?;
+        self.link(model).await
     }
 
     /// The vector of each passage, in order.
     pub async fn vectors(&self, model: i64, passages: Vec<i64>) -> Result<Vec<Option<Vec<f32>>>> {
-        self.read(move |db| passages.into_iter().map(|passage| vector(db, model, passage)).collect()).await
+        self.read(move |db| of(db, model, &passages)).await
     }
 
     /// Adds to the tokens of the day, unless that would pass `cap`. A negative number gives tokens back.
     pub async fn spend(&self, tokens: i64, cap: Option<i64>, now: Time) -> Result<bool> {
-        self.write(move |db| {
+        self.apart("spending".into(), move |db| {
             let spent: i64 = db.value("SELECT tokens FROM spending WHERE day = ?1", values![now.day()])?.unwrap_or(0);
             if cap.is_some_and(|cap| spent + tokens > cap) {
                 return Ok(false);
@@ -176,8 +177,20 @@ pub(crate) fn models(db: Db) -> Result<Models> {
 }
 
 pub(crate) fn vector(db: Db, model: i64, passage: i64) -> Result<Option<Vec<f32>>> {
+    Ok(of(db, model, &[passage])?.pop().flatten())
+}
+
+pub(crate) fn of(db: Db, model: i64, passages: &[i64]) -> Result<Vec<Option<Vec<f32>>>> {
     let sql = "SELECT vector FROM vectors WHERE passage = ?1 AND model = ?2";
-    db.one(sql, values![passage, model], |row| Ok(floats(row.get(0)?)))
+    db.one_for(sql, passages.iter().map(|passage| values![*passage, model].to_vec()), |row| Ok(floats(row.get(0)?)))
+}
+
+/// A query of another length would read the stored vectors out of step.
+pub(crate) fn check_dimensions(db: Db, model: i64, query: &[f32]) -> Result<()> {
+    match db.value("SELECT dimensions FROM models WHERE id = ?1", values![model])? {
+        Some(stored) if stored != query.len() => Err(Error::OtherModel { stored, given: query.len() }),
+        _ => Ok(()),
+    }
 }
 
 pub(crate) fn floats(bytes: &[u8]) -> Vec<f32> {

@@ -4,9 +4,9 @@ use unstale_core::page::Page;
 use unstale_core::plan::{self, Write};
 use unstale_core::{Time, terms};
 
-use crate::commit::{Prepared, Writer, add_terms};
-use crate::driver::{Db, values};
-use crate::search::codes;
+use crate::commit::{Prepared, Writer};
+use crate::driver::{Access, Db, values};
+use crate::search::{keywords, nearness};
 use crate::{Error, Result, Store, history, pages, vectors};
 
 const WHOLE: &str = "SELECT p.id, p.url FROM pages p WHERE p.shown IS NOT NULL ORDER BY p.id";
@@ -14,10 +14,10 @@ const WHOLE: &str = "SELECT p.id, p.url FROM pages p WHERE p.shown IS NOT NULL O
 impl Store {
     /// One sentence for each kind of fault found. With `repair`, what can be mended is.
     pub async fn verify(&self, repair: bool, now: Time) -> Result<Vec<String>> {
-        self.transaction(repair, move |db| {
+        self.transaction(if repair { Access::Write } else { Access::Read }, move |db| {
             let mut faults: Vec<String> =
                 db.0.damage()?.iter().map(|line| format!("the file is damaged: {line}")).collect();
-            for check in [check_pages, check_leftovers, check_terms, check_queue, check_codes] {
+            for check in [check_pages, check_leftovers, check_terms, check_queue, check_nearness] {
                 faults.extend(check(db, repair.then_some(now))?);
             }
             Ok(faults)
@@ -49,7 +49,8 @@ fn check_pages(db: Db, repair: Option<Time>) -> Result<Option<String>> {
         }
         torn.push(url);
         let Some(now) = repair else { continue };
-        db.run("DELETE FROM chunks WHERE page = ?1 AND passage NOT IN (SELECT id FROM passages)", values![id])?;
+        let sql = "DELETE FROM chunks AS c WHERE page = ?1 AND NOT EXISTS (SELECT 1 FROM passages WHERE id = c.passage)";
+db.run(sql, values![id])?;
         let recipe = page.recipe;
         let write = match document {
             Some(document) => plan::reprocess(page, document, recipe),
@@ -69,7 +70,7 @@ fn forgotten(page: Page) -> Page {
 }
 
 fn check_leftovers(db: Db, repair: Option<Time>) -> Result<Option<String>> {
-    let left = "until IS NULL AND page NOT IN (SELECT id FROM pages WHERE shown IS NOT NULL)";
+    let left = "until IS NULL AND NOT EXISTS (SELECT 1 FROM pages p WHERE p.id = chunks.page AND p.shown IS NOT NULL)";
     let count = match repair {
         Some(_) => db.run(&format!("DELETE FROM chunks WHERE {left}"), &[])?,
         None => db.count(&format!("SELECT count(*) FROM chunks WHERE {left}"), &[])?,
@@ -78,10 +79,11 @@ fn check_leftovers(db: Db, repair: Option<Time>) -> Result<Option<String>> {
 }
 
 fn check_terms(db: Db, repair: Option<Time>) -> Result<Option<String>> {
-    let sql = "SELECT id, embedded FROM passages WHERE id NOT IN (SELECT rowid FROM terms) ORDER BY id";
+    let sql = "SELECT id, embedded FROM passages
+        WHERE NOT EXISTS (SELECT 1 FROM terms WHERE terms.rowid = passages.id) ORDER BY id";
     let missing = db.all(sql, &[], |row| Ok((row.get(0)?, terms::of_text(row.get(1)?))))?;
     if repair.is_some() {
-        add_terms(db, &missing)?;
+        keywords::add_terms(db, &missing)?;
     }
     Ok(fault(missing.len(), "passages missing from the keyword index"))
 }
@@ -94,18 +96,12 @@ fn check_queue(db: Db, repair: Option<Time>) -> Result<Option<String>> {
     Ok(fault(count, "passages with no vector that are not queued for one"))
 }
 
-fn check_codes(db: Db, repair: Option<Time>) -> Result<Option<String>> {
+fn check_nearness(db: Db, repair: Option<Time>) -> Result<Option<String>> {
     let Some(model) = vectors::models(db)?.active else { return Ok(None) };
-    let passages: Vec<i64> =
-        db.all("SELECT passage FROM vectors WHERE model = ?1", values![model.id], |row| row.get(0))?;
-    let wrong = passages.len().abs_diff(codes::count(db, model.id, model.dimensions.unwrap_or(0))?);
+    let stored = db.count("SELECT count(*) FROM vectors WHERE model = ?1", values![model.id])?;
+    let wrong = stored.abs_diff(nearness::count(db, &model)?);
     if wrong > 0 && repair.is_some() {
-        db.run("DELETE FROM codes WHERE model = ?1", values![model.id])?;
-        for stretch in passages.chunks(1024) {
-            let read = |passage: &i64| Ok((*passage, vectors::vector(db, model.id, *passage)?.unwrap_or_default()));
-            let vectors: Vec<(i64, Vec<f32>)> = stretch.iter().map(read).collect::<Result<_>>()?;
-            codes::append(db, model.id, &vectors.iter().map(|(id, vector)| (*id, &vector[..])).collect::<Vec<_>>())?;
-        }
+        nearness::rebuild(db, model.id)?;
     }
     Ok(fault(wrong, "vectors that the scan would miss or find twice"))
 }

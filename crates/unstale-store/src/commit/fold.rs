@@ -58,18 +58,18 @@ impl Writer<'_> {
         }
         let bands: Vec<u8> = print.bands.iter().flat_map(|band| band.to_le_bytes()).collect();
         let sql = "INSERT INTO prints (page, signature, bands) VALUES (?1, ?2, ?3)";
-        self.db.run(sql, values![page, print.signature.to_bytes(), bands])?;
+        self.db.send(sql, values![page, print.signature.to_bytes(), bands])?;
         let alone = !had_text && self.neighbours(&print.bands)?.is_empty();
         for band in &print.bands {
             self.db
-                .run("INSERT INTO bands (band, page) VALUES (?1, ?2) ON CONFLICT DO NOTHING", values![band, page])?;
+                .send("INSERT INTO bands (band, page) VALUES (?1, ?2) ON CONFLICT DO NOTHING", values![band, page])?;
         }
         if alone { Ok(()) } else { self.refold(page) }
     }
 
     pub(super) fn withdraw_print(&mut self, page: i64) -> Result<()> {
         self.unfile(page)?;
-        self.db.run("UPDATE pages SET original = NULL, withheld = 0 WHERE id = ?1", values![page])?;
+        self.db.send("UPDATE pages SET original = NULL, withheld = 0 WHERE id = ?1", values![page])?;
         self.refold(page)
     }
 
@@ -97,7 +97,7 @@ impl Writer<'_> {
         let original = before.filter(|rank| !rank.withheld).min().map(|rank| rank.id);
         let mut changed = original != filed.original;
         if changed {
-            self.db.run("UPDATE pages SET original = ?2 WHERE id = ?1", values![page, original])?;
+            self.db.send("UPDATE pages SET original = ?2 WHERE id = ?1", values![page, original])?;
         }
         let sql = "SELECT text_key FROM chunks WHERE page = ?1 AND until IS NULL";
         let theirs: HashSet<i64> = self.db.all(sql, values![original], |row| row.get(0))?.into_iter().collect();
@@ -108,7 +108,7 @@ impl Writer<'_> {
             ours.into_iter().filter(|(.., key, hidden)| theirs.contains(key) != *hidden)
         {
             changed = true;
-            self.db.run("UPDATE chunks SET hidden = ?2 WHERE id = ?1", values![row, !was_hidden])?;
+            self.db.send("UPDATE chunks SET hidden = ?2 WHERE id = ?1", values![row, !was_hidden])?;
             if was_hidden {
                 self.queue(passage)?;
             }
@@ -132,12 +132,9 @@ impl Writer<'_> {
     }
 
     fn neighbours(&self, bands: &[i64]) -> Result<BTreeSet<i64>> {
-        let mut found = BTreeSet::new();
-        for band in bands {
-            let sql = "SELECT page FROM bands WHERE band = ?1 ORDER BY page LIMIT ?2";
-            found.extend(self.db.all(sql, values![band, NEIGHBOURS], |row| row.get::<i64>(0))?);
-        }
-        Ok(found)
+        let sql = format!("SELECT page FROM bands WHERE band = ?1 ORDER BY page LIMIT {NEIGHBOURS}");
+        let found = self.db.all_for(&sql, bands.iter().map(|band| values![*band].to_vec()), |row| row.get::<i64>(0))?;
+        Ok(found.into_iter().flatten().collect())
     }
 
     fn duplicates_of(&self, page: i64) -> Result<Vec<Rank>> {
@@ -157,9 +154,9 @@ impl Writer<'_> {
 
     fn unfile(&self, page: i64) -> Result<()> {
         for band in self.filed(page)?.iter().flat_map(|filed| &filed.print.bands) {
-            self.db.run("DELETE FROM bands WHERE band = ?1 AND page = ?2", values![band, page])?;
+            self.db.send("DELETE FROM bands WHERE band = ?1 AND page = ?2", values![band, page])?;
         }
-        self.db.run("DELETE FROM prints WHERE page = ?1", values![page]).map(drop)
+        self.db.send("DELETE FROM prints WHERE page = ?1", values![page])
     }
 }
 

@@ -1,11 +1,11 @@
 //! Writes what was planned: each page's row, text, chunks and change-log row together, or none of them.
 
 mod fold;
-mod keywords;
 mod prepared;
 mod text;
 
-pub(crate) use keywords::{add_terms, forget_terms};
+use std::sync::Arc;
+
 pub use prepared::Prepared;
 use unstale_core::Time;
 use unstale_core::page::{ChangeKind, Page};
@@ -15,6 +15,7 @@ use self::prepared::NewText;
 use crate::counters::Counter;
 use crate::driver::{Db, values};
 use crate::leases::Fence;
+use crate::search::keywords;
 use crate::{Result, Store, notes, staged, vectors};
 
 /// One transaction's worth of work.
@@ -49,6 +50,7 @@ pub struct Committed {
 
 impl Store {
     pub async fn commit(&self, batch: Batch, now: Time) -> Result<Committed> {
+        let batch = Arc::new(batch);
         self.write(move |db| {
             batch.fence.iter().try_for_each(|fence| fence.check(db))?;
             batch.notes.iter().try_for_each(|(name, value)| notes::set(db, name, value.as_deref()))?;
@@ -91,7 +93,7 @@ impl<'a> Writer<'a> {
 
     /// Tells sinks that the page has changed.
     pub fn touch(&mut self, page: i64) -> Result<()> {
-        self.db.run("UPDATE pages SET touched = ?2 WHERE id = ?1", values![page, self.touched.next()]).map(drop)
+        self.db.send("UPDATE pages SET touched = ?2 WHERE id = ?1", values![page, self.touched.next()])
     }
 
     pub fn page(&mut self, write: &Prepared) -> Result<()> {
@@ -124,8 +126,7 @@ impl<'a> Writer<'a> {
             "INSERT INTO changes (seq, at, kind, page, version, fields, diff) VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7)";
         let fields = serde_json::to_string(&change.fields)?;
         self.db
-            .run(sql, values![self.seq.next(), self.now, change.kind.name(), id, version, fields, change.diff])
-            .map(drop)
+            .send(sql, values![self.seq.next(), self.now, change.kind.name(), id, version, fields, change.diff])
     }
 
     /// The page's id and the version that it showed, or `None` if someone else has stored it meanwhile.
@@ -155,7 +156,7 @@ impl<'a> Writer<'a> {
             "UPDATE pages SET revision = revision + 1, state = ?2, error = ?3, last_scanned = ?4, last_tried = ?5,
             last_changed = ?6, next_scan = ?7, failures = ?8, recipe = ?9, receipt = ?10, rhythm = ?11 WHERE id = ?1";
         #[rustfmt::skip]
-        self.db.run(sql, values![
+        self.db.send(sql, values![
             p.id, p.state.name(), p.error, p.last_scanned, p.last_tried, p.last_changed, p.next_scan, p.failures,
             p.recipe, write.receipt, write.rhythm,
         ])?;
@@ -163,7 +164,7 @@ impl<'a> Writer<'a> {
             let sql = "UPDATE pages SET touched = ?2, shown = ?3, version = ?4, scraped_at = ?5, hash = ?6, title = ?7,
                 language = ?8, category = ?9, fields = ?10 WHERE id = ?1";
             #[rustfmt::skip]
-            self.db.run(sql, values![
+            self.db.send(sql, values![
                 p.id, self.touched.next(), shown, p.version, p.scraped_at, p.hash, p.title, p.language, p.category,
                 write.fields,
             ])?;

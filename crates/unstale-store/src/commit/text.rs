@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 
+use unstale_core::ChunkType;
 use unstale_core::chunk::Chunk;
 use unstale_core::page::Page;
 use uuid::Uuid;
@@ -10,7 +11,7 @@ use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
 use super::Writer;
 use super::prepared::PackedText;
 use crate::Result;
-use crate::driver::values;
+use crate::driver::{Row, Value, values};
 use crate::packing::PackedRaw;
 
 impl Writer<'_> {
@@ -24,23 +25,36 @@ impl Writer<'_> {
     ) -> Result<()> {
         let sql =
             "INSERT INTO versions (id, page, since, scraped_at, chunks, document) VALUES (?1, ?2, ?3, ?4, ?5, ?6)";
-        self.db.run(sql, values![version, id, self.now, page.scraped_at, text.chunks.len(), text.document])?;
-        let mut old: HashMap<(Uuid, i64), (i64, usize)> = HashMap::new();
+        self.db.send(sql, values![version, id, self.now, page.scraped_at, text.chunks.len(), text.document])?;
+        let mut old: HashMap<(Uuid, i64, Option<ChunkType>), (i64, usize)> = HashMap::new();
         if old_version.is_some() {
             self.close_version(old_version)?;
-            let sql = "SELECT uuid, text_key, id, place FROM chunks WHERE page = ?1 AND until IS NULL";
-            old.extend(self.db.all(sql, values![id], |r| Ok(((r.get(0)?, r.get(1)?), (r.get(2)?, r.get(3)?))))?);
+            let sql = "SELECT uuid, text_key, kind, id, place FROM chunks WHERE page = ?1 AND until IS NULL";
+            let read = |r: Row| Ok(((r.get(0)?, r.get(1)?, ChunkType::named(r.get(2)?)), (r.get(3)?, r.get(4)?)));
+            old.extend(self.db.all(sql, values![id], read)?);
         }
+        let mut new = Vec::new();
         for (place, chunk) in text.chunks.iter().enumerate() {
             let text_key = xxh3_64_with_seed(chunk.text.as_bytes(), xxh3_64(chunk.heading.as_bytes())) as i64;
-            match old.remove(&(chunk.id, text_key)) {
+            match old.remove(&(chunk.id, text_key, Some(chunk.kind))) {
                 Some((_, old_place)) if old_place == place => {}
-                Some((row, _)) => drop(self.db.run("UPDATE chunks SET place = ?2 WHERE id = ?1", values![row, place])?),
-                None => self.add_chunk(id, chunk, place, text_key, text.terms.get(place))?,
+                Some((row, _)) => self.db.send("UPDATE chunks SET place = ?2 WHERE id = ?1", values![row, place])?,
+                None => new.push((chunk, place, text_key)),
             }
         }
+        let hashes = new.iter().map(|(chunk, ..)| vec![Value::Blob(key(chunk))]);
+        let stored = self.db.one_for("SELECT id FROM passages WHERE hash = ?1", hashes, |row| row.get(0))?;
+        let mut added = HashMap::new();
+        for ((chunk, place, text_key), stored) in new.into_iter().zip(stored) {
+            let passage = match stored.or(added.get(&chunk.hash).copied()) {
+                Some(passage) => self.queue(passage).map(|()| passage)?,
+                None => self.add_passage(chunk, text.terms.get(place))?,
+            };
+            added.insert(chunk.hash, passage);
+            self.add_chunk(id, chunk, place, text_key, passage)?;
+        }
         for (row, _) in old.into_values() {
-            self.db.run("UPDATE chunks SET until = ?2 WHERE id = ?1", values![row, self.now])?;
+            self.db.send("UPDATE chunks SET until = ?2 WHERE id = ?1", values![row, self.now])?;
         }
         self.committed.chunks += text.chunks.len();
         self.file_print(id, &text.print, old_version.is_some())
@@ -48,7 +62,7 @@ impl Writer<'_> {
 
     pub(super) fn drop_text(&mut self, id: i64, old_version: Option<i64>) -> Result<()> {
         self.close_version(old_version)?;
-        self.db.run("UPDATE chunks SET until = ?2 WHERE page = ?1 AND until IS NULL", values![id, self.now])?;
+        self.db.send("UPDATE chunks SET until = ?2 WHERE page = ?1 AND until IS NULL", values![id, self.now])?;
         self.withdraw_print(id)
     }
 
@@ -57,11 +71,11 @@ impl Writer<'_> {
         if let Some(raw) = raw {
             let sql = "INSERT INTO bodies (version, content_type, links, bytes) VALUES (?1, ?2, ?3, ?4)
                 ON CONFLICT (version) DO UPDATE SET content_type = ?2, links = ?3, bytes = ?4";
-            self.db.run(sql, values![version, raw.content_type, raw.links, raw.bytes])?;
+            self.db.send(sql, values![version, raw.content_type, raw.links, raw.bytes])?;
         } else if let Some(old) = old_version.filter(|old| *old != version) {
             let sql = "SELECT content_type, links, bytes FROM bodies WHERE version = ?1";
             let body =
-                |r: crate::driver::Row| Ok(PackedRaw { content_type: r.get(0)?, links: r.get(1)?, bytes: r.get(2)? });
+                |r: Row| Ok(PackedRaw { content_type: r.get(0)?, links: r.get(1)?, bytes: r.get(2)? });
             let body = self.db.one(sql, values![old], body)?;
             self.keep_body(version, body.as_ref(), None)?;
         }
@@ -69,7 +83,7 @@ impl Writer<'_> {
     }
 
     fn close_version(&self, version: Option<i64>) -> Result<()> {
-        self.db.run("UPDATE versions SET until = ?2 WHERE id = ?1", values![version, self.now]).map(drop)
+        self.db.send("UPDATE versions SET until = ?2 WHERE id = ?1", values![version, self.now])
     }
 
     fn add_chunk(
@@ -78,34 +92,29 @@ impl Writer<'_> {
         chunk: &Chunk,
         place: usize,
         text_key: i64,
-        terms: Option<&String>,
+        passage: i64,
     ) -> Result<()> {
-        let passage = self.passage(chunk, terms)?;
         let text_from = chunk.embedded.strip_suffix(&chunk.text).map(str::len);
         let own_text = text_from.is_none().then_some(&chunk.text);
         let sql =
             "INSERT INTO chunks (id, page, passage, since, text_key, place, uuid, kind, heading, text_from, own_text)
             VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11)";
         #[rustfmt::skip]
-        self.db.run(sql, values![
+        self.db.send(sql, values![
             self.ids.next(), page, passage, self.now, text_key, place, chunk.id, chunk.kind.name(), chunk.heading,
             text_from.unwrap_or(0), own_text,
         ])?;
         Ok(())
     }
 
-    fn passage(&mut self, chunk: &Chunk, terms: Option<&String>) -> Result<i64> {
-        let hash = &chunk.hash.0[..16];
-        if let Some(known) = self.db.value("SELECT id FROM passages WHERE hash = ?1", values![hash])? {
-            self.queue(known)?;
-            return Ok(known);
-        }
-        let id = self.ids.next();
+    fn add_passage(&mut self, chunk: &Chunk, terms: Option<&String>) -> Result<i64> {
+        let (id, hash) = (self.ids.next(), key(chunk));
         self.db
-            .run("INSERT INTO passages (id, hash, embedded) VALUES (?1, ?2, ?3)", values![id, hash, chunk.embedded])?;
+            .send("INSERT INTO passages (id, hash, embedded) VALUES (?1, ?2, ?3)", values![id, hash, chunk.embedded])?;
         self.terms.push((id, terms.cloned().unwrap_or_else(|| unstale_core::terms::of_text(&chunk.embedded))));
         if self.target_model.is_some() {
-            self.committed.queued += self.db.run("INSERT INTO pending (passage) VALUES (?1)", values![id])?;
+            self.db.send("INSERT INTO pending (passage) VALUES (?1)", values![id])?;
+self.committed.queued += 1;
         }
         Ok(id)
     }
@@ -113,12 +122,13 @@ impl Writer<'_> {
     /// Asks for the passage's vector, unless it was paid for before.
     pub(super) fn queue(&mut self, passage: i64) -> Result<()> {
         let Some(model) = self.target_model else { return Ok(()) };
-        if self.db.count("SELECT count(*) FROM vectors WHERE passage = ?1 AND model = ?2", values![passage, model])?
-            == 0
-        {
-            let sql = "INSERT INTO pending (passage) VALUES (?1) ON CONFLICT DO NOTHING";
-            self.committed.queued += self.db.run(sql, values![passage])?;
-        }
+        let sql = "INSERT INTO pending (passage) SELECT ?1
+            WHERE NOT EXISTS (SELECT 1 FROM vectors WHERE passage = ?1 AND model = ?2) ON CONFLICT DO NOTHING";
+        self.committed.queued += self.db.run(sql, values![passage, model])?;
         Ok(())
     }
+}
+
+fn key(chunk: &Chunk) -> &[u8] {
+    &chunk.hash.0[..16]
 }

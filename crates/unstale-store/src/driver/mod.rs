@@ -1,31 +1,74 @@
 //! The little that the store needs of a database. Parameters are written `?1`, and there are four types.
+//!
+//! A statement must mean the same to SQLite and PostgreSQL: no `rowid`, no `max(a, b)`, no truth value used as a
+//! number, no order that depends on where nulls sort, and a table's name before its columns in `DO UPDATE`. Both join
+//! tables in the order that `CROSS JOIN` gives them.
 
+mod postgres;
 mod sqlite;
 mod value;
 
 use std::any::Any;
 
+pub use postgres::Postgres;
 pub use sqlite::Sqlite;
 pub use value::{FromValue, ToValue, Value};
 
 use crate::{Error, Result};
 
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Dialect {
+    Sqlite,
+    Postgres,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Access {
+    /// One snapshot. It never waits for a writer.
+    Read,
+    /// These run one at a time, over all processes.
+    Write,
+    /// Writes rows that `Write` leaves alone, and need wait only for transactions of the same name.
+    Apart(String),
+}
+
+pub type Lock = Box<dyn Any + Send + Sync>;
+
 pub trait Backend: Send + Sync {
-    /// Writing transactions run one at a time. Dropping one rolls it back.
-    fn begin(&self, writes: bool) -> Result<Box<dyn Transaction + '_>>;
+    fn dialect(&self) -> Dialect;
+
+    /// Dropping a transaction rolls it back.
+    fn begin(&self, access: &Access) -> Result<Box<dyn Transaction + '_>>;
 
     /// A lock that is free again once it is dropped or its process dies.
-    fn try_lock(&self, name: &str) -> Result<Option<Box<dyn Any + Send + Sync>>>;
+    fn try_lock(&self, name: &str) -> Result<Option<Lock>>;
 }
 
 pub trait Transaction {
+    fn dialect(&self) -> Dialect;
+
     /// Statements without parameters.
     fn script(&self, sql: &str) -> Result<()>;
 
     /// The number of rows changed.
     fn execute(&self, sql: &str, values: &[Value]) -> Result<usize>;
 
+    /// Need not wait for the answer, so its error may be a later call's.
+    fn send(&self, sql: &str, values: &[Value]) -> Result<()> {
+        self.execute(sql, values).map(drop)
+    }
+
     fn query(&self, sql: &str, values: &[Value], each: &mut dyn FnMut(Row) -> Result<()>) -> Result<()>;
+
+    /// One query for each list of values, in one round trip. `each` is told which list a row answers.
+    fn queries(&self, sql: &str, lists: &[Vec<Value>], each: &mut dyn FnMut(usize, Row) -> Result<()>) -> Result<()> {
+        lists.iter().enumerate().try_for_each(|(list, values)| self.query(sql, values, &mut |row| each(list, row)))
+    }
+
+    /// A query whose rows need not fit in memory. `each` may not use this transaction.
+    fn stream(&self, sql: &str, values: &[Value], each: &mut dyn FnMut(Row) -> Result<()>) -> Result<()> {
+        self.query(sql, values, each)
+    }
 
     fn has_table(&self, name: &str) -> Result<bool>;
 
@@ -36,6 +79,8 @@ pub trait Transaction {
 }
 
 pub trait Columns {
+    fn count(&self) -> usize;
+
     fn value(&self, index: usize) -> Result<Value<'_>>;
 }
 
@@ -57,6 +102,11 @@ impl Db<'_> {
         self.0.execute(sql, values)
     }
 
+    /// As `run`, where the count is not wanted: over a network it costs no round trip.
+    pub fn send(self, sql: &str, values: &[Value]) -> Result<()> {
+        self.0.send(sql, values)
+    }
+
     pub fn each(self, sql: &str, values: &[Value], mut each: impl FnMut(Row) -> Result<()>) -> Result<()> {
         self.0.query(sql, values, &mut each)
     }
@@ -65,6 +115,29 @@ impl Db<'_> {
         let mut all = Vec::new();
         self.each(sql, values, |row| read(row).map(|item| all.push(item)))?;
         Ok(all)
+    }
+
+    /// `all` for each list of values, in one round trip.
+    pub fn all_for<'v, T>(
+        self,
+        sql: &str,
+        lists: impl IntoIterator<Item = Vec<Value<'v>>>,
+        mut read: impl FnMut(Row) -> Result<T>,
+    ) -> Result<Vec<Vec<T>>> {
+        let lists: Vec<_> = lists.into_iter().collect();
+        let mut all: Vec<_> = lists.iter().map(|_| Vec::new()).collect();
+        self.0.queries(sql, &lists, &mut |list, row| read(row).map(|item| all[list].push(item)))?;
+        Ok(all)
+    }
+
+    /// `one` for each list of values, in one round trip.
+    pub fn one_for<'v, T>(
+        self,
+        sql: &str,
+        lists: impl IntoIterator<Item = Vec<Value<'v>>>,
+        read: impl FnMut(Row) -> Result<T>,
+    ) -> Result<Vec<Option<T>>> {
+        Ok(self.all_for(sql, lists, read)?.into_iter().map(|rows| rows.into_iter().next()).collect())
     }
 
     pub fn one<T>(self, sql: &str, values: &[Value], read: impl FnMut(Row) -> Result<T>) -> Result<Option<T>> {

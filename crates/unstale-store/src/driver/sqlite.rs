@@ -1,6 +1,5 @@
 //! SQLite in WAL mode: one connection that writes, and as many readers as are needed.
 
-use std::any::Any;
 use std::fs::{self, File, TryLockError};
 use std::io;
 use std::path::{Path, PathBuf};
@@ -11,7 +10,7 @@ use rusqlite::types::{Assign, ValueRef};
 use rusqlite::{Connection, ErrorCode, ToSql, params_from_iter};
 use xxhash_rust::xxh3::xxh3_64;
 
-use super::{Backend, Columns, Row, Transaction, Value};
+use super::{Access, Backend, Columns, Dialect, Lock, Row, Transaction, Value};
 use crate::{Error, Result};
 
 const FILE: &str = "store.sqlite";
@@ -74,7 +73,12 @@ fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
 }
 
 impl Backend for Sqlite {
-    fn begin(&self, writes: bool) -> Result<Box<dyn Transaction + '_>> {
+    fn dialect(&self) -> Dialect {
+        Dialect::Sqlite
+    }
+
+    fn begin(&self, access: &Access) -> Result<Box<dyn Transaction + '_>> {
+        let writes = *access != Access::Read;
         let (idle, home) = if writes {
             let mut slot = locked(&self.writer);
             (slot.take(), Home::Writer(slot))
@@ -86,7 +90,7 @@ impl Backend for Sqlite {
         Ok(Box::new(Open { connection, home }))
     }
 
-    fn try_lock(&self, name: &str) -> Result<Option<Box<dyn Any + Send + Sync>>> {
+    fn try_lock(&self, name: &str) -> Result<Option<Lock>> {
         let file = self.lock_file(name)?;
         match file.try_lock() {
             Ok(()) => Ok(Some(Box::new(file))),
@@ -108,6 +112,10 @@ enum Home<'a> {
 }
 
 impl Transaction for Open<'_> {
+    fn dialect(&self) -> Dialect {
+        Dialect::Sqlite
+    }
+
     fn script(&self, sql: &str) -> Result<()> {
         Ok(self.connection.execute_batch(sql)?)
     }
@@ -152,6 +160,10 @@ impl Transaction for Open<'_> {
 }
 
 impl Columns for rusqlite::Row<'_> {
+    fn count(&self) -> usize {
+        self.as_ref().column_count()
+    }
+
     fn value(&self, index: usize) -> Result<Value<'_>> {
         Ok(match self.get_ref(index)? {
             ValueRef::Null => Value::Null,

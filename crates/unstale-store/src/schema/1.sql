@@ -1,4 +1,5 @@
 -- Times are milliseconds since the Unix epoch. A row with `since` and `until` was current between them.
+-- PostgreSQL's schema is made from this one, so every key is given by its INSERT, and types are in capitals.
 
 CREATE TABLE counters (name TEXT PRIMARY KEY, value INTEGER NOT NULL);
 
@@ -124,10 +125,6 @@ CREATE TABLE pending (passage INTEGER PRIMARY KEY);
 
 CREATE TABLE vectors (passage INTEGER NOT NULL, model INTEGER NOT NULL, vector BLOB NOT NULL, PRIMARY KEY (passage, model));
 
--- The same vectors in 8 bits, packed for scanning.
-CREATE TABLE codes (id INTEGER PRIMARY KEY, model INTEGER NOT NULL, block BLOB NOT NULL);
-CREATE INDEX codes_by_model ON codes (model, id);
-
 CREATE TABLE spending (day INTEGER PRIMARY KEY, tokens INTEGER NOT NULL);
 
 CREATE TABLE hosts (
@@ -139,7 +136,7 @@ CREATE TABLE hosts (
     distrusted INTEGER NOT NULL DEFAULT 0
 );
 
-CREATE TABLE leases (name TEXT PRIMARY KEY, epoch INTEGER NOT NULL, expires INTEGER NOT NULL);
+CREATE TABLE leases (name TEXT PRIMARY KEY, epoch INTEGER NOT NULL, slot INTEGER NOT NULL, expires INTEGER NOT NULL);
 
 -- The last good copy of each sitemap, feed and llms.txt, for conditional requests.
 CREATE TABLE listings (
@@ -178,5 +175,3 @@ CREATE TABLE deliveries (
     PRIMARY KEY (page, sink)
 );
 CREATE INDEX deliveries_owed ON deliveries (sink, page) WHERE owed = 1;
-
-CREATE VIRTUAL TABLE terms USING fts5 (terms, tokenize = 'ascii', content = '', contentless_delete = 1);

@@ -1,30 +1,57 @@
 //! The store's format: a forward-only list of migrations. A released one is never edited.
+//!
+//! They are written for SQLite, and respelled for PostgreSQL. Only the search indexes are written twice.
 
-use crate::driver::{Db, values};
+use crate::driver::{Db, Dialect};
 use crate::{Error, Result, Store, counters};
 
 const MIGRATIONS: [&str; 1] = [include_str!("1.sql")];
 const KNOWN: i64 = MIGRATIONS.len() as i64;
 
+/// Text sorts by its bytes in both.
+const POSTGRES_SPELLINGS: [(&str, &str); 5] = [
+    (" INTEGER", " BIGINT"),
+    (" REAL", " DOUBLE PRECISION"),
+    (" TEXT", " TEXT COLLATE \"C\""),
+    (" BLOB", " BYTEA"),
+    (" WITHOUT ROWID", ""),
+];
+
 impl Store {
     /// A store that is up to date is only read, so opening it never waits for a sync.
     pub(crate) async fn migrated(self) -> Result<Self> {
         if self.read(format).await? < KNOWN {
-            self.write(|db| {
-                MIGRATIONS.iter().skip(format(db)? as usize).try_for_each(|migration| db.0.script(migration))?;
-                counters::set(db, "format", KNOWN)
-            })
-            .await?;
+            self.write(migrate).await?;
         }
         Ok(self)
     }
+}
+
+/// The tables that both kinds of store have.
+pub(crate) fn tables() -> impl Iterator<Item = &'static str> {
+    MIGRATIONS.iter().flat_map(|sql| sql.split("CREATE TABLE ").skip(1)).filter_map(|rest| rest.split(' ').next())
+}
+
+fn migrate(db: Db) -> Result<()> {
+    let found = format(db)?;
+    let (spellings, search) = match db.0.dialect() {
+        Dialect::Sqlite => (&[][..], include_str!("search.sqlite.sql")),
+        Dialect::Postgres => (&POSTGRES_SPELLINGS[..], include_str!("search.postgres.sql")),
+    };
+    if found == 0 {
+        db.0.script(search)?;
+    }
+    for migration in MIGRATIONS.iter().skip(found as usize) {
+        db.0.script(&spellings.iter().fold(migration.to_string(), |sql, (ours, theirs)| sql.replace(ours, theirs)))?;
+    }
+    counters::set(db, "format", KNOWN)
 }
 
 fn format(db: Db) -> Result<i64> {
     if !db.0.has_table("counters")? {
         return Ok(0);
     }
-    match db.value("SELECT value FROM counters WHERE name = ?1", values!["format"])?.unwrap_or(0) {
+    match counters::get(db, "format")? {
         found if found > KNOWN => Err(Error::Newer { found, known: KNOWN }),
         found => Ok(found),
     }

@@ -1,10 +1,13 @@
 //! Keyword, vector and hybrid search over one snapshot.
 //!
-//! Each side ranks every passage. Its best are then resolved to chunks, in order, until enough pass the filters, so
+//! Each side ranks passages. Its best are then resolved to chunks, in order, until enough pass the filters, so
 //! a filter never cuts a result short.
 
-pub(crate) mod codes;
+mod codes;
 mod fusion;
+mod graph;
+pub(crate) mod keywords;
+pub(crate) mod nearness;
 
 use std::collections::{HashMap, HashSet};
 
@@ -12,11 +15,12 @@ use unstale_core::filter::Filter;
 use unstale_core::{Served, Time, terms};
 
 use self::fusion::Evidence;
-use crate::driver::{Db, values};
+use crate::driver::Db;
 use crate::{Cutoffs, Result, Store, chunks, vectors};
 
 /// Candidates from each side beyond `k`: room for quantisation and for the other side's opinion to reorder them.
 const DEPTH: usize = 60;
+const RESOLVED_AT_ONCE: usize = 32;
 
 #[derive(Clone, Debug, Default)]
 pub struct Query {
@@ -47,21 +51,23 @@ impl Store {
 }
 
 fn search(db: Db, query: &Query) -> Result<Vec<Scored>> {
-    let mut by_keyword = query.words.as_deref().map(|words| keyword_scores(db, words)).transpose()?.unwrap_or_default();
+    let mut by_keyword = keywords::scores(db, &query.words.as_deref().map(terms::of_query).unwrap_or_default())?;
     let mut found = Found { db, query, resolved: HashMap::new() };
     found.take_best(&mut by_keyword)?;
     if let Some((model, vector)) = &query.vector {
-        found.take_best(&mut codes::scan(db, *model, vector)?)?;
+        vectors::check_dimensions(db, *model, vector)?;
+        nearness::widen(db, *model, vector, found.wanted(), |ranked| found.take_best(ranked))?;
     }
     let mut evidence: HashMap<i64, Evidence> = HashMap::new();
     let candidates: Vec<Served> = found.resolved.into_values().flatten().collect();
-    for chunk in &candidates {
-        let cosine = match &query.vector {
-            Some((model, ours)) => vectors::vector(db, *model, chunk.passage)?.map(|theirs| dot(ours, &theirs)),
-            None => None,
-        };
-        evidence.insert(chunk.passage, Evidence { bm25: 0.0, cosine });
-    }
+    let passages: Vec<i64> = candidates.iter().map(|chunk| chunk.passage).collect();
+    let cosines = match &query.vector {
+        Some((model, ours)) => {
+            vectors::of(db, *model, &passages)?.into_iter().map(|theirs| Some(dot(ours, &theirs?))).collect()
+        }
+        None => vec![None; passages.len()],
+    };
+    evidence.extend(passages.into_iter().zip(cosines).map(|(id, cosine)| (id, Evidence { bm25: 0.0, cosine })));
     for (passage, bm25) in by_keyword {
         evidence.entry(passage).and_modify(|evidence| evidence.bm25 = bm25);
     }
@@ -76,15 +82,6 @@ fn search(db: Db, query: &Query) -> Result<Vec<Scored>> {
     Ok(hits)
 }
 
-fn keyword_scores(db: Db, words: &str) -> Result<Vec<(i64, f32)>> {
-    let quoted: Vec<String> = terms::of_query(words).iter().map(|term| format!("\"{term}\"")).collect();
-    if quoted.is_empty() {
-        return Ok(Vec::new());
-    }
-    let sql = "SELECT rowid, -bm25(terms) FROM terms WHERE terms MATCH ?1";
-    db.all(sql, values![quoted.join(" OR ")], |row| Ok((row.get(0)?, row.get::<f64>(1)? as f32)))
-}
-
 /// The passages looked at so far, each with the chunk that stands for it, if any does.
 struct Found<'a> {
     db: Db<'a>,
@@ -93,37 +90,44 @@ struct Found<'a> {
 }
 
 impl Found<'_> {
-    fn take_best(&mut self, mut ranked: &mut [(i64, f32)]) -> Result<()> {
+    fn wanted(&self) -> usize {
+        self.query.k.saturating_add(DEPTH)
+    }
+
+    /// Resolves the best passages, and returns whether `k` texts passed.
+    fn take_best(&mut self, mut ranked: &mut [(i64, f32)]) -> Result<bool> {
         let best_first = |a: &(i64, f32), b: &(i64, f32)| b.1.total_cmp(&a.1).then(a.0.cmp(&b.0));
-        let wanted = self.query.k.saturating_add(DEPTH);
-        let (mut texts, mut step) = (HashSet::new(), wanted);
+        let (mut texts, mut step) = (HashSet::new(), self.wanted());
         while !ranked.is_empty() {
             if step < ranked.len() {
                 ranked.select_nth_unstable_by(step, best_first);
             }
             let (best, rest) = ranked.split_at_mut(step.min(ranked.len()));
             best.sort_unstable_by(best_first);
-            for (passage, _) in best {
-                texts.extend(self.resolve(*passage)?.map(|chunk| xxhash_rust::xxh3::xxh3_64(chunk.text.as_bytes())));
-                if texts.len() >= wanted {
-                    return Ok(());
+            for stretch in best.chunks(RESOLVED_AT_ONCE) {
+                self.resolve(stretch)?;
+                let shown = stretch.iter().filter_map(|(passage, _)| self.resolved[passage].as_ref());
+                texts.extend(shown.map(|chunk| xxhash_rust::xxh3::xxh3_64(chunk.text.as_bytes())));
+                if texts.len() >= self.wanted() {
+                    return Ok(true);
                 }
             }
             (ranked, step) = (rest, step.saturating_mul(4));
         }
-        Ok(())
+        Ok(texts.len() >= self.query.k)
     }
 
-    fn resolve(&mut self, passage: i64) -> Result<Option<&Served>> {
-        if !self.resolved.contains_key(&passage) {
-            let Query { filters, as_of, cutoffs, .. } = self.query;
-            let passes = |chunk: &Served| {
-                (as_of.is_some() || cutoffs.allow(chunk)) && filters.iter().all(|filter| filter.matches(&chunk.facts()))
-            };
-            let shown = chunks::of_passage(self.db, passage, *as_of)?.into_iter().filter(passes);
-            self.resolved.insert(passage, shown.min_by(|a, b| precedence(a).cmp(&precedence(b))));
+    fn resolve(&mut self, ranked: &[(i64, f32)]) -> Result<()> {
+        let Query { filters, as_of, cutoffs, .. } = self.query;
+        let passes = |chunk: &Served| {
+            (as_of.is_some() || cutoffs.allow(chunk)) && filters.iter().all(|filter| filter.matches(&chunk.facts()))
+        };
+        let new: Vec<i64> = ranked.iter().map(|one| one.0).filter(|one| !self.resolved.contains_key(one)).collect();
+        for (passage, shown) in new.iter().zip(chunks::of_passages(self.db, &new, *as_of)?) {
+            let cited = shown.into_iter().filter(passes).min_by(|a, b| precedence(a).cmp(&precedence(b)));
+            self.resolved.insert(*passage, cited);
         }
-        Ok(self.resolved[&passage].as_ref())
+        Ok(())
     }
 }
 

@@ -11,10 +11,9 @@ use rustls::pki_types::pem::PemObject;
 use rustls::pki_types::{CertificateDer, ServerName, UnixTime};
 use rustls::{CertificateError, ClientConfig, DigitallySignedStruct, RootCertStore, SignatureScheme};
 use tokio_postgres::config::{Host, SslMode};
+use tokio_postgres::error::SqlState;
 use tokio_postgres::{Client, Config};
 use tokio_postgres_rustls::MakeRustlsConnect;
-
-use crate::root_cause;
 
 /// For each address, unless the URL sets `connect_timeout`. It covers the login too: a pooler may accept and then stall.
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
@@ -28,7 +27,7 @@ pub enum Error {
     #[error("{0}")]
     Url(String),
     #[error("cannot connect to {server}: {cause}")]
-    Connect { server: String, cause: String },
+    Connect { server: String, cause: String, may_pass: bool },
 }
 
 /// Opens a connection, which a task of the current runtime drives until the client is dropped.
@@ -38,7 +37,19 @@ pub async fn connect(url: &str) -> Result<Client, Error> {
 
 /// What the server said, or else the innermost cause. The error's own `Display` is only "db error".
 pub fn describe(error: &tokio_postgres::Error) -> String {
-    error.as_db_error().map_or_else(|| root_cause(error), |said| said.message().to_owned())
+    let causes = std::iter::successors(Some(error as &dyn std::error::Error), |error| error.source());
+    error.as_db_error().map_or_else(|| causes.last().unwrap_or(error).to_string(), |said| said.message().to_owned())
+}
+
+/// Whether trying again may help: the connection broke, or the server is restarting, crowded or failing over.
+pub fn may_pass(error: &tokio_postgres::Error) -> bool {
+    let is_io = |cause: &(dyn std::error::Error + 'static)| cause.is::<std::io::Error>();
+    match error.code().map(SqlState::code) {
+        // A protocol violation is in the class of broken connections, but is the client's fault.
+        Some("08P01") => false,
+        Some(code) => ["08", "40", "57P", "53300", "25P03", "25006"].iter().any(|class| code.starts_with(class)),
+        None => error.is_closed() || std::error::Error::source(error).is_some_and(is_io),
+    }
 }
 
 /// A parsed `postgres://` URL.
@@ -75,7 +86,8 @@ impl Server {
             config.application_name("unstale");
         }
 
-        let provider = Arc::new(crate::client::crypto());
+        #[allow(deprecated, reason = "ring lacks post-quantum key exchange, but builds with a C compiler alone")]
+        let provider = Arc::new(rustls::crypto::ring::default_provider());
         let chain = checks_chain.then(|| authorities(roots.as_deref(), &provider)).transpose().map_err(Error::Url)?;
         let checks_name = checks_name || roots.as_deref() == Some("system");
         let tls = ClientConfig::builder_with_provider(provider.clone())
@@ -100,14 +112,14 @@ impl Server {
     }
 
     pub async fn connect(&self) -> Result<Client, Error> {
-        let failed = |cause| Error::Connect { server: self.name(), cause };
+        let failed = |cause, may_pass| Error::Connect { server: self.name(), cause, may_pass };
         let each = *self.config.get_connect_timeout().unwrap_or(&CONNECT_TIMEOUT);
         let patience = each.saturating_mul(self.config.get_hosts().len().max(1) as u32);
         let connecting = self.config.connect(MakeRustlsConnect::new(self.tls.clone()));
         let (client, connection) = tokio::time::timeout(patience, connecting)
             .await
-            .map_err(|_| failed(format!("no answer in {} s", patience.as_secs())))?
-            .map_err(|error| failed(describe(&error)))?;
+            .map_err(|_| failed(format!("no answer in {} s", patience.as_secs()), true))?
+            .map_err(|error| failed(describe(&error), may_pass(&error)))?;
         // A broken connection shows as an error of the client's next call.
         tokio::spawn(connection);
         Ok(client)

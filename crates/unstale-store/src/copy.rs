@@ -1,0 +1,64 @@
+//! Copies a whole store into an empty one, from one snapshot and in one transaction.
+
+use unstale_core::terms;
+
+use crate::driver::{Access, Db, Row, values};
+use crate::search::{keywords, nearness};
+use crate::{Error, Result, Store, attempt, blocking, schema};
+
+const INDEXED_AT_ONCE: usize = 1024;
+
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct Copied {
+    pub pages: usize,
+    pub versions: usize,
+    pub changes: usize,
+    pub vectors: usize,
+}
+
+impl Store {
+    /// Every row but the leases, with the search indexes made afresh. This store is only read.
+    pub async fn copy_to(&self, other: &Store) -> Result<Copied> {
+        let (from, to) = (self.backend.clone(), other.backend.clone());
+        let (copied, models) = blocking(move || {
+            attempt(&*from, &Access::Read, |from| attempt(&*to, &Access::Write, |to| copy(from, to)))
+        })
+        .await?;
+        for model in models {
+            other.link(model).await?;
+        }
+        Ok(copied)
+    }
+}
+
+fn copy(from: Db, to: Db) -> Result<(Copied, Vec<i64>)> {
+    let count = |table: &str| to.count(&format!("SELECT count(*) FROM {table}"), &[]);
+    if count("pages")? + count("passages")? > 0 {
+        return Err(Error::Occupied);
+    }
+    for table in schema::tables().filter(|table| *table != "leases") {
+        // A worker may have opened the empty store, and noted its sources or its model.
+        to.send(&format!("DELETE FROM {table}"), &[])?;
+        let mut sql = String::new();
+        from.0.stream(&format!("SELECT * FROM {table}"), &[], &mut |Row(row)| {
+            if sql.is_empty() {
+                let marks: Vec<String> = (1..=row.count()).map(|number| format!("?{number}")).collect();
+                sql = format!("INSERT INTO {table} VALUES ({})", marks.join(", "));
+            }
+            to.send(&sql, &(0..row.count()).map(|column| row.value(column)).collect::<Result<Vec<_>>>()?)
+        })?;
+    }
+    keywords::forget_counts(to)?;
+    let mut after = 0;
+    loop {
+        let sql = "SELECT id, embedded FROM passages WHERE id > ?1 ORDER BY id LIMIT ?2";
+        let stretch = from.all(sql, values![after, INDEXED_AT_ONCE], |r| Ok((r.get(0)?, terms::of_text(r.get(1)?))))?;
+        let Some((last, _)) = stretch.last() else { break };
+        after = *last;
+        keywords::add_terms(to, &stretch)?;
+    }
+    let models: Vec<i64> = to.all("SELECT id FROM models", &[], |row| row.get(0))?;
+    models.iter().try_for_each(|model| nearness::rebuild(to, *model))?;
+    let [pages, versions, changes, vectors] = ["pages", "versions", "changes", "vectors"].map(count);
+    Ok((Copied { pages: pages?, versions: versions?, changes: changes?, vectors: vectors? }, models))
+}

@@ -1,0 +1,234 @@
+//! PostgreSQL: transactions over a few connections, kept in order by advisory locks.
+//!
+//! A transaction that a lost connection cut short ends in [`Error::Unreachable`] only if it did not commit, so it is
+//! always safe to run again.
+
+mod locks;
+mod session;
+mod wire;
+
+use std::cell::RefCell;
+use std::sync::{Condvar, Mutex, MutexGuard, PoisonError};
+use std::time::{Duration, Instant};
+
+use unstale_postgres::Server;
+use xxhash_rust::xxh3::xxh3_64;
+
+use self::locks::Locks;
+use self::session::Session;
+use super::{Access, Backend, Db, Dialect, Lock, Row, Transaction, Value, values};
+use crate::{Error, Result, patiently};
+
+/// With the writer's and the one for locks, a process has at most 8 connections.
+const SHARED_SESSIONS: usize = 6;
+/// A worker may start while the server restarts, but a person who mistyped a port should hear of it soon.
+const FIRST_PATIENCE: Duration = Duration::from_secs(5);
+
+/// The server ends a writer that has stopped talking or reading, which frees its lock and rolls it back.
+const TAKE_LOCK: &str = "SELECT set_config('idle_in_transaction_session_timeout', '10s', true),
+    set_config('tcp_user_timeout', '30s', true), pg_advisory_xact_lock(?1)";
+
+/// `receipts` holds the number of each connection's last commit.
+const PREPARE: &str = "CREATE SCHEMA IF NOT EXISTS unstale;
+    CREATE TABLE IF NOT EXISTS unstale.receipts (
+        session BIGINT PRIMARY KEY, serial BIGINT NOT NULL, at TIMESTAMPTZ NOT NULL DEFAULT now())";
+
+pub struct Postgres {
+    server: Server,
+    writer: Pool,
+    shared: Pool,
+    locks: Locks,
+}
+
+impl Postgres {
+    pub fn open(url: &str) -> Result<Self> {
+        let server = Server::parse(url).map_err(|error| Error::Address(error.to_string()))?;
+        let began = Instant::now();
+        let session = loop {
+            match Session::connect(&server) {
+                Err(Error::Unreachable(_)) if began.elapsed() < FIRST_PATIENCE => std::thread::sleep(crate::PAUSE),
+                connected => break connected?,
+            }
+        };
+        let (locks, shared) = (Locks::new(server.clone()), Pool::new(SHARED_SESSIONS, Some(session)));
+        let postgres = Self { server, writer: Pool::new(1, None), shared, locks };
+        patiently(|| postgres.prepare())?;
+        Ok(postgres)
+    }
+
+    /// Makes the schema that holds the store's tables, apart from any others in the database.
+    fn prepare(&self) -> Result<()> {
+        let look = self.begin(&Access::Read)?;
+        let encoding: Option<String> = Db(&*look).value("SELECT current_setting('server_encoding')", &[])?;
+        let prepared = look.has_table("receipts")?;
+        look.commit()?;
+        if let Some(other) = encoding.filter(|name| name != "UTF8") {
+            let name = self.server.name();
+            return Err(Error::Address(format!("{name} has the encoding {other}; create it with ENCODING 'UTF8'")));
+        }
+        if prepared {
+            return Ok(());
+        }
+        let make = self.begin(&Access::Write)?;
+        make.script("CREATE EXTENSION IF NOT EXISTS vector SCHEMA public").map_err(|error| match error {
+            Error::Failed(cause) => Error::Failed(format!(
+                "{cause}\nInstall pgvector on the server, and have a superuser run `CREATE EXTENSION vector` in {}",
+                self.server.name()
+            )),
+            error => error,
+        })?;
+        make.script(PREPARE)?;
+        make.commit()
+    }
+
+    fn start(&self, access: &Access) -> Result<Open<'_>> {
+        let (seat, idle) = if *access == Access::Write { &self.writer } else { &self.shared }.seat();
+        let mut session = idle.map_or_else(|| Session::connect(&self.server), Ok)?;
+        if *access == Access::Read {
+            session.send("BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY", &[])?;
+        } else {
+            // Each statement sees what was committed before it, so those after the lock see the last writer's work.
+            session.send("BEGIN ISOLATION LEVEL READ COMMITTED", &[])?;
+            session.send(TAKE_LOCK, values![xxh3_64(format!("unstale {access:?}").as_bytes()) as i64])?;
+        }
+        Ok(Open { postgres: self, access: access.clone(), session: RefCell::new(session), seat })
+    }
+
+    /// Whether a commit took place whose answer was lost. Once its lock is ours, it has ended one way or the other.
+    fn took_place(&self, access: &Access, session: i64, serial: i64) -> Result<bool> {
+        let look = self.start(access)?;
+        let last = Db(&look).value("SELECT serial FROM receipts WHERE session = ?1", values![session])?;
+        Box::new(look).end()?;
+        Ok(last == Some(serial))
+    }
+}
+
+impl Backend for Postgres {
+    fn dialect(&self) -> Dialect {
+        Dialect::Postgres
+    }
+
+    fn begin(&self, access: &Access) -> Result<Box<dyn Transaction + '_>> {
+        Ok(Box::new(self.start(access)?))
+    }
+
+    fn try_lock(&self, name: &str) -> Result<Option<Lock>> {
+        self.locks.take(xxh3_64(format!("unstale lock {name}").as_bytes()) as i64)
+    }
+}
+
+/// A number of seats, and the idle sessions for them.
+struct Pool {
+    free: Mutex<(usize, Vec<Session>)>,
+    freed: Condvar,
+}
+
+struct Seat<'a>(&'a Pool);
+
+impl Pool {
+    fn new(seats: usize, idle: Option<Session>) -> Self {
+        Self { free: Mutex::new((seats, idle.into_iter().collect())), freed: Condvar::new() }
+    }
+
+    fn free(&self) -> MutexGuard<'_, (usize, Vec<Session>)> {
+        self.free.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    fn seat(&self) -> (Seat<'_>, Option<Session>) {
+        let free = self.freed.wait_while(self.free(), |(seats, _)| *seats == 0);
+        let (seats, idle) = &mut *free.unwrap_or_else(PoisonError::into_inner);
+        *seats -= 1;
+        (Seat(self), idle.pop())
+    }
+}
+
+impl Drop for Seat<'_> {
+    fn drop(&mut self) {
+        self.0.free().0 += 1;
+        self.0.freed.notify_one();
+    }
+}
+
+/// Dropped without a commit, its connection closes, which rolls back.
+struct Open<'a> {
+    postgres: &'a Postgres,
+    access: Access,
+    session: RefCell<Session>,
+    seat: Seat<'a>,
+}
+
+impl Open<'_> {
+    fn end(self: Box<Self>) -> Result<()> {
+        let mut session = self.session.into_inner();
+        session.execute("COMMIT", &[])?;
+        self.seat.0.free().1.push(session);
+        Ok(())
+    }
+}
+
+impl Transaction for Open<'_> {
+    fn dialect(&self) -> Dialect {
+        Dialect::Postgres
+    }
+
+    fn script(&self, sql: &str) -> Result<()> {
+        self.session.borrow_mut().script(sql)
+    }
+
+    fn execute(&self, sql: &str, values: &[Value]) -> Result<usize> {
+        self.session.borrow_mut().execute(sql, values)
+    }
+
+    fn send(&self, sql: &str, values: &[Value]) -> Result<()> {
+        self.session.borrow_mut().send(sql, values)
+    }
+
+    fn query(&self, sql: &str, values: &[Value], each: &mut dyn FnMut(Row) -> Result<()>) -> Result<()> {
+        self.queries(sql, &[values.to_vec()], &mut |_, row| each(row))
+    }
+
+    fn queries(&self, sql: &str, lists: &[Vec<Value>], each: &mut dyn FnMut(usize, Row) -> Result<()>) -> Result<()> {
+        let answers = self.session.borrow_mut().queries(sql, lists)?;
+        answers.iter().enumerate().try_for_each(|(list, rows)| rows.iter().try_for_each(|row| each(list, Row(row))))
+    }
+
+    fn stream(&self, sql: &str, values: &[Value], each: &mut dyn FnMut(Row) -> Result<()>) -> Result<()> {
+        self.session.borrow_mut().stream(sql, values, |row| each(Row(row)))
+    }
+
+    fn has_table(&self, name: &str) -> Result<bool> {
+        let sql = "SELECT count(*) FROM pg_tables WHERE schemaname = 'unstale' AND tablename = ?1::name";
+        Ok(Db(self).count(sql, values![name])? > 0)
+    }
+
+    /// The server's files are its administrator's to check.
+    fn damage(&self) -> Result<Vec<String>> {
+        Ok(Vec::new())
+    }
+
+    fn commit(self: Box<Self>) -> Result<()> {
+        if self.access == Access::Read {
+            return self.end();
+        }
+        let (postgres, access) = (self.postgres, self.access.clone());
+        let (session, serial) = self.session.borrow_mut().next_commit();
+        if serial == 1 && access == Access::Write {
+            let sql = "DELETE FROM receipts WHERE session IN
+                (SELECT session FROM receipts WHERE at < now() - interval '30 days' FOR UPDATE SKIP LOCKED)";
+            self.send(sql, &[])?;
+        }
+        let sql = "INSERT INTO receipts (session, serial) VALUES (?1, ?2)
+            ON CONFLICT (session) DO UPDATE SET serial = ?2, at = now()";
+        self.send(sql, values![session, serial])?;
+        match self.end() {
+            Err(Error::Unreachable(cause)) => match patiently(|| postgres.took_place(&access, session, serial)) {
+                Ok(true) => Ok(()),
+                Ok(false) => Err(Error::Unreachable(cause)),
+                Err(_) => Err(Error::Failed(format!(
+                    "{cause}\nIts last write is stored whole or not at all. Run the command again once it is back"
+                ))),
+            },
+            ended => ended,
+        }
+    }
+}

@@ -1,0 +1,147 @@
+//! One connection, used from one thread at a time. Statements whose answers nobody waits for travel with the next.
+
+use std::collections::HashMap;
+use std::pin::pin;
+
+use futures_util::future::maybe_done;
+use futures_util::{FutureExt, TryStreamExt};
+use tokio::runtime::{Builder, Runtime};
+use tokio_postgres::{Client, Row, Statement};
+use unstale_postgres::Server;
+
+use super::wire::{self, Parameter};
+use crate::driver::Value;
+use crate::{Error, Result};
+
+/// Statements are written for lookups by index, in the order of their joins. The planner is held to that, since a plan
+/// that it made for a small table outlives the table's growth. A client that vanishes is noticed within a minute.
+const SETTINGS: &str = "SELECT set_config('search_path', 'unstale, ' || current_setting('search_path'), false);
+    SET enable_seqscan = off; SET enable_hashjoin = off; SET enable_mergejoin = off; SET join_collapse_limit = 1;
+    SET jit = off; SET max_parallel_workers_per_gather = 0; SET client_min_messages = warning;
+    SET tcp_keepalives_idle = 30; SET tcp_keepalives_interval = 10; SET tcp_keepalives_count = 3";
+const MOST_STATEMENTS: usize = 512;
+/// Bounds the memory of statements not yet sent.
+const MOST_WAITING_BYTES: usize = 1 << 20;
+const ROWS_AT_ONCE: usize = 256;
+
+pub struct Session {
+    client: Client,
+    statements: HashMap<String, Statement>,
+    waiting: Vec<(Statement, Vec<Parameter>)>,
+    waiting_bytes: usize,
+    id: i64,
+    commits: i64,
+    driver: Driver,
+}
+
+/// The connection's own runtime: a statement costs no hop between threads, and outlives the caller's runtime.
+struct Driver(Option<Runtime>);
+
+impl Driver {
+    fn wait<T>(&self, work: impl Future<Output = T>) -> T {
+        self.0.as_ref().expect("taken only when dropped").block_on(work)
+    }
+}
+
+impl Drop for Driver {
+    /// A plain drop panics in async code.
+    fn drop(&mut self) {
+        self.0.take().into_iter().for_each(Runtime::shutdown_background);
+    }
+}
+
+impl Session {
+    pub fn connect(server: &Server) -> Result<Self> {
+        let driver = Driver(Some(Builder::new_current_thread().enable_all().build()?));
+        let client = driver.wait(server.connect()).map_err(|error| match error {
+            unstale_postgres::Error::Connect { may_pass: true, .. } => Error::Unreachable(error.to_string()),
+            _ => Error::Failed(format!("{error}\nCheck `url` in [store], and that the database exists")),
+        })?;
+        driver.wait(client.batch_execute(SETTINGS))?;
+        let (statements, waiting) = Default::default();
+        Ok(Self { client, statements, waiting, waiting_bytes: 0, id: fastrand::i64(..), commits: 0, driver })
+    }
+
+    /// What tells the coming commit from every other.
+    pub fn next_commit(&mut self) -> (i64, i64) {
+        self.commits += 1;
+        (self.id, self.commits)
+    }
+
+    pub fn script(&mut self, sql: &str) -> Result<()> {
+        self.flush()?;
+        Ok(self.driver.wait(self.client.batch_execute(sql))?)
+    }
+
+    pub fn send(&mut self, sql: &str, values: &[Value]) -> Result<()> {
+        self.queue(sql, values)?;
+        if self.waiting_bytes > MOST_WAITING_BYTES { self.flush().map(drop) } else { Ok(()) }
+    }
+
+    pub fn execute(&mut self, sql: &str, values: &[Value]) -> Result<usize> {
+        self.queue(sql, values)?;
+        Ok(self.flush()?.pop().map_or(0, |(changed, _)| changed))
+    }
+
+    pub fn queries(&mut self, sql: &str, lists: &[Vec<Value>]) -> Result<Vec<Vec<Row>>> {
+        let before = self.waiting.len();
+        lists.iter().try_for_each(|values| self.queue(sql, values))?;
+        Ok(self.flush()?.into_iter().skip(before).map(|(_, rows)| rows).collect())
+    }
+
+    pub fn stream(&mut self, sql: &str, values: &[Value], mut each: impl FnMut(&Row) -> Result<()>) -> Result<()> {
+        self.flush()?;
+        let statement = self.statement(sql, values)?;
+        let rows = self.driver.wait(self.client.query_raw(&statement, values.iter().map(Parameter::of)))?;
+        let mut stretches = pin!(rows.try_chunks(ROWS_AT_ONCE));
+        while let Some(stretch) = self.driver.wait(stretches.try_next()).map_err(|error| error.1)? {
+            stretch.iter().try_for_each(&mut each)?;
+        }
+        Ok(())
+    }
+
+    fn queue(&mut self, sql: &str, values: &[Value]) -> Result<()> {
+        let statement = self.statement(sql, values)?;
+        let parameters: Vec<Parameter> = values.iter().map(Parameter::of).collect();
+        self.waiting_bytes += size_of::<Statement>() + parameters.iter().map(Parameter::weight).sum::<usize>();
+        self.waiting.push((statement, parameters));
+        Ok(())
+    }
+
+    /// Sends all that waits, and gives each statement's count and rows, or the first error.
+    fn flush(&mut self) -> Result<Vec<(usize, Vec<Row>)>> {
+        let (client, waiting) = (&self.client, std::mem::take(&mut self.waiting));
+        self.waiting_bytes = 0;
+        self.driver.wait(async {
+            let mut sent = Vec::with_capacity(waiting.len());
+            for (statement, parameters) in &waiting {
+                // The first poll puts a statement on its way, so they go in order.
+                let mut answer = Box::pin(maybe_done(client.query_raw(statement, parameters)));
+                answer.as_mut().now_or_never();
+                sent.push(answer);
+            }
+            let mut answers = Vec::with_capacity(sent.len());
+            for mut answer in sent {
+                answer.as_mut().await;
+                let mut stream = pin!(answer.as_mut().take_output().expect("it was awaited")?);
+                let rows = stream.as_mut().try_collect().await?;
+                answers.push((stream.rows_affected().unwrap_or(0) as usize, rows));
+            }
+            Ok(answers)
+        })
+    }
+
+    fn statement(&mut self, sql: &str, values: &[Value]) -> Result<Statement> {
+        let key: String = values.iter().map(wire::letter).chain([' ']).chain(sql.chars()).collect();
+        if let Some(statement) = self.statements.get(&key) {
+            return Ok(statement.clone());
+        }
+        let types: Vec<_> = values.iter().map(wire::type_of).collect();
+        let statement = self.driver.wait(self.client.prepare_typed(&wire::respelled(sql, values), &types))?;
+        if self.statements.len() >= MOST_STATEMENTS {
+            self.statements.clear();
+        }
+        self.statements.insert(key, statement.clone());
+        Ok(statement)
+    }
+}

@@ -1,0 +1,77 @@
+//! What finds the passages near a vector: packed [`codes`] in SQLite, a [`graph`] in PostgreSQL. Both are derived from
+//! the table of vectors, and can be made again from it.
+
+use super::{codes, graph};
+use crate::driver::{Db, Dialect, values};
+use crate::{Model, Result, Store, vectors};
+
+const REBUILT_AT_ONCE: usize = 1024;
+
+pub fn append(db: Db, model: i64, vectors: &[(i64, &[f32])]) -> Result<()> {
+    match db.0.dialect() {
+        Dialect::Sqlite => codes::append(db, model, vectors),
+        Dialect::Postgres => graph::append(db, model, vectors),
+    }
+}
+
+pub fn forget(db: Db, passages: &[i64]) -> Result<()> {
+    match db.0.dialect() {
+        _ if passages.is_empty() => Ok(()),
+        Dialect::Sqlite => codes::forget(db, &passages.iter().copied().collect()),
+        Dialect::Postgres => graph::forget(db, passages),
+    }
+}
+
+pub fn count(db: Db, model: &Model) -> Result<usize> {
+    match db.0.dialect() {
+        Dialect::Sqlite => codes::count(db, model.id, model.dimensions.unwrap_or(0)),
+        Dialect::Postgres => graph::count(db, model.id),
+    }
+}
+
+pub fn rebuild(db: Db, model: i64) -> Result<()> {
+    match db.0.dialect() {
+        Dialect::Sqlite => db.send("DELETE FROM codes WHERE model = ?1", values![model])?,
+        Dialect::Postgres => graph::clear(db, model)?,
+    }
+    let sql = "SELECT passage, vector FROM vectors WHERE passage > ?1 AND model = ?2 ORDER BY passage LIMIT ?3";
+    let mut after = 0;
+    loop {
+        let stretch: Vec<(i64, Vec<f32>)> =
+            db.all(sql, values![after, model, REBUILT_AT_ONCE], |row| Ok((row.get(0)?, vectors::floats(row.get(1)?))))?;
+        let Some((last, _)) = stretch.last() else { return Ok(()) };
+        after = *last;
+        append(db, model, &stretch.iter().map(|(passage, vector)| (*passage, &vector[..])).collect::<Vec<_>>())?;
+    }
+}
+
+/// Offers `enough` ever more passages with their scores, until it is content or has seen them all.
+pub fn widen(
+    db: Db,
+    model: i64,
+    query: &[f32],
+    wanted: usize,
+    mut enough: impl FnMut(&mut [(i64, f32)]) -> Result<bool>,
+) -> Result<()> {
+    if db.0.dialect() == Dialect::Sqlite {
+        return enough(&mut codes::scan(db, model, query)?).map(drop);
+    }
+    for reach in [wanted.saturating_mul(2), graph::WIDEST] {
+        let Some(mut nearest) = graph::nearest(db, model, query, reach)? else { break };
+        if enough(&mut nearest)? {
+            return Ok(());
+        }
+    }
+    enough(&mut graph::scan(db, model, query)?).map(drop)
+}
+
+impl Store {
+    /// Finishes what `append` began. Searches are right without it, only slower.
+    pub(crate) async fn link(&self, model: i64) -> Result<()> {
+        let name = format!("link {}", fastrand::u64(..));
+        while self.backend.dialect() == Dialect::Postgres
+            && self.apart(name.clone(), move |db| graph::link(db, model)).await?
+        {}
+        Ok(())
+    }
+}
