@@ -39,7 +39,9 @@ impl Store {
         );
         self.read(move |db| {
             let after = match since {
-                Some(since) => db.value::<i64>("SELECT min(seq + 0) - 1 FROM changes WHERE at >= ?1", values![since])?,
+                Some(since) => {
+                    db.value::<i64>("SELECT min(seq + 0) - 1 FROM changes WHERE at >= ?1", values![since])?
+                }
                 None => Some(after),
             }
             .map_or(i64::MAX, |first| first.max(after));

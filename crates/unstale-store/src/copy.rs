@@ -20,10 +20,9 @@ impl Store {
     /// Every row but the leases, with the search indexes made afresh. This store is only read.
     pub async fn copy_to(&self, other: &Store) -> Result<Copied> {
         let (from, to) = (self.backend.clone(), other.backend.clone());
-        let (copied, models) = blocking(move || {
-            attempt(&*from, &Access::Read, |from| attempt(&*to, &Access::Write, |to| copy(from, to)))
-        })
-        .await?;
+        let (copied, models) =
+            blocking(move || attempt(&*from, &Access::Read, |from| attempt(&*to, &Access::Write, |to| copy(from, to))))
+                .await?;
         for model in models {
             other.link(model).await?;
         }

@@ -31,8 +31,7 @@ pub fn get(db: Db, name: &str) -> Result<i64> {
 }
 
 pub fn add(db: Db, name: &str, more: i64) -> Result<()> {
-    let sql =
-        "INSERT INTO counters (name, value) VALUES (?1, ?2) ON CONFLICT (name) DO UPDATE SET value = counters.value + ?2";
+    let sql = "INSERT INTO counters (name, value) VALUES (?1, ?2) ON CONFLICT (name) DO UPDATE SET value = counters.value + ?2";
     db.send(sql, values![name, more])
 }
 

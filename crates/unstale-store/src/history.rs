@@ -27,7 +27,11 @@ impl Store {
         let sql = "SELECT b.links FROM pages p JOIN bodies b ON b.version = p.shown WHERE p.id = ?1";
         self.read(move |db| {
             let lists = pages.iter().map(|page| values![*page].to_vec());
-            Ok(db.one_for(sql, lists, |row| unpack_text(row.get(0)?))?.into_iter().map(Option::unwrap_or_default).collect())
+            Ok(db
+                .one_for(sql, lists, |row| unpack_text(row.get(0)?))?
+                .into_iter()
+                .map(Option::unwrap_or_default)
+                .collect())
         })
         .await
     }

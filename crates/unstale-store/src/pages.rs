@@ -41,7 +41,11 @@ impl Store {
         self.read(move |db| {
             let sql = format!("{PAGES} WHERE p.source = ?1 AND p.url = ?2");
             let stored = db.one_for(&sql, urls.iter().map(|url| values![source, *url].to_vec()), page_at)?;
-            Ok(stored.into_iter().zip(&urls).map(|(page, url)| page.unwrap_or_else(|| Page::new(&source, url))).collect())
+            Ok(stored
+                .into_iter()
+                .zip(&urls)
+                .map(|(page, url)| page.unwrap_or_else(|| Page::new(&source, url)))
+                .collect())
         })
         .await
     }

@@ -131,12 +131,14 @@ impl Store {
             // A passage may have been pruned while its vector was being made.
             let sql = "INSERT INTO vectors (passage, model, vector) SELECT id, ?2, ?3 FROM passages WHERE id = ?1
                 ON CONFLICT DO NOTHING RETURNING passage";
-            let lists = vectors.iter().zip(&bytes).map(|((passage, _), bytes)| values![*passage, model, *bytes].to_vec());
+            let lists =
+                vectors.iter().zip(&bytes).map(|((passage, _), bytes)| values![*passage, model, *bytes].to_vec());
             let stored = db.one_for(sql, lists, |row| row.get::<i64>(0))?;
             for (passage, _) in vectors.iter().filter(|_| is_target) {
                 db.send("DELETE FROM pending WHERE passage = ?1", values![passage])?;
             }
-            let new = stored.into_iter().zip(&vectors).filter_map(|(passage, (_, vector))| Some((passage?, &vector[..])));
+            let new =
+                stored.into_iter().zip(&vectors).filter_map(|(passage, (_, vector))| Some((passage?, &vector[..])));
             nearness::append(db, model, &new.collect::<Vec<_>>())
         })
         .await?;

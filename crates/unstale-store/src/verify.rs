@@ -49,8 +49,9 @@ fn check_pages(db: Db, repair: Option<Time>) -> Result<Option<String>> {
         }
         torn.push(url);
         let Some(now) = repair else { continue };
-        let sql = "DELETE FROM chunks AS c WHERE page = ?1 AND NOT EXISTS (SELECT 1 FROM passages WHERE id = c.passage)";
-db.run(sql, values![id])?;
+        let sql =
+            "DELETE FROM chunks AS c WHERE page = ?1 AND NOT EXISTS (SELECT 1 FROM passages WHERE id = c.passage)";
+        db.run(sql, values![id])?;
         let recipe = page.recipe;
         let write = match document {
             Some(document) => plan::reprocess(page, document, recipe),

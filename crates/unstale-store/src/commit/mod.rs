@@ -125,8 +125,7 @@ impl<'a> Writer<'a> {
         let sql =
             "INSERT INTO changes (seq, at, kind, page, version, fields, diff) VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7)";
         let fields = serde_json::to_string(&change.fields)?;
-        self.db
-            .send(sql, values![self.seq.next(), self.now, change.kind.name(), id, version, fields, change.diff])
+        self.db.send(sql, values![self.seq.next(), self.now, change.kind.name(), id, version, fields, change.diff])
     }
 
     /// The page's id and the version that it showed, or `None` if someone else has stored it meanwhile.

@@ -74,8 +74,7 @@ impl Writer<'_> {
             self.db.send(sql, values![version, raw.content_type, raw.links, raw.bytes])?;
         } else if let Some(old) = old_version.filter(|old| *old != version) {
             let sql = "SELECT content_type, links, bytes FROM bodies WHERE version = ?1";
-            let body =
-                |r: Row| Ok(PackedRaw { content_type: r.get(0)?, links: r.get(1)?, bytes: r.get(2)? });
+            let body = |r: Row| Ok(PackedRaw { content_type: r.get(0)?, links: r.get(1)?, bytes: r.get(2)? });
             let body = self.db.one(sql, values![old], body)?;
             self.keep_body(version, body.as_ref(), None)?;
         }
@@ -86,14 +85,7 @@ impl Writer<'_> {
         self.db.send("UPDATE versions SET until = ?2 WHERE id = ?1", values![version, self.now])
     }
 
-    fn add_chunk(
-        &mut self,
-        page: i64,
-        chunk: &Chunk,
-        place: usize,
-        text_key: i64,
-        passage: i64,
-    ) -> Result<()> {
+    fn add_chunk(&mut self, page: i64, chunk: &Chunk, place: usize, text_key: i64, passage: i64) -> Result<()> {
         let text_from = chunk.embedded.strip_suffix(&chunk.text).map(str::len);
         let own_text = text_from.is_none().then_some(&chunk.text);
         let sql =
@@ -114,7 +106,7 @@ impl Writer<'_> {
         self.terms.push((id, terms.cloned().unwrap_or_else(|| unstale_core::terms::of_text(&chunk.embedded))));
         if self.target_model.is_some() {
             self.db.send("INSERT INTO pending (passage) VALUES (?1)", values![id])?;
-self.committed.queued += 1;
+            self.committed.queued += 1;
         }
         Ok(id)
     }

@@ -44,12 +44,15 @@ impl Locks {
     pub fn take(&self, key: i64) -> Result<Option<Lock>> {
         let keeper = self.keeper.get_or_init(|| {
             let (server, (keeper, requests)) = (self.server.clone(), mpsc::channel());
-            std::thread::spawn(move || Keeper { server, session: None, held: HashSet::new(), lost: false }.run(requests));
+            std::thread::spawn(move || {
+                Keeper { server, session: None, held: HashSet::new(), lost: false }.run(requests)
+            });
             keeper
         });
         let (answer, answered) = mpsc::channel();
         let _ = keeper.send(Request::Take(key, answer));
-        let taken = answered.recv().map_err(|_| Error::Failed("the thread that holds its locks has ended".into()))??;
+        let taken =
+            answered.recv().map_err(|_| Error::Failed("the thread that holds its locks has ended".into()))??;
         Ok(taken.then(|| Box::new(Held { key, keeper: keeper.clone() }) as Lock))
     }
 }

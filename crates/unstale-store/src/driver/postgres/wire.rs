@@ -141,7 +141,10 @@ mod tests {
     #[test]
     fn parameters_are_respelled_and_nulls_written_out() {
         let values = [Value::Integer(1), Value::Null];
-        assert_eq!(respelled("a = ?1 AND b = coalesce(?2, '?') + ?1", &values), "a = $1 AND b = coalesce(NULL, '?') + $1");
+        assert_eq!(
+            respelled("a = ?1 AND b = coalesce(?2, '?') + ?1", &values),
+            "a = $1 AND b = coalesce(NULL, '?') + $1"
+        );
     }
 
     #[test]
