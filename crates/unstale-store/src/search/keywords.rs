@@ -19,7 +19,7 @@ const MOST_REPEATS: usize = 255;
 /// In one run at the end of a transaction: any other write in between would make FTS5 flush a segment.
 pub fn add_terms(db: Db, passages: &[(i64, String)]) -> Result<()> {
     if db.0.dialect() == Dialect::Sqlite {
-        let sql = "INSERT INTO terms (rowid, terms) VALUES (?1, ?2)";
+        let sql = "INSERT INTO terms (rowid, words) VALUES (?1, ?2)";
         return passages.iter().try_for_each(|(passage, terms)| db.send(sql, values![passage, terms]));
     }
     let mut total = 0;
