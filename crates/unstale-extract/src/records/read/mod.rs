@@ -25,6 +25,9 @@ const LARGEST_RECORD: usize = 16 << 20;
 const SAMPLE_ROWS: usize = 500;
 const SAMPLE_BYTES: usize = 4 << 20;
 
+/// Why a file with nothing in it is refused.
+pub const EMPTY: &str = "it is empty";
+
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Place {
     Line(u64),

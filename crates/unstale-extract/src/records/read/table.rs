@@ -31,7 +31,7 @@ impl<'a> Table<'a> {
         let separator = separator(head, normaliser);
         let Some(header) = header(first_rows(head, separator), normaliser) else {
             let mut lines = Cells::new(text, separator);
-            return Err(lines.find_map(Result::err).map_or("it is empty".into(), |broken| broken.cause));
+            return Err(lines.find_map(Result::err).map_or(super::EMPTY.into(), |broken| broken.cause));
         };
         if header.cells.len() > MOST_COLUMNS {
             return Err(format!("it has more than {MOST_COLUMNS} columns"));

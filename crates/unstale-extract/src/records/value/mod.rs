@@ -90,7 +90,7 @@ impl Typing<'_> {
         }
         let line = text::line(written);
         let name = path.rsplit('.').next().unwrap_or(path);
-        if line.is_empty() || (untyped && NOTHING.iter().any(|nothing| nothing.eq_ignore_ascii_case(&line))) {
+        if line.is_empty() || (untyped && is_nothing(&line)) {
             return None;
         }
         if is_spreadsheet_error(&line) {
@@ -147,6 +147,10 @@ pub fn published(column: &str, value: &Value, typing: &mut Typing) -> Option<Typ
     let line = text::of(value);
     let reading = date::of_date_column(&line, typing.normaliser.order(column))?;
     typing.dated(column, &line, reading).map(|typed| Typed::plain(typed.value))
+}
+
+fn is_nothing(text: &str) -> bool {
+    text.is_empty() || NOTHING.iter().any(|nothing| nothing.eq_ignore_ascii_case(text))
 }
 
 /// `#N/A`, `#DIV/0!`, `#NAME?` and their translations.

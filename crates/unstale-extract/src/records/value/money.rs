@@ -3,7 +3,7 @@
 use serde_json::Value;
 use unstale_core::Fields;
 
-use super::{Typing, is_spreadsheet_error, number, text};
+use super::{Typing, is_nothing, is_spreadsheet_error, number, text};
 use crate::price::amount::{self, Mark};
 use crate::price::{self, Hints};
 use crate::records::{Object, columns, quoted};
@@ -54,17 +54,20 @@ pub fn take(columns: &mut Object, typing: &mut Typing) -> Fields {
             let line = text::of(&other);
             let locale = setting.locale.or(habit.map(|mark| if mark == Mark::Comma { "de" } else { "en" }));
             let read = read(&line, &Hints { currency: currency.as_deref(), locale }, other.is_string());
-            let is_bare = !line.contains(char::is_alphabetic) || read.amount.is_none();
-            if let Some(message) = read.doubt.clone() {
+            if let (Some(code), None, Some(_)) = (&currency, &read.currency, read.amount) {
+                typing.doubt("price", format!("{} is not written as {code} is, so it has no currency", quoted(&line)));
+            } else if let Some(message) = read.doubt.clone() {
                 typing.doubt("price", message);
             } else if read.amount.is_none() && (is_spreadsheet_error(&line) || line.contains(char::is_numeric)) {
                 typing.doubt("price", format!("{} holds no amount, so the record has no price", quoted(&line)));
             }
-            let says_more = line.contains('/')
-                || (!is_bare && line.chars().filter(|c| c.is_alphabetic()).count() > MOST_LETTERS)
-                || amount::all(&amount::plain(line.chars().take(200))).len() > 1
-                || (read.currency.is_none() && number::leading(&line).is_none_or(|(_, rest)| !rest.is_empty()));
-            if (says_more || read.amount.is_none()) && !line.is_empty() && !is_spreadsheet_error(&line) {
+            let is_bare = number::leading(&line).is_some_and(|(_, rest)| rest.is_empty());
+            let says_more = read.amount.is_none()
+                || read.currency.is_none()
+                || line.contains('/')
+                || line.chars().filter(|c| c.is_alphabetic()).count() > MOST_LETTERS
+                || amount::all(&amount::plain(line.chars())).len() > 1;
+            if says_more && !is_bare && !is_nothing(&line) && !is_spreadsheet_error(&line) {
                 fields.insert("price_text".into(), line.into());
             }
             fields.extend(read.amount.map(|amount| ("price".into(), price::number(amount))));
