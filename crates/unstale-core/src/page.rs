@@ -114,6 +114,9 @@ pub struct Receipt {
     /// When the body was last seen, rather than vouched for by a 304.
     #[serde(skip_serializing_if = "is_default")]
     pub downloaded: Option<Time>,
+    /// A record gave its own time, so `last_scanned` is not merely that of its file.
+    #[serde(skip_serializing_if = "is_default")]
+    pub dated: bool,
 }
 
 fn is_default<T: Default + PartialEq>(value: &T) -> bool {

@@ -74,7 +74,7 @@ pub fn walk(source: &Source, path: &Path) -> Walked {
     walked
 }
 
-fn is_document(file: &Path) -> bool {
+pub fn is_document(file: &Path) -> bool {
     file.extension().is_some_and(|extension| DOCUMENTS.iter().any(|known| extension.eq_ignore_ascii_case(known)))
 }
 

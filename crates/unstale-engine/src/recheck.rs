@@ -10,7 +10,7 @@ use unstale_core::config::{Location, Source};
 use crate::embedding::Pass;
 use crate::run::{Run, locked};
 use crate::web::{self, Urgency};
-use crate::{Engine, Error, Options, Report, Result, SourceReport, lease, sync};
+use crate::{Engine, Error, Options, Report, Result, SourceReport, lease, records, sync};
 
 type Turn = tokio::sync::Mutex<()>;
 
@@ -41,7 +41,7 @@ impl Engine {
     ) -> Result<SourceReport> {
         self.config.secrets.require_all().map_err(Error::Usage)?;
         self.aim().await?;
-        if matches!(source.location, Location::Path(_)) {
+        if matches!(source.location, Location::Path(_)) || records::is_delivered(self, source).await? {
             let Some(held) = self.try_lease(&lease::of_source(&source.name)).await? else {
                 return Ok(SourceReport { name: source.name.clone(), ..SourceReport::default() });
             };

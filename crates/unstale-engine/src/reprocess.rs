@@ -11,7 +11,7 @@ use url::Url;
 
 use crate::report::plural;
 use crate::run::{Run, compute};
-use crate::{Engine, Options, Report, Result, lease};
+use crate::{Engine, Options, Report, Result, lease, records};
 
 const AT_ONCE: usize = 16;
 
@@ -35,12 +35,12 @@ impl Engine {
     }
 }
 
-/// Brings the pages that another recipe made up to the run's.
-pub async fn outdated(run: &Arc<Run>) -> Result<()> {
+/// Brings the pages that another recipe made up to this one.
+pub async fn outdated(run: &Arc<Run>, recipe: i64) -> Result<()> {
     if run.is_dry() {
         return Ok(());
     }
-    again(run, run.engine.store.made_otherwise(&run.source.name, run.recipe_id).await?).await
+    again(run, run.engine.store.made_otherwise(&run.source.name, recipe).await?).await
 }
 
 async fn again(run: &Arc<Run>, urls: Vec<String>) -> Result<()> {
@@ -65,6 +65,14 @@ async fn one(run: Arc<Run>, url: String) -> Result<Option<String>> {
     let store = &run.engine.store;
     let Some(page) = store.page(&run.source.name, &url).await? else { return Ok(None) };
     let Some(raw) = store.raw(page.id, None).await? else { return Ok(None) };
+    if raw.content_type.as_deref() == Some(records::RECORD_TYPE) {
+        let read = records::reread(&run.source, &page, &raw).filter(|(_, recipe)| *recipe != page.recipe);
+        if let Some((document, recipe)) = read {
+            run.count(|counts| counts.reprocessed += usize::from(page.hash != Some(document.hash())));
+            run.write(plan::reprocess(page, document, recipe)).await?;
+        }
+        return Ok(None);
+    }
     let (recipe, recipe_id, before) = (run.recipe.clone(), run.recipe_id, (page.hash, page.recipe));
     let planned = move || read(&page, &raw, &recipe).map(|document| plan::reprocess(page, document, recipe_id));
     let write: Write = match compute(planned).await? {

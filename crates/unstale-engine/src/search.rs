@@ -12,7 +12,7 @@ use unstale_core::{Served, Time};
 use unstale_net::embed::{self, Purpose};
 use unstale_store::{Cutoffs, Query};
 
-use crate::{Engine, Error, Result, now};
+use crate::{Engine, Error, Result, now, recency};
 
 pub const MOST_HITS: usize = 1000;
 const LONGEST_QUERY: usize = 32 << 10;
@@ -41,11 +41,21 @@ pub struct Search {
     pub filters: Vec<String>,
     pub max_age: Option<Duration>,
     pub as_of: Option<Time>,
+    /// Prefers recent text: at this age, a hit has lost half of what age can cost it.
+    pub prefer_recent: Option<Duration>,
 }
 
 impl Search {
     pub fn new(query: impl Into<String>) -> Self {
-        Self { query: query.into(), k: 5, mode: Mode::Hybrid, filters: Vec::new(), max_age: None, as_of: None }
+        Self {
+            query: query.into(),
+            k: 5,
+            mode: Mode::Hybrid,
+            filters: Vec::new(),
+            max_age: None,
+            as_of: None,
+            prefer_recent: None,
+        }
     }
 }
 
@@ -151,7 +161,15 @@ impl Engine {
     }
 
     async fn hits(&self, query: &Query, search: &Search, asked: Time) -> Result<Vec<Hit>> {
-        let hits = self.store.search(query.clone()).await?.into_iter().map(|scored| {
+        let k = query.k + search.prefer_recent.map_or(0, |_| recency::DEPTH);
+        let mut found = self.store.search(Query { k, ..query.clone() }).await?;
+        if let Some(half_life) = search.prefer_recent {
+            let at = search.as_of.unwrap_or(asked);
+            found.iter_mut().for_each(|it| it.score = recency::weighted(it.score, &it.chunk, half_life, at));
+            found.sort_by(|a, b| b.score.total_cmp(&a.score));
+            found.truncate(query.k);
+        }
+        let hits = found.into_iter().map(|scored| {
             let promise = self.config.source(&scored.chunk.source).map_or(DEFAULT_PROMISE, |source| source.max_age);
             let age = search.as_of.unwrap_or(asked).since(scored.chunk.last_scanned);
             let stale = age > promise.min(search.max_age.unwrap_or(promise));

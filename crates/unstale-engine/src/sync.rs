@@ -13,7 +13,7 @@ use unstale_core::time::DAY;
 
 use crate::embedding::Pass;
 use crate::run::{Rehearsal, Run};
-use crate::{Engine, Error, Report, Result, SourceReport, files, lease, now, reprocess, web};
+use crate::{Engine, Error, Report, Result, SourceReport, files, lease, now, records, reprocess, web};
 
 const SOURCES_AT_ONCE: usize = 8;
 
@@ -141,8 +141,11 @@ impl Engine {
 
 /// Finds and checks every page of the run's source, then decides what was staged.
 pub(crate) async fn full_pass(run: &Arc<Run>) -> Result<SourceReport> {
-    reprocess::outdated(run).await?;
+    let is_delivered = records::is_delivered(&run.engine, &run.source).await?;
+    let recipe = if is_delivered { records::Normaliser::new(&run.source).recipe() } else { run.recipe_id };
+    reprocess::outdated(run, recipe).await?;
     match &run.source.location {
+        _ if is_delivered => records::sync(run).await?,
         Location::Path(path) => files::sync(run, path).await?,
         Location::Site(_) | Location::Urls(_) | Location::UrlsFile(_) => web::sync(run).await?,
     }

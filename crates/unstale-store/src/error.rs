@@ -12,6 +12,8 @@ pub enum Error {
     Newer { found: i64, known: i64 },
     #[error("another process took over `{0}` while this one was stalled\nNothing was lost, and that process goes on")]
     LostLease(String),
+    #[error("another process kept writing the same records\nNothing was lost. Try again")]
+    Overtaken,
     #[error(
         "the embedder gave a vector of {given} dimensions, where this model's have {stored}\nIf the server now runs another model, set `model` in [embedder] to its name"
     )]

@@ -3,6 +3,7 @@
 //! A page is old or new, never both and never neither: [`Store::commit`] writes all of it in one transaction. Time is
 //! always an argument. SQL is written once, in the subset that the [`driver`]s share.
 
+mod briefs;
 mod changes;
 mod chunks;
 mod commit;
@@ -31,6 +32,7 @@ use std::path::Path;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+pub use briefs::{Brief, Confirmation};
 pub use changes::ChangeQuery;
 pub use chunks::Cutoffs;
 pub use commit::{Batch, Committed, Prepared};

@@ -59,6 +59,13 @@ impl Store {
         self.read(move |db| Ok(db.one(sql, values![source], tally)?.unwrap_or_default())).await
     }
 
+    /// The number of pages with text, counted no further than `most`.
+    pub async fn live_up_to(&self, source: &str, most: usize) -> Result<usize> {
+        let source = source.to_owned();
+        let sql = "SELECT count(*) FROM (SELECT 1 FROM pages WHERE source = ?1 AND shown IS NOT NULL LIMIT ?2) AS few";
+        self.read(move |db| db.count(sql, values![source, most])).await
+    }
+
     /// Marks exactly the pages last confirmed before `cutoff` as withheld: sinks lose them, and their duplicates unfold.
     pub async fn withhold(&self, source: &str, cutoff: Option<Time>, now: Time) -> Result<()> {
         let (source, name) = (source.to_owned(), source.to_owned());

@@ -22,6 +22,10 @@ pub struct Secrets {
 }
 
 impl Secrets {
+    pub fn is_empty(&self) -> bool {
+        self.values.is_empty()
+    }
+
     /// Fails if the configuration names a variable that is not set.
     pub fn require_all(&self) -> Result<(), String> {
         match self.unset.first() {

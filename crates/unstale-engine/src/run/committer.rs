@@ -75,7 +75,7 @@ async fn gather(queue: &mut mpsc::Receiver<Job>) -> Option<(Vec<Prepared>, Optio
     }
 }
 
-async fn commit(engine: &Engine, batch: Batch, tally: &Mutex<Tally>) -> Result<()> {
+pub(super) async fn commit(engine: &Engine, batch: Batch, tally: &Mutex<Tally>) -> Result<()> {
     if batch.pages.is_empty() {
         return Ok(());
     }

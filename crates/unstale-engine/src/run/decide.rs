@@ -39,8 +39,10 @@ impl Run {
         }
         let losses = Losses::among(suspects.iter().map(|suspect| suspect.suspicion));
         let is_lost_start = |it: &Suspect| Some(&it.url) == evidence.start.as_ref() && losses.includes(it.suspicion);
+        // With more pages than this the losses are no mass removal, and counting millions takes time.
+        let enough = ((losses.count() + evidence.recently_removed) as f64 / self.source.max_removed) as usize;
         let situation = Situation {
-            live: self.engine.store.tally(&self.source.name).await?.live,
+            live: self.engine.store.live_up_to(&self.source.name, enough.saturating_add(1)).await?,
             recently_removed: evidence.recently_removed,
             start_lost: evidence.start_lost || suspects.iter().any(is_lost_start),
             max_removed: self.source.max_removed,

@@ -14,7 +14,7 @@ use unstale_core::page::{Page, State};
 use unstale_core::plan::{self, Outcome, Write};
 use unstale_core::{Document, Hash, Time, chunk};
 use unstale_extract::Recipe;
-use unstale_store::{Fence, Prepared};
+use unstale_store::{Batch, Fence, Prepared};
 
 use self::causes::Causes;
 use self::committer::Committer;
@@ -30,6 +30,7 @@ pub struct Run {
     pub recipe: Arc<Recipe>,
     /// Stands for all that decides what text a body gives.
     pub recipe_id: i64,
+    pub fence: Option<Fence>,
     clock: Instant,
     committer: Committer,
     /// Takes the place of commits in a dry run.
@@ -85,7 +86,8 @@ impl Run {
             recipe: Arc::new(recipe_of(source)),
             recipe_id: Hash::of(recipe.to_string()).short(),
             clock: Instant::now(),
-            committer: Committer::spawn(engine.clone(), fence, tally.clone()),
+            committer: Committer::spawn(engine.clone(), fence.clone(), tally.clone()),
+            fence,
             rehearsal,
             tally,
         }))
@@ -140,6 +142,11 @@ impl Run {
             (None, plan::Text::Replace { .. }) => self.committer.send(compute(|| Prepared::of(write)).await??).await,
             (None, _) => self.committer.send(Prepared::of(write)?).await,
         }
+    }
+
+    /// Commits a batch that the caller has gathered, past the queue.
+    pub async fn commit(&self, batch: Batch) -> Result<()> {
+        committer::commit(&self.engine, Batch { fence: self.fence.clone(), ..batch }, &self.tally).await
     }
 
     /// Returns once all that was queued is committed.

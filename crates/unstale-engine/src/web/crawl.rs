@@ -12,17 +12,21 @@ use super::frontier::Frontier;
 use super::reach::Shape;
 use super::start::Start;
 use super::{Urgency, Visit, audit, diagnosis};
-use crate::Result;
 use crate::run::{Evidence, Run};
+use crate::{Result, records};
 
 pub async fn sync(run: &Arc<Run>) -> Result<()> {
     let visit = Visit::begin(run, Urgency::Asked, true).await?;
+    let start = visit.start().await?;
+    if matches!(start, Start::Records) {
+        return records::sync(run).await;
+    }
     let known = run.engine.store.known(&run.source.name).await?;
     let live = known.iter().filter(|page| page.state.is_live()).count();
     let mut frontier = Frontier::new(&visit, run.source.max_pages.saturating_sub(live));
     known.iter().filter(|page| page.state != State::Skipped).for_each(|page| frontier.establish(&page.url));
 
-    let refused = find(&visit, &mut frontier).await?;
+    let refused = find(&visit, start, &mut frontier).await?;
     // A dead link that nothing leads to any more is not worth asking about.
     for page in known.into_iter().filter(|page| page.state != State::Skipped || page.failed) {
         Url::parse(&page.url).into_iter().for_each(|url| frontier.offer(Lead::new(url, By::Ledger)));
@@ -42,8 +46,7 @@ pub async fn sync(run: &Arc<Run>) -> Result<()> {
 }
 
 /// Checks the pages that the site leads to today. Gives a listed page that the source does not cover.
-async fn find(visit: &Arc<Visit>, frontier: &mut Frontier) -> Result<Option<(Url, String)>> {
-    let start = visit.start().await?;
+async fn find(visit: &Arc<Visit>, start: Start, frontier: &mut Frontier) -> Result<Option<(Url, String)>> {
     let reach = visit.reach();
     reach.named.iter().for_each(|url| frontier.offer(Lead::new(url.clone(), By::Listing)));
     let discovered = match (start, &reach.start) {

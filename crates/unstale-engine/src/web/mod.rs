@@ -5,6 +5,7 @@ mod check;
 mod crawl;
 mod diagnosis;
 mod discover;
+mod download;
 mod frontier;
 mod gate;
 mod host;
@@ -25,6 +26,7 @@ use std::sync::{Arc, Mutex, OnceLock, RwLock};
 
 pub use crawl::sync;
 pub use diagnosis::absence;
+pub use download::download;
 pub use once::extract_one;
 pub use spot::check;
 use tokio::sync::OnceCell;
@@ -96,6 +98,8 @@ pub struct Visit {
     absent: Memo<String, OnceCell<soft404::Absent>>,
     /// The source's own listing worked before, and does not now.
     start_lost: AtomicBool,
+    /// When set, a successful body goes into this file, not into memory.
+    spool: OnceLock<std::fs::File>,
 }
 
 impl Visit {
@@ -119,6 +123,7 @@ impl Visit {
             listings: Memo::default(),
             absent: Memo::default(),
             start_lost: AtomicBool::new(false),
+            spool: OnceLock::new(),
         }))
     }
 

@@ -137,7 +137,12 @@ impl Visit {
             last_modified: validators.last_modified,
             private_ok: reach.is_home(url),
         };
-        Ok(engine.web.fetcher()?.get(request).await.map_or_else(Attempt::Failed, Attempt::Answered))
+        Ok(engine
+            .web
+            .fetcher()?
+            .get_into(request, self.spool.get())
+            .await
+            .map_or_else(Attempt::Failed, Attempt::Answered))
     }
 
     pub(super) fn manners<'a>(&self, url: &'a Url) -> Manners<'a> {

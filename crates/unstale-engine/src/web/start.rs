@@ -6,18 +6,21 @@ use std::sync::atomic::Ordering;
 use unstale_core::config::Location;
 use unstale_core::scope;
 use unstale_extract::listing::Kind;
+use unstale_extract::records::read::is_record_name;
 use url::Url;
 
-use super::Visit;
 use super::listings::{Listing, Read};
 use super::reach::{Landing, Reach, Shape};
 use super::redirect::{Arrival, Journey};
+use super::{Visit, download};
 use crate::Result;
 
 pub enum Start {
     /// The reply for the start page, where it need not be asked for again, and the feeds that it advertises.
     Page(Option<Box<Arrival>>, Vec<Url>),
     Listing(Arc<Listing>),
+    /// Not pages, but a delivery of records.
+    Records,
     /// The source names its pages, or its listing cannot be read today.
     Nothing,
 }
@@ -30,7 +33,9 @@ impl Visit {
             return self.start_listing(configured).await;
         }
         let Journey::Arrived(mut arrival) = self.follow(configured, None, |_| false).await? else {
-            return Ok(Start::Page(None, Vec::new()));
+            // It may have been too large for a page.
+            let is_data = known.is_none() && is_record_name(configured.path());
+            return Ok(if is_data { Start::Records } else { Start::Page(None, Vec::new()) });
         };
         let (landed, mut feeds) = (scope::normal(arrival.url.clone()), Vec::new());
         if arrival.reply.status == 200 && arrival.reply.challenge.is_none() {
@@ -51,6 +56,9 @@ impl Visit {
                     self.settle(landing(configured, &landed, shape)).await?;
                     let _ = self.listings.get(configured.to_string()).set(Read::Listing(listing.clone()));
                     return Ok(Start::Listing(listing));
+                }
+                _ if known.is_none() && download::may_be_records(&arrival.url, &arrival.reply) => {
+                    return Ok(Start::Records);
                 }
                 Read::Failed(cause) if known.is_none() => {
                     self.run.problem(format!("{configured} cannot be read: {cause}"));

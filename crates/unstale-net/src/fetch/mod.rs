@@ -5,7 +5,9 @@
 mod body;
 mod reply;
 mod route;
+mod spool;
 
+use std::fs::File;
 use std::time::Duration;
 
 use reqwest::Method;
@@ -21,6 +23,7 @@ use route::Routes;
 pub const MAX_BODY: usize = 64 << 20;
 
 const ACCEPT: &str = "text/html,application/xhtml+xml,application/xml;q=0.9,*/*;q=0.8";
+const ACCEPT_DATA: &str = "application/json,application/x-ndjson,text/csv,*/*;q=0.8";
 
 pub struct Fetcher {
     routes: Routes,
@@ -93,9 +96,14 @@ impl Fetcher {
 
     /// One GET: follows no redirect and never retries. The timeout covers the whole body.
     pub async fn get(&self, request: Request<'_>) -> Result<Response, FetchError> {
+        self.get_into(request, None).await
+    }
+
+    /// With a `spool`, a successful body of any size goes there, gzipped if it came so, and the timeout covers each silence.
+    pub async fn get_into(&self, request: Request<'_>, spool: Option<&File>) -> Result<Response, FetchError> {
         let Request { url, private_ok, .. } = request;
         let mut headers = HeaderMap::new();
-        headers.insert(header::ACCEPT, HeaderValue::from_static(ACCEPT));
+        headers.insert(header::ACCEPT, HeaderValue::from_static(if spool.is_some() { ACCEPT_DATA } else { ACCEPT }));
         add_headers(&mut headers, request.headers)?;
         let written = headers.get(header::COOKIE).map(|value| String::from_utf8_lossy(value.as_bytes()).into_owned());
         let cookies: Vec<_> = written.into_iter().chain(request.cookies.and_then(|jar| jar.header(url))).collect();
@@ -109,7 +117,11 @@ impl Fetcher {
                 headers.insert(name, value);
             }
         }
-        let incoming = self.exchange(Outgoing { method: Method::GET, url, headers, body: None, private_ok }).await?;
+        let outgoing = Outgoing { method: Method::GET, url, headers, body: None, private_ok };
+        let incoming = match spool {
+            Some(file) => self.spooled(outgoing, file).await?,
+            None => self.exchange(outgoing).await?,
+        };
         if let Some(jar) = request.cookies {
             jar.renew(url, &incoming.headers);
         }
@@ -117,6 +129,23 @@ impl Fetcher {
             return Err(FetchError::Cut("the server sent only a part of the page (206)".into()));
         }
         Ok(reply::read(incoming))
+    }
+
+    async fn spooled(&self, outgoing: Outgoing<'_>, file: &File) -> Result<Incoming, FetchError> {
+        let Outgoing { method, url, mut headers, private_ok, .. } = outgoing;
+        headers.insert(header::ACCEPT_ENCODING, HeaderValue::from_static(spool::ENCODINGS));
+        let begun = async {
+            let request = self.routes.client(url, private_ok).await?.request(method, url.clone()).headers(headers);
+            let mut response = request.send().await.map_err(classify)?;
+            let body = if response.status().is_success() { Vec::new() } else { body::read(&mut response).await? };
+            Ok((response, body))
+        };
+        let late = |_| FetchError::Timeout(format!("timed out: no reply in {:?} (`timeout` in [fetch])", self.timeout));
+        let (mut response, body) = tokio::time::timeout(self.timeout, begun).await.map_err(late)??;
+        if response.status().is_success() {
+            spool::write(&mut response, file, self.timeout).await?;
+        }
+        Ok(Incoming { status: response.status().as_u16(), headers: std::mem::take(response.headers_mut()), body })
     }
 
     pub(crate) async fn exchange(&self, outgoing: Outgoing<'_>) -> Result<Incoming, FetchError> {

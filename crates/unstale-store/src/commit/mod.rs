@@ -16,7 +16,7 @@ use crate::counters::Counter;
 use crate::driver::{Db, values};
 use crate::leases::Fence;
 use crate::search::keywords;
-use crate::{Result, Store, notes, staged, vectors};
+use crate::{Confirmation, Error, Result, Store, notes, staged, vectors};
 
 /// One transaction's worth of work.
 #[derive(Default)]
@@ -26,6 +26,8 @@ pub struct Batch {
     pub notes: Vec<(String, Option<String>)>,
     /// The whole batch is refused if this lease was lost.
     pub fence: Option<Fence>,
+    /// The whole batch fails with [`Error::Overtaken`] if one page is refused, so that a note never runs ahead.
+    pub indivisible: bool,
 }
 
 impl Batch {
@@ -54,7 +56,8 @@ impl Store {
         self.write(move |db| {
             batch.fence.iter().try_for_each(|fence| fence.check(db))?;
             batch.notes.iter().try_for_each(|(name, value)| notes::set(db, name, value.as_deref()))?;
-            Writer::run(db, now, |writer| batch.pages.iter().try_for_each(|page| writer.page(page)))
+            let committed = Writer::run(db, now, |writer| batch.pages.iter().try_for_each(|page| writer.page(page)))?;
+            if batch.indivisible && !committed.refused.is_empty() { Err(Error::Overtaken) } else { Ok(committed) }
         })
         .await
     }
@@ -96,6 +99,18 @@ impl<'a> Writer<'a> {
         self.db.send("UPDATE pages SET touched = ?2 WHERE id = ?1", values![page, self.touched.next()])
     }
 
+    pub fn confirm(&mut self, &Confirmation { page, revision, before, scanned }: &Confirmation) -> Result<()> {
+        // `last_scanned` in a sink is refreshed at most daily.
+        if before.map(Time::day) == Some(scanned.day()) {
+            let sql = "UPDATE pages SET revision = ?2 + 1, last_scanned = ?3, last_tried = ?4
+                WHERE id = ?1 AND revision = ?2";
+            return self.db.run(sql, values![page, revision, scanned, self.now]).map(drop);
+        }
+        let sql = "UPDATE pages SET revision = ?2 + 1, last_scanned = ?3, last_tried = ?4, touched = ?5
+            WHERE id = ?1 AND revision = ?2";
+        self.db.run(sql, values![page, revision, scanned, self.now, self.touched.next()]).map(drop)
+    }
+
     pub fn page(&mut self, write: &Prepared) -> Result<()> {
         let Prepared { page, .. } = write;
         let new_version = matches!(write.text, NewText::Replace(_)).then(|| self.ids.next());
@@ -111,7 +126,8 @@ impl<'a> Writer<'a> {
         }
         let version = new_version.or(old_version);
         if let Some(version) = version {
-            self.keep_body(version, write.raw.as_ref(), old_version)?;
+            // New text that came with no body was not made from the old one.
+            self.keep_body(version, write.raw.as_ref(), old_version.filter(|_| write.change.is_none()))?;
         }
         if page.id != 0 {
             staged::set(self.db, id, write.staged.as_ref())?;

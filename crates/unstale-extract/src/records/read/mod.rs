@@ -14,6 +14,7 @@ use std::collections::VecDeque;
 use std::io::Read;
 
 use ::parquet::file::reader::ChunkReader;
+use serde_json::Value;
 pub use stream::unpacked;
 
 use super::habits::Habits;
@@ -57,6 +58,25 @@ pub struct Row {
     pub object: Object,
 }
 
+impl Row {
+    /// About how much memory it holds.
+    pub fn size(&self) -> usize {
+        fn of_object(object: &Object) -> usize {
+            object.iter().map(|(key, value)| key.len() + of(value)).sum()
+        }
+        fn of(value: &Value) -> usize {
+            size_of::<Value>()
+                + match value {
+                    Value::String(text) => text.len(),
+                    Value::Array(items) => items.iter().map(of).sum(),
+                    Value::Object(object) => of_object(object),
+                    _ => 0,
+                }
+        }
+        of_object(&self.object)
+    }
+}
+
 #[derive(Clone, Debug, PartialEq)]
 pub struct Broken {
     pub place: Place,
@@ -96,7 +116,7 @@ impl<'a> Rows<'a> {
     fn sampled(mut rest: Box<dyn Iterator<Item = Item> + 'a>, habits: Habits, normaliser: &Normaliser) -> Self {
         let (mut sample, mut bytes) = (VecDeque::new(), 0);
         for item in rest.by_ref() {
-            bytes += item.as_ref().map_or(0, |row| serde_json::to_vec(&row.object).map_or(0, |json| json.len()));
+            bytes += item.as_ref().map_or(0, Row::size);
             sample.push_back(item);
             if sample.len() == SAMPLE_ROWS || bytes > SAMPLE_BYTES {
                 break;

@@ -1,0 +1,108 @@
+//! What one delivered record means for its page. Pure: a late, older record never replaces a newer one.
+
+use unstale_core::config::Mode;
+use unstale_core::page::{Page, Receipt, State};
+use unstale_core::plan::{self, Capture, Outcome, Raw, Write};
+use unstale_core::time::DAY;
+use unstale_core::{Document, Time};
+use unstale_extract::records::{Doubt, Entry, Normaliser};
+
+/// When a record was true.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Moment {
+    pub time: Time,
+    /// The record said so itself. Otherwise this is the time of its file, or of its arrival.
+    pub own: bool,
+}
+
+/// What is stored for a record that is delivered again.
+#[derive(Clone, Copy, Debug)]
+pub struct Stored {
+    pub state: State,
+    pub last_scanned: Option<Time>,
+    pub scraped_at: Option<Time>,
+    pub dated: bool,
+}
+
+impl Stored {
+    pub fn of(page: &Page) -> Self {
+        let Page { state, last_scanned, scraped_at, .. } = *page;
+        Self { state, last_scanned, scraped_at, dated: page.receipt.dated }
+    }
+}
+
+impl Moment {
+    pub fn of(entry: &Entry, otherwise: Time) -> Self {
+        Self { time: entry.scraped_at.unwrap_or(otherwise), own: entry.scraped_at.is_some() }
+    }
+
+    /// Further ahead than any time zone explains.
+    pub fn is_ahead(self, now: Time) -> bool {
+        self.time > now + DAY
+    }
+
+    /// A snapshot with no times of its own is the truth, even if it is yesterday's file put back.
+    pub fn is_late(self, stored: Stored, mode: Mode, now: Time) -> bool {
+        let (known, comparable) = match stored.state {
+            State::Removed => (stored.scraped_at, self.own),
+            _ if self.own => (stored.last_scanned, stored.dated),
+            _ => (stored.last_scanned, mode == Mode::Append),
+        };
+        // One record from the year 2062 must not keep out all that follow it.
+        let believable = |known: Time| known <= now + DAY || self.is_ahead(now);
+        comparable && known.is_some_and(|known| self.time < known && believable(known))
+    }
+}
+
+/// A record that is read, and not yet compared with its page.
+pub struct Arrival {
+    capture: Capture,
+    pub doubts: Vec<Doubt>,
+}
+
+impl Arrival {
+    pub fn of(normaliser: &Normaliser, entry: Entry, moment: Moment, raw: Option<Raw>) -> Self {
+        let fingerprint = entry.fingerprint();
+        let record = normaliser.read(entry);
+        // A record with a doubt is read again at each delivery, so the doubt is told until it is settled.
+        let bytes = if record.doubts.is_empty() { fingerprint } else { 0 };
+        let capture = Capture {
+            document: record.document,
+            recipe: normaliser.recipe(),
+            receipt: Receipt { bytes, dated: moment.own, ..Receipt::default() },
+            scraped_at: Some(moment.time),
+            reread: false,
+            raw,
+        };
+        Self { capture, doubts: record.doubts }
+    }
+
+    /// `old` is the page's stored document, if it has one.
+    pub fn plan(self, page: Page, old: Option<&Document>, now: Time) -> Write {
+        // The same record under other settings is no change of its source.
+        let reread = page.recipe != self.capture.recipe && page.last_scanned == self.capture.scraped_at;
+        plan::plan(page, old, Outcome::Fetched(Box::new(Capture { reread, ..self.capture })), now)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_a_time_that_can_be_compared_makes_a_record_late() {
+        let (now, far) = (Time(10), Time(10) + DAY * 400);
+        for (own, state, known, dated, mode, late) in [
+            (true, State::Indexed, Time(6), true, Mode::Snapshot, true),
+            (true, State::Indexed, Time(5), true, Mode::Append, false),
+            (true, State::Indexed, Time(6), false, Mode::Append, false),
+            (true, State::Indexed, far, true, Mode::Append, false),
+            (true, State::Removed, Time(6), false, Mode::Append, true),
+            (false, State::Indexed, Time(6), false, Mode::Append, true),
+            (false, State::Indexed, Time(6), false, Mode::Snapshot, false),
+        ] {
+            let stored = Stored { state, last_scanned: Some(known), scraped_at: Some(known), dated };
+            assert_eq!(Moment { time: Time(5), own }.is_late(stored, mode, now), late, "{own} {stored:?} {mode:?}");
+        }
+    }
+}

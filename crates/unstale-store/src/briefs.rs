@@ -1,0 +1,74 @@
+//! The short way through the ledger, for a delivery of millions of records of which few have changed.
+
+use unstale_core::Time;
+use unstale_core::page::{Receipt, State};
+
+use crate::commit::Writer;
+use crate::driver::{Row, values};
+use crate::{Error, Fence, Result, Store};
+
+/// What is needed to tell whether a record has changed.
+#[derive(Clone, Debug)]
+pub struct Brief {
+    pub id: i64,
+    pub revision: i64,
+    pub url: String,
+    pub state: State,
+    pub last_scanned: Option<Time>,
+    pub scraped_at: Option<Time>,
+    pub receipt: Receipt,
+    /// A removal or a rewrite of it awaits a decision.
+    pub staged: bool,
+}
+
+/// A page that was found as it is stored.
+#[derive(Clone, Copy, Debug)]
+pub struct Confirmation {
+    pub page: i64,
+    pub revision: i64,
+    pub before: Option<Time>,
+    pub scanned: Time,
+}
+
+impl Store {
+    /// The least and the greatest id of the source's pages.
+    pub async fn span(&self, source: &str) -> Result<Option<(i64, i64)>> {
+        let source = source.to_owned();
+        let span = |row: Row| Ok(row.get::<Option<i64>>(0)?.zip(row.get(1)?));
+        let sql = "SELECT min(id), max(id) FROM pages WHERE source = ?1";
+        self.read(move |db| Ok(db.one(sql, values![source], span)?.flatten())).await
+    }
+
+    /// The source's first pages within a span of ids, in the order that they are stored in.
+    pub async fn briefs(&self, source: &str, (first, last): (i64, i64), limit: usize) -> Result<Vec<Brief>> {
+        let source = source.to_owned();
+        let sql = "SELECT p.id, p.revision, p.url, p.state, p.last_scanned, p.scraped_at, p.receipt, s.page
+            FROM pages p LEFT JOIN staged s ON s.page = p.id
+            WHERE p.id >= ?2 AND p.id <= ?3 AND p.source || '' = ?1 ORDER BY p.id LIMIT ?4";
+        let brief = |row: Row| {
+            Ok(Brief {
+                id: row.get(0)?,
+                revision: row.get(1)?,
+                url: row.get(2)?,
+                state: State::named(row.get(3)?).ok_or_else(|| Error::Damaged("a page has an unknown state".into()))?,
+                last_scanned: row.get(4)?,
+                scraped_at: row.get(5)?,
+                receipt: serde_json::from_str(row.get(6)?)?,
+                staged: row.get::<Option<i64>>(7)?.is_some(),
+            })
+        };
+        self.read(move |db| db.all(sql, values![source, first, last, limit], brief)).await
+    }
+
+    /// Moves each page's `last_scanned`, unless someone else wrote the page after it was read.
+    pub async fn confirm(&self, pages: Vec<Confirmation>, fence: Option<Fence>, now: Time) -> Result<()> {
+        if pages.is_empty() {
+            return Ok(());
+        }
+        self.write(move |db| {
+            fence.iter().try_for_each(|fence| fence.check(db))?;
+            Writer::run(db, now, |writer| pages.iter().try_for_each(|page| writer.confirm(page))).map(drop)
+        })
+        .await
+    }
+}
