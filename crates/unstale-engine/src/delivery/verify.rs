@@ -1,0 +1,101 @@
+//! The sinks' half of `verify`. Unless it is asked to mend, it creates, writes and deletes nothing.
+
+use futures_util::future::try_join_all;
+use serde::Serialize;
+use unstale_core::config::SinkConfig;
+use unstale_net::sink::{self, Connection};
+
+use super::audit::{Auditor, Census, Differences};
+use super::{Fault, Line, Outcome, Turn, lease_of};
+use crate::report::plural;
+use crate::{Engine, Error, Result};
+
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Mend {
+    /// Writes missing and outdated rows, and deletes orphaned ones.
+    pub repair: bool,
+    /// Deletes other writers' rows for our URLs, where ours have landed. It repairs first, so that they have.
+    pub take_over: bool,
+}
+
+#[derive(Clone, Debug, Default, Serialize)]
+#[non_exhaustive]
+pub struct SinkVerdict {
+    pub name: String,
+    /// As found, before any mending.
+    #[serde(flatten)]
+    pub found: Differences,
+    pub rows_written: usize,
+    pub rows_deleted: usize,
+    /// What is still wrong.
+    pub problems: Vec<String>,
+}
+
+impl Engine {
+    pub async fn verify_sinks(&self, mend: Mend) -> Result<Vec<SinkVerdict>> {
+        if !self.config.sinks.is_empty() {
+            self.config.secrets.require_all().map_err(Error::Usage)?;
+        }
+        try_join_all(self.config.sinks.iter().map(|config| self.verify_sink(config, mend))).await
+    }
+
+    async fn verify_sink(&self, config: &SinkConfig, mend: Mend) -> Result<SinkVerdict> {
+        let turn = self.turn(config, self.lease(&lease_of(config)).await?).await?;
+        let mut verdict = SinkVerdict { name: config.name.clone(), ..SinkVerdict::default() };
+        match turn.verify(mend, &mut verdict).await {
+            Ok(()) => {}
+            Err(Fault::Sink(cause)) => {
+                verdict.problems.push(format!("sink `{}` was not verified: {}", config.name, self.config.secrets.hide(&cause)));
+            }
+            Err(Fault::Store(error)) => return Err(error),
+        }
+        Ok(verdict)
+    }
+}
+
+impl Turn<'_> {
+    async fn verify(&self, mend: Mend, verdict: &mut SinkVerdict) -> Outcome<()> {
+        let (name, state) = (self.name, self.store.sink(self.name).await?);
+        let bound = state.model.filter(|_| state.destination == Some(sink::destination(self.config)));
+        let model = bound.or(self.store.models().await?.target).map(|model| model.identity).unwrap_or_default();
+        let mut connection = Connection::new(self.config)?;
+        let exists = connection.describe().await?.is_some();
+        let mut auditor = Auditor { turn: self, connection: &mut connection };
+        let census = if exists { auditor.census(usize::MAX).await? } else { Census::default() };
+        let repair = mend.repair || mend.take_over;
+        verdict.found = auditor.compare(&census, &model, repair).await?;
+
+        let Differences { missing, outdated, orphaned, mut rivals, .. } = verdict.found;
+        let mut line = Line::default();
+        if repair {
+            self.pass(&mut line, true).await.map_err(Fault::Store)?;
+            verdict.problems.extend(self.engine.lag(self.config).await.map_err(Fault::Store)?.problem());
+            (verdict.rows_written, verdict.rows_deleted) = (line.moved.written, line.moved.deleted);
+            let (deleted, left) = auditor.evict(&census.strays).await?;
+            verdict.rows_deleted += deleted;
+            verdict.problems.extend((left > 0).then(|| format!("sink `{name}` still has {}", plural(left, "orphaned row"))));
+        } else if missing + outdated + orphaned > 0 {
+            let harm = match (exists, verdict.found.rows) {
+                (false, _) => format!("has no collection `{}`", self.config.collection),
+                (true, 0) => format!("has none of its {}", plural(missing, "row")),
+                _ => format!("has {missing} missing, {outdated} outdated and {orphaned} orphaned rows"),
+            };
+            verdict.problems.push(format!("sink `{name}` {harm}\nTo mend it: unstale verify --repair"));
+        }
+        if mend.take_over {
+            let deleted;
+            (deleted, rivals) = auditor.evict(&census.rivals).await?;
+            verdict.rows_deleted += deleted;
+        }
+        verdict.problems.extend((rivals > 0).then(|| rivalry(name, rivals)));
+        Ok(())
+    }
+}
+
+pub fn rivalry(sink: &str, rows: usize) -> String {
+    format!(
+        "sink `{sink}` also has {} from another writer for this index's URLs, which nothing keeps fresh\n\
+         To delete those whose page has landed: unstale verify --take-over",
+        plural(rows, "row")
+    )
+}

@@ -1,0 +1,1 @@
+"""What the suite runs against when it is not given a real server."""
