@@ -14,12 +14,17 @@ pub struct Measure {
     pub prose: u32,
     pub links: u32,
     pub code: u32,
+/// Controls to fill in, and to press.
+pub fields: u32,
+pub buttons: u32,
     /// The text and the linked text that no inner block has claimed.
     loose: (u32, u32),
 }
 
 impl Measure {
-    pub fn link_share(&self) -> f32 {
+    pub fn unlinked(&self) -> u32 { self.text - self.linked }
+
+pub fn link_share(&self) -> f32 {
         share(self.linked, self.text)
     }
 }
@@ -37,14 +42,16 @@ pub fn lengths(dom: &Dom) -> Vec<u32> {
     lengths
 }
 
-/// A dropped subtree is measured, and adds nothing to its ancestors.
+/// A dropped subtree is measured, and adds only its buttons to its ancestors.
 pub fn all(dom: &Dom, lengths: &[u32], dropped: &[bool]) -> Vec<Measure> {
     let mut measures = vec![Measure::default(); dom.len()];
     for id in (1..dom.len()).rev() {
         let mut own = measures[id];
-        match dom.flow(id) {
+        own.buttons += u32::from(dom.tag(id) == "button");
+match dom.flow(id) {
             Flow::Text => (own.text, own.loose.0) = (lengths[id], lengths[id]),
-            _ if own.text == 0 => continue,
+            Flow::Unseen => own.fields = u32::from(is_field(dom, id)),
+_ if own.text == 0 => {}
             Flow::Inline if is_link(dom, id) => {
                 (own.linked, own.loose.1, own.links, own.prose) = (own.text, own.loose.0, 1, own.prose / 2);
             }
@@ -60,8 +67,9 @@ pub fn all(dom: &Dom, lengths: &[u32], dropped: &[bool]) -> Vec<Measure> {
             _ => {}
         }
         measures[id] = own;
-        if !dropped[id] {
-            let parent = &mut measures[dom.parent(id)];
+        let parent = &mut measures[dom.parent(id)];
+parent.buttons += own.buttons;
+if !dropped[id] { parent.fields += own.fields;
             parent.text += own.text;
             parent.linked += own.linked;
             parent.prose += own.prose;
@@ -72,6 +80,8 @@ pub fn all(dom: &Dom, lengths: &[u32], dropped: &[bool]) -> Vec<Measure> {
     }
     measures
 }
+
+fn is_field(dom: &Dom, id: Id) -> bool { matches!(dom.tag(id), "input" | "select" | "textarea") && dom.attr(id, "type") != Some("hidden") }
 
 fn is_link(dom: &Dom, id: Id) -> bool {
     dom.tag(id) == "a" && dom.attr(id, "href").is_some()

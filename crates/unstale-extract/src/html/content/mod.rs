@@ -1,14 +1,27 @@
 //! Chooses what a reader came for. Whole elements are kept or dropped, never single sentences, and in doubt they are kept.
+//!
+//! First goes what nobody reads, then what is both named and built like chrome. The rest is narrowed to the main
+//! region, and only an article is narrowed further, to its body.
 
+mod article;
+mod chrome;
+mod genre;
 mod measure;
 mod names;
+mod prompts;
+mod repeats;
 mod unread;
 
 use super::dom::{Dom, Flow, Id};
 use super::{Page, title};
+use genre::Genre;
 use measure::{Measure, share};
-pub use names::Hint;
-use unread::Sight;
+use names::Hint;
+
+/// A `<main>` with less of the page's text than this is only a part of the content.
+const LEAST_MAIN_SHARE: f32 = 0.3;
+/// Unless the text around it is shorter than this, which is a frame around a `<main>` that failed to load.
+const LONGEST_FRAME: u32 = 300;
 
 pub struct Content {
     /// The subtrees to write, in order.
@@ -17,12 +30,14 @@ pub struct Content {
     pub dropped: Vec<bool>,
     /// The heading that is the page's title.
     pub heading: Option<Id>,
+/// An article, a thread or a manual, where a buy button is an example or an advert.
+pub is_text: bool,
 }
 
 impl Content {
     /// Everything that can be read, less what the recipe ignores.
     pub fn whole(dom: &Dom, ignored: &[Id]) -> Self {
-        Self { roots: vec![Dom::ROOT], dropped: Chooser::new(dom, ignored).dropped, heading: None }
+        Self { roots: vec![Dom::ROOT], dropped: Chooser::new(dom, ignored).dropped, heading: None, is_text: true }
     }
 
     /// `selected` is what the recipe's `select` matches. Where that is nothing, the content is found as usual.
@@ -34,42 +49,32 @@ impl Content {
             roots.dedup_by(|inner, outer| dom.contains(*outer, *inner));
             roots.retain(|&root| !dom.ancestors(root).any(|outer| ignored.binary_search(&outer).is_ok()));
             roots.iter().for_each(|&root| chooser.dropped[root] = ignored.binary_search(&root).is_ok());
-            return Self { roots, heading: title::heading(page, &chooser.dropped), dropped: chooser.dropped };
+            return Self { roots, heading: title::heading(page, &chooser.dropped), dropped: chooser.dropped, is_text: false };
         }
-        let hints: Vec<Hint> = (0..dom.len())
-            .map(|id| {
-                if chooser.measures[id].text > 0 && dom.flow(id) != Flow::Text {
-                    names::hint(dom, id)
-                } else {
-                    Hint::None
-                }
-            })
-            .collect();
-        let is_thread = is_thread(page);
-        chooser.drop_chrome(&hints, is_thread);
+        let genre = Genre::of(page);
+        let hints = chooser.hints();
+        chooser.drop_chrome(&hints, genre, title::heading(page, &chooser.dropped));
         let heading = title::heading(page, &chooser.dropped);
-        let main = chooser.main();
-        let is_article = !is_thread && is_article(page);
-        let root = chooser.narrowed(main, if is_article { 0.75 } else { 0.97 });
-        if is_article {
-            chooser.trim(root, &hints);
-        }
-        Self { roots: vec![root], dropped: chooser.dropped, heading }
+        chooser.drop_prompts(heading);
+let region = chooser.region(heading);
+        chooser.drop_repeats(region, genre);
+let root = match genre {
+            Genre::Article | Genre::Post => chooser.article_body(page.url, region, heading, &hints, genre),
+            _ => None,
+        };
+        let is_text = (genre == Genre::Article && root.is_some()) || genre == Genre::Thread || chooser.measures[region].code > 0;
+let root = root.unwrap_or_else(|| {
+            chooser.drop_menus_before(region, heading);
+            region
+        });
+        Self { roots: vec![root], dropped: chooser.dropped, heading, is_text }
     }
-}
-
-fn is_thread(page: &Page) -> bool {
-    page.things.of_type(&["DiscussionForumPosting", "QAPage", "Question"]).next().is_some()
-}
-
-fn is_article(page: &Page) -> bool {
-    page.head.meta(&["og:type"]) == Some("article")
-        || page.things.of_type(&["Article", "NewsArticle", "BlogPosting"]).next().is_some()
 }
 
 struct Chooser<'a> {
     dom: &'a Dom,
     lengths: Vec<u32>,
+    /// As of the last call to `measure`.
     measures: Vec<Measure>,
     dropped: Vec<bool>,
 }
@@ -78,84 +83,71 @@ impl<'a> Chooser<'a> {
     fn new(dom: &'a Dom, ignored: &[Id]) -> Self {
         let (lengths, mut dropped) = (measure::lengths(dom), vec![false; dom.len()]);
         ignored.iter().for_each(|&id| dropped[id] = true);
-        let measures = measure::all(dom, &lengths, &dropped);
-        for id in dom.walk(Dom::ROOT, |id| measures[id].text == 0).filter(|&id| dom.flow(id) != Flow::Text) {
-            dropped[id] |= match unread::sight(dom, id) {
-                Sight::Seen => false,
-                Sight::Folded => !unread::opens(dom, id) && share(measures[id].prose, measures[Dom::ROOT].prose) < 0.5,
-                Sight::Unread => true,
-            };
-        }
-        Self { dom, measures: measure::all(dom, &lengths, &dropped), lengths, dropped }
+        let mut chooser = Self { dom, measures: measure::all(dom, &lengths, &dropped), lengths, dropped };
+        chooser.drop_where(Dom::ROOT, |chooser, id| unread::is_unread(dom, id, &chooser.measures));
+        chooser
     }
 
-    fn measure(&mut self) {
-        self.measures = measure::all(self.dom, &self.lengths, &self.dropped);
-    }
-
-    fn drop_chrome(&mut self, hints: &[Hint], is_thread: bool) {
-        let dom = self.dom;
-        let page = self.measures[Dom::ROOT];
-        let main = self.main();
-        let mut id = 1;
-        while id < dom.len() {
-            let own = self.measures[id];
-            let is_most = share(own.prose, page.prose) > 0.6 || (main != Dom::ROOT && dom.contains(id, main));
-            self.dropped[id] |= !is_most
-                && match hints[id] {
-                    Hint::Frame | Hint::Aside => true,
-                    Hint::Doubtful => share(own.prose, own.text) < 0.5,
-                    Hint::Comments => !is_thread,
-                    _ => dom.tag(id) == "header" && own.link_share() > 0.5,
-                };
-            id = if self.dropped[id]
-                || own.text == 0
-                || matches!(dom.tag(id), "pre" | "code")
-                || (dom.tag(id) == "p" && own.prose > 0)
-            {
-                dom.end(id)
-            } else {
-                id + 1
-            };
-        }
-        self.measure();
-    }
-
-    fn main(&self) -> Id {
-        let dom = self.dom;
-        let mains = dom
-            .walk(Dom::ROOT, |id| self.dropped[id])
-            .filter(|&id| dom.tag(id) == "main" || dom.attr(id, "role") == Some("main"));
-        mains
-            .max_by_key(|&id| self.measures[id].text)
-            .filter(|&id| self.measures[id].prose * 3 >= self.measures[Dom::ROOT].prose)
-            .unwrap_or(Dom::ROOT)
-    }
-
-    fn narrowed(&self, mut root: Id, least: f32) -> Id {
-        let dom = self.dom;
-        loop {
-            let children = || dom.children(root).filter(|&child| !self.dropped[child] && self.measures[child].text > 0);
-            let Some(best) = children().max_by_key(|&child| self.measures[child].prose) else { return root };
-            let is_flow = |id: Id| {
-                matches!(dom.tag(id), "p" | "pre" | "ul" | "ol" | "dl" | "table" | "blockquote" | "h2" | "h3" | "")
-            };
-            if share(self.measures[best].prose, self.measures[root].prose) < least
-                || is_flow(best)
-                || children().any(|id| is_flow(id) && self.measures[id].prose > 0)
-                || self.measures[best].prose < 400
-            {
-                return root;
+    /// Asks about each kept element that has text, outermost first, and measures again if any went.
+    fn drop_where(&mut self, root: Id, mut unwanted: impl FnMut(&Self, Id) -> bool) {
+        let (dom, mut id, mut changed) = (self.dom, root + 1, false);
+        while id < dom.end(root) {
+            let is_open = !self.dropped[id] && self.measures[id].text > 0 && dom.flow(id) != Flow::Text;
+            if is_open && unwanted(self, id) {
+                (self.dropped[id], changed) = (true, true);
             }
-            root = best;
+            id = if is_open && !self.dropped[id] { id + 1 } else { dom.end(id) };
+        }
+        if changed {
+            self.measures = measure::all(dom, &self.lengths, &self.dropped);
         }
     }
 
-    fn trim(&mut self, root: Id, hints: &[Hint]) {
-        for id in self.dom.subtree(root).skip(1) {
-            self.dropped[id] |= hints[id] == Hint::Trimming
-                && self.dom.flow(id) == Flow::Block
-                && share(self.measures[id].prose, self.measures[root].prose) < 0.3;
-        }
+    /// The nodes that hold text which is still kept.
+    fn kept(&self, root: Id) -> impl Iterator<Item = Id> {
+        self.dom.walk(root, |id| self.dropped[id] || self.measures[id].text == 0)
+    }
+
+    fn kept_children(&self, id: Id) -> impl Iterator<Item = Id> {
+        self.dom.children(id).filter(|&child| !self.dropped[child] && self.measures[child].text > 0)
+    }
+
+    /// Highlighters and manuals name the parts of code and of tables with any word, so these get no hint.
+    fn hints(&self) -> Vec<Hint> {
+        let dom = self.dom;
+        let mut hints = vec![Hint::None; dom.len()];
+        let is_exempt = |id: Id| self.dropped[id] || self.measures[id].text == 0 || matches!(dom.tag(id), "" | "pre" | "code");
+        dom.walk(Dom::ROOT, is_exempt).for_each(|id| hints[id] = names::hint(dom, id));
+        hints
+    }
+
+    /// Whether an inline element has words right beside it.
+fn is_in_sentence(&self, id: Id) -> bool {
+    let dom = self.dom;
+    let is_words = |node: Id| dom.parent(node) == dom.parent(id) && dom.own_text(node).contains(char::is_alphanumeric);
+    dom.flow(id) == Flow::Inline && (is_words(id - 1) || (dom.end(id) < dom.len() && is_words(dom.end(id))))
+}
+
+fn main(&self) -> Option<Id> {
+        let dom = self.dom;
+        let is_main = |&id: &Id| dom.tag(id) == "main" || dom.attr(id, "role") == Some("main");
+        dom.walk(Dom::ROOT, |id| self.dropped[id]).filter(is_main).max_by_key(|&id| self.measures[id].text)
+    }
+
+    /// The `<main>`, else the smallest element that has the title and nearly all the text that is not links.
+    fn region(&self, heading: Option<Id>) -> Id {
+        let (dom, page) = (self.dom, self.measures[Dom::ROOT]);
+        let is_whole = |&id: &Id| {
+            let own = self.measures[id];
+            share(own.text, page.text) >= LEAST_MAIN_SHARE || page.text - own.text < LONGEST_FRAME
+        };
+        let holds_all = |&id: &Id| {
+            let own = self.measures[id];
+            share(own.unlinked(), page.unlinked()) >= 0.85
+                && share(own.text, page.text) >= 0.5
+                && own.code == page.code
+        };
+        let around_heading = || -> Option<Id> { dom.ancestors(heading?).find(holds_all) };
+        self.main().filter(is_whole).or_else(around_heading).unwrap_or(Dom::ROOT)
     }
 }

@@ -1,5 +1,6 @@
 //! Elements that nobody reads as text, wherever they stand: controls, permalinks, and what is hidden for good.
 
+use super::measure::{Measure, share};
 use crate::html::dom::{Dom, Flow, Id};
 
 /// Classes that hide an element from the eye.
@@ -16,15 +17,30 @@ const HIDING: [&str; 8] = [
 /// A permalink, a label or an icon has no more nodes than this.
 const SMALL: usize = 12;
 
+/// A hidden element with more of the page's text than this is the page, waiting for a script to reveal it.
+const REVEALED: f32 = 0.5;
+
+const REVEALED_WITH_TITLE: f32 = 0.15;
+
 #[derive(Clone, Copy, PartialEq)]
-pub enum Sight {
+enum Sight {
     Seen,
     /// Not shown at first. A tab or an answer may be opened, and a whole page may be revealed by a script.
     Folded,
     Unread,
 }
 
-pub fn sight(dom: &Dom, id: Id) -> Sight {
+pub fn is_unread(dom: &Dom, id: Id, measures: &[Measure]) -> bool {
+    let (own, page) = (measures[id], measures[Dom::ROOT]);
+    let is_most = share(own.text, page.text) > REVEALED && share(own.prose, page.prose) >= REVEALED;
+    match sight(dom, id) {
+        Sight::Seen => false,
+        Sight::Folded => !is_most && !(share(own.text, page.text) > REVEALED_WITH_TITLE && dom.subtree(id).any(|node| dom.tag(node) == "h1")) && !opens(dom, id),
+        Sight::Unread => !is_most || own.prose == 0,
+    }
+}
+
+fn sight(dom: &Dom, id: Id) -> Sight {
     let is_small = dom.subtree(id).len() <= SMALL;
     match dom.tag(id) {
         "html" | "body" => return Sight::Seen,
@@ -37,11 +53,11 @@ pub fn sight(dom: &Dom, id: Id) -> Sight {
     for (name, value) in dom.attrs(id) {
         match name {
             "hidden" if value != "until-found" => sight = Sight::Folded,
-            "aria-hidden" if value == "true" => sight = Sight::Folded,
+            "aria-hidden" if value == "true" && !is_only_figure(dom, id) => sight = Sight::Folded,
             "style" if hides(value) => sight = Sight::Folded,
             "class" => {
                 for class in value.split_ascii_whitespace() {
-                    if (HIDING.contains(&class) && dom.tag(id) != "h1")
+                    if (is_for_screen_readers(class) && dom.tag(id) != "h1" && !spells_out_a_figure(dom, id))
                         || class.starts_with("material-icons")
                         || class.starts_with("material-symbols")
                         || class == "katex-html"
@@ -59,7 +75,7 @@ pub fn sight(dom: &Dom, id: Id) -> Sight {
 }
 
 /// Whether a folded element is one that a reader opens: a tab, an answer, the rest of a text.
-pub fn opens(dom: &Dom, id: Id) -> bool {
+fn opens(dom: &Dom, id: Id) -> bool {
     const NAMES: [&str; 9] =
         ["tab", "accordion", "collaps", "faq", "answer", "panel", "spoiler", "description", "expand"];
     let is_named = |node: Id| {
@@ -68,9 +84,33 @@ pub fn opens(dom: &Dom, id: Id) -> bool {
             .map(|(_, value)| value.to_ascii_lowercase().replace("table", ""))
             .any(|value| NAMES.iter().any(|name| value.contains(name)))
     };
-    dom.flow(id) == Flow::Block && (dom.lists(id, "role", "region") || is_named(id) || is_named(dom.parent(id)))
+    // A server that streams a page sends its late parts hidden, with ids such as `S:4`.
+let is_streamed = dom.attr(id, "id").is_some_and(|name| name.starts_with("S:"));
+let follows_question = || dom.children(dom.parent(id)).take(SMALL).take_while(|&node| node < id).any(|node| dom.subtree(node).take(SMALL).any(|n| dom.own_text(n).trim_end().ends_with('?')));
+dom.flow(id) == Flow::Block && (is_streamed || follows_question() || dom.lists(id, "role", "region") || is_named(id) || is_named(dom.parent(id)))
 }
 
+fn is_for_screen_readers(class: &str) -> bool {
+    HIDING.contains(&class) || (!class.contains([':', '[']) && ["srOnly", "ScreenReaderOnly", "screenReader", "isuallyHidden"].iter().any(|name| class.contains(name)))
+}
+
+fn has_digit(dom: &Dom, id: Id) -> bool {
+    dom.subtree(id).len() <= SMALL && dom.subtree(id).any(|node| dom.own_text(node).contains(|c: char| c.is_ascii_digit()))
+}
+
+/// A price is often there twice: in pieces for the eye, and whole for a screen reader. The whole one is kept.
+fn spells_out_a_figure(dom: &Dom, id: Id) -> bool {
+    let is_pieces = |node: Id| dom.attr(node, "aria-hidden") == Some("true") && has_digit(dom, node);
+    has_digit(dom, id) && dom.children(dom.parent(id)).take(SMALL).any(is_pieces)
+}
+
+fn is_only_figure(dom: &Dom, id: Id) -> bool {
+    let is_whole = |node: Id| dom.classes(node).any(is_for_screen_readers) && has_digit(dom, node);
+    let has_sign = dom.subtree(id).take(SMALL).any(|node| dom.own_text(node).contains(['$', '€', '£', '¥', '₹']));
+    has_sign && has_digit(dom, id) && !dom.children(dom.parent(id)).take(SMALL).any(is_whole)
+}
+
+/// `visibility: hidden` does not count: that is how text waits to fade in.
 fn hides(style: &str) -> bool {
     let mut rules =
         style.split(';').filter_map(|rule| rule.split_once(':')).map(|(key, value)| (key.trim(), value.trim()));

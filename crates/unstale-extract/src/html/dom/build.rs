@@ -17,6 +17,8 @@ const MAX_NODES: usize = 2_000_000;
 /// The builder searches its open elements at each tag. Real pages take under ten steps a byte.
 const STEPS_PER_BYTE: usize = 20;
 const FREE_STEPS: usize = 5_000_000;
+/// Choosing the content may visit a node once for each element around it, so depth is charged for too.
+const LEVELS_PER_STEP: usize = 4;
 /// A repeated `<body>` adds its attributes to the first, up to this many.
 const MAX_MERGED_ATTRIBUTES: usize = 32;
 
@@ -130,7 +132,8 @@ impl Sink {
         (draft.parent, draft.previous, draft.next, draft.depth) = (Some(parent as u32), before, next as u32, depth);
         *(if before == 0 { &mut drafts[parent].first } else { &mut drafts[before as usize].next }) = child as u32;
         *(if next == NONE { &mut drafts[parent].last } else { &mut drafts[next].previous }) = child as u32;
-        self.deepest.set(self.deepest.get().max(depth as usize));
+        self.spend(depth as usize / LEVELS_PER_STEP);
+self.deepest.set(self.deepest.get().max(depth as usize));
     }
 }
 

@@ -130,7 +130,7 @@ fn stated_amount(text: &str, hints: &Hints) -> Option<price::Price> {
     price.amount.is_some_and(|amount| amount > 0.0).then_some(price)
 }
 
-fn set_price(product: &mut Product, price: Option<price::Price>, currency: Option<&str>) {
+pub fn set_price(product: &mut Product, price: Option<price::Price>, currency: Option<&str>) {
     let Some(price) = price else { return };
     product.offer("price", price.amount.map(price::number));
     if product.price() == price.amount {

@@ -1,0 +1,219 @@
+//! A product's price, stock and article number as a shopper sees them, for shops whose markup leaves them out.
+
+use std::collections::HashMap;
+
+use super::markup::availability;
+use crate::html::content::Content;
+use crate::html::dom::{Dom, Flow, Id, push_collapsed};
+use crate::html::title::squashed;
+use crate::price::{self, Hints, Price};
+
+/// A price tag or a button has no more nodes, and no more bytes, than this.
+const TAG_NODES: usize = 14;
+const TAG_BYTES: usize = 48;
+/// A page may repeat its own button in a bar that stays in view. More of one kind are a catalogue's.
+const MOST_BUTTONS: usize = 2;
+/// Bytes of text between the title and a price at which their nearness counts half.
+const NEAR: f32 = 500.0;
+/// What a price must score: nearness, or a name and some nearness.
+pub const LIKELY: f32 = 2.5;
+/// What it must score to be the only sign that the page is a product's: a name, and a place beside the title.
+pub const CONVINCING: f32 = 4.5;
+/// Two other prices may be those of other sizes.
+const MOST_RIVALS: usize = 3;
+/// Bounds the work on a page that is one long price list.
+const MOST_TAGS: usize = 400;
+
+const BUYING: &str = "addtocart addtobasket addtobag addtotrolley addcart add2cart indenwarenkorb zumwarenkorb \
+    ajouteraupanier añadiralcarrito añadiralacesta agregaralcarrito aggiungialcarrello adicionaraocarrinho \
+    inwinkelwagen dokoszyka dokošíka dokošíku ukošaricu vkošarico kosárba adaugăîncoș sepeteekle läggivarukorg \
+    вкорзину カートに入れる カートに追加 加入购物车 加入購物車 放入購物車 장바구니담기 구매하기";
+/// In a class or id.
+const NOT_PAID: &str = "old was strike through regular original compare before rrp msrp listprice saving shipping \
+    delivery coupon instal monthly perunit ppu total";
+const PAID: &str = "sale sell current final special now new our actual main buy deal";
+/// In the text of a tag.
+const NOT_PAID_WORDS: &str = "save saving off shipping delivery over was rrp msrp list month mo uvp statt versand sparen \
+    livraison économisez envío spedizione";
+const NUMBER_LABELS: &str = "sku asin itemno itemnumber item productcode itemcode articleno articlenumber productid \
+    artnr artikelnummer artikelnr bestellnummer ref réf référence referencia codice codicearticolo código kód 商品編號 品番";
+
+pub struct Shop<'a> {
+    dom: &'a Dom,
+    /// Whether each node is in the page's content.
+    shown: Vec<bool>,
+    /// Bytes of content before each node.
+    offsets: Vec<u32>,
+    /// The title, else the buy button.
+    anchor: Id,
+}
+
+/// The button that buys the page's own product.
+pub fn buy_button(dom: &Dom) -> Option<Id> {
+    let buys = |&id: &Id| {
+        let is_control = match dom.tag(id) {
+            "button" => true,
+            "input" => matches!(dom.attr(id, "type"), Some("submit" | "button" | "image")),
+            "a" => dom.attrs(id).any(|(_, value)| ["btn", "button", "cart"].iter().any(|word| value.contains(word))),
+            _ => false,
+        };
+        is_control && dom.subtree(id).len() <= TAG_NODES && {
+            let names = dom.attrs(id).filter(|(name, _)| matches!(*name, "id" | "name" | "value" | "alt" | "class" | "data-type" | "data-action"));
+            let said: String = names.map(|(_, value)| value).chain(dom.subtree(id).map(|n| dom.own_text(n))).collect();
+            let said = squashed(&said);
+            BUYING.split(' ').any(|word| said.contains(word))
+        }
+    };
+    let buttons: Vec<Id> = dom.walk(Dom::ROOT, |id| dom.tag(id) == "template").filter(buys).collect();
+    let mut kinds: HashMap<usize, usize> = HashMap::new();
+    let depth = |id: Id| dom.ancestors(id).count();
+    buttons.iter().for_each(|&id| *kinds.entry(depth(id)).or_default() += 1);
+    buttons.into_iter().find(|&id| kinds[&depth(id)] <= MOST_BUTTONS)
+}
+
+/// Whether the page links to a cart.
+pub fn is_in_shop(dom: &Dom) -> bool {
+    const CARTS: &str = "cart basket warenkorb panier carrito carrello koszyk košík košarica корзина 購物車 购物车 カート 장바구니";
+    let is_cart = |text: &str| text.len() <= TAG_BYTES && text.to_lowercase().split(|c: char| !c.is_alphabetic()).any(|word| CARTS.split(' ').any(|cart| word.ends_with(cart)));
+    let mut links = (0..dom.len()).filter(|&id| dom.tag(id) == "a");
+    links.any(|id| dom.attr(id, "href").is_some_and(is_cart) || dom.subtree(id).take(TAG_NODES).any(|node| is_cart(dom.own_text(node))))
+}
+
+impl<'a> Shop<'a> {
+    pub fn new(dom: &'a Dom, content: &Content, title: &str, button: Option<Id>) -> Option<Self> {
+        let mut shown = vec![false; dom.len()];
+        let is_left_out = |id: Id| content.dropped[id] || dom.flow(id) == Flow::Unseen;
+        content.roots.iter().flat_map(|&root| dom.walk(root, is_left_out)).for_each(|id| shown[id] = true);
+        let lengths = (0..dom.len()).map(|id| if shown[id] { dom.own_text(id).trim().len() as u32 } else { 0 });
+        let offsets = lengths.scan(0, |sum, length| { *sum += length; Some(*sum - length) }).collect();
+        let is_title = |text: &str| text.len() * 2 > title.len() && title.contains(text);
+let named = (0..dom.len()).find(|&id| shown[id] && is_title(dom.own_text(id).trim()));
+Some(Self { dom, shown, offsets, anchor: content.heading.or(named).or(button)? })
+    }
+
+    /// From 1 beside the title towards 0. What comes before the title is further than it looks.
+    fn nearness(&self, id: Id) -> f32 {
+        let distance = self.offsets[id].abs_diff(self.offsets[self.anchor]) as f32;
+        NEAR / (NEAR + if id < self.anchor { 3.0 * distance } else { distance })
+    }
+
+    /// The classes and ids of an element and of the small ones around it, in lower case.
+    fn names(&self, id: Id) -> String {
+        let dom = self.dom;
+        let around = dom.ancestors(id).take(2).filter(|&outer| dom.subtree(outer).len() <= TAG_NODES);
+        let attrs = around.chain([id]).flat_map(|node| dom.attrs(node));
+        let names = attrs.filter(|(name, _)| matches!(*name, "class" | "id" | "itemprop" | "data-testid"));
+        names.flat_map(|(_, value)| [value, " "]).collect::<String>().to_lowercase().replace("bold", "")
+    }
+
+    /// The likeliest price, if it scores `least`.
+pub fn price(&self, hints: &Hints, least: f32) -> Option<Price> {
+        let dom = self.dom;
+        let mut tags: Vec<(Id, f32, Price)> = Vec::new();
+        for id in dom.walk(Dom::ROOT, |id| dom.flow(id) == Flow::Unseen) {
+            let is_new = tags.last().is_none_or(|(tag, ..)| !dom.contains(*tag, id));
+            if is_new && tags.len() < MOST_TAGS && dom.own_text(id).contains(|c: char| c.is_ascii_digit()) {
+                tags.extend(self.tag_around(id, hints));
+            }
+        }
+        // A page says its own price more than once.
+        let echoes = |price: &Price| tags.iter().filter(|(_, score, other)| other.amount == price.amount && *score > 1.0).count();
+        let scored = tags.iter().map(|tag| (tag.1 + 0.4 * (echoes(&tag.2).clamp(1, 3) - 1) as f32, tag));
+        let (score, (id, _, price)) = scored.rev().max_by(|a, b| a.0.total_cmp(&b.0))?;
+// Tags that are alike and name different prices belong to a catalogue, or to a table of plans.
+let place = |id: Id| (dom.ancestors(id).count(), dom.tag(id), dom.classes(id).next(), dom.classes(dom.parent(id)).next());
+let rivals = tags.iter().filter(|(other, _, rival)| rival.amount != price.amount && self.shown[*other] && place(*other) == place(*id));
+(score >= least && rivals.count() < MOST_RIVALS).then(|| price.clone())
+    }
+
+    /// The smallest element around a number that makes it an amount of money, and how likely it is the price.
+    fn tag_around(&self, number: Id, hints: &Hints) -> Option<(Id, f32, Price)> {
+        let dom = self.dom;
+        let bare = Hints { currency: None, ..*hints };
+        let small = dom.ancestors(number).take_while(|&id| dom.subtree(id).len() <= TAG_NODES);
+        let texts = small.map(|id| (id, tag_text(dom, id))).take_while(|(_, text)| text.len() <= TAG_BYTES);
+        let has_sign = |text: &str| {
+            let price = price::parse(text, &bare);
+            price.currency.is_some() || price.doubt.is_some_and(|doubt| doubt.contains("currency"))
+        };
+        let (mut id, mut text) = texts.into_iter().find(|(_, text)| has_sign(text))?;
+        // The cents may stand just outside.
+        let outer = Some(dom.parent(id)).filter(|&outer| dom.subtree(outer).len() <= TAG_NODES);
+        if let Some((outer, whole)) = outer.map(|outer| (outer, tag_text(dom, outer)))
+            && whole.strip_prefix(&text).is_some_and(|rest| rest.starts_with(['.', ',']) || rest.starts_with(RAISED))
+        {
+            (id, text) = (outer, whole);
+        }
+        let price = Some(price::parse(&text, hints)).filter(|price| price.amount.is_some_and(|amount| amount > 0.0))?;
+        let (names, lower) = (self.names(id), text.to_lowercase());
+        let is_named = |list: &str| list.split(' ').any(|word| names.contains(word));
+        let around = || dom.ancestors(number).take(6);
+        let is_struck = around().any(|node| {
+            matches!(dom.tag(node), "del" | "s" | "strike") || dom.attr(node, "style").is_some_and(|s| s.contains("line-through"))
+        });
+        let is_aside = lower.starts_with(['(', '+', '-'])
+            || lower.split(|c: char| !c.is_alphabetic()).any(|word| NOT_PAID_WORDS.split(' ').any(|known| known == word));
+        let leads_away = around().any(|node| dom.attr(node, "href").is_some_and(|to| !to.starts_with(['#', 'j'])));
+        let signs = [
+            (is_named("price prix preis prezzo precio preco cena amount"), 2.0),
+            (is_named(PAID), 0.5),
+            (is_named(NOT_PAID), -2.0),
+            (is_struck, -5.0),
+            (is_aside, -3.0),
+            (leads_away, -2.0),
+            (!self.shown[number], -1.5),
+        ];
+        let score: f32 = signs.into_iter().filter(|(holds, _)| *holds).map(|(_, weight)| weight).sum();
+        Some((id, score + 3.5 * self.nearness(id), price))
+    }
+
+    pub fn availability(&self) -> Option<&'static str> {
+        let dom = self.dom;
+        let is_notice = |&id: &Id| {
+            let is_named = |(name, value): (&str, &str)| {
+                matches!(name, "class" | "id") && ["stock", "Stock", "vailability"].iter().any(|word| value.contains(word))
+            };
+            self.shown[id] && dom.subtree(id).len() <= 2 * TAG_NODES && self.nearness(id) > 0.2 && dom.attrs(id).any(is_named)
+        };
+        let said = |id: Id| availability(dom.text_without(id, |node| !self.shown[node]).split('.').next()?);
+        let mut notices = (0..dom.len()).filter(is_notice).filter_map(said);
+        // Notices that disagree belong to variants.
+        notices.next().filter(|first| notices.all(|other| other == *first))
+    }
+
+    /// What follows a label such as "Item no.".
+    pub fn sku(&self) -> Option<String> {
+        const LONGEST: usize = 30;
+        let dom = self.dom;
+        let texts = (0..dom.len()).filter(|&id| self.shown[id]).map(|id| dom.own_text(id).trim());
+        let texts: Vec<&str> = texts.filter(|text| text.contains(char::is_alphanumeric)).collect();
+        texts.iter().enumerate().filter(|(_, text)| text.len() <= TAG_BYTES).find_map(|(place, text)| {
+            let (label, rest) = text.split_once([':', '：', '#']).or(text.rsplit_once(' ').filter(|(_, last)| last.contains(char::is_numeric))).unwrap_or((text, ""));
+            let label = squashed(label);
+            let rest = if rest.contains(char::is_alphanumeric) { rest } else { texts.get(place + 1)? };
+            let number = rest.trim_matches(|c: char| !c.is_alphanumeric());
+            let is_number = (4..=LONGEST).contains(&number.len()) && number.contains(char::is_numeric) && !number.contains(' ');
+            (is_number && NUMBER_LABELS.split(' ').any(|known| known == label)).then(|| number.into())
+        })
+    }
+}
+
+const RAISED: [char; 10] = ['⁰', '¹', '²', '³', '⁴', '⁵', '⁶', '⁷', '⁸', '⁹'];
+
+/// The text of a price tag. Two digits in an element of their own, after the amount, are its cents.
+pub fn tag_text(dom: &Dom, id: Id) -> String {
+    let mut text = String::new();
+    for node in dom.walk(id, |node| dom.flow(node) == Flow::Unseen) {
+        let part = dom.own_text(node);
+        let after_digit = text.trim_end().ends_with(|c: char| c.is_ascii_digit());
+        match part.trim().as_bytes() {
+            &[tens @ b'0'..=b'9', ones @ b'0'..=b'9'] if after_digit => {
+                text.truncate(text.trim_end().len());
+                text.extend([tens, ones].map(|digit| RAISED[usize::from(digit - b'0')]));
+            }
+            _ if dom.flow(node) == Flow::Block => push_collapsed(&mut text, " "),
+            _ => push_collapsed(&mut text, part),
+        }
+    }
+    text.trim_end().into()
+}
