@@ -1,5 +1,5 @@
 # shellcheck shell=bash
-# For the store's suite: a PostgreSQL server with pgvector, on which each test makes a database of its own.
+# For the store's suite, which runs on PostgreSQL as well as SQLite.
 
-UNSTALE_TEST_POSTGRES=$(.ci/postgres.sh start store 25439)
+UNSTALE_TEST_POSTGRES=$(.ci/postgres.sh start store 25451)
 export UNSTALE_TEST_POSTGRES

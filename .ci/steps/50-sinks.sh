@@ -3,14 +3,11 @@
 # UNSTALE_TEST_PGVECTOR, UNSTALE_TEST_QDRANT and so on point it at real servers: see docs/sinks.md.
 set -euo pipefail
 
-venv=${UNSTALE_CI_CACHE:-/var/tmp/unstale-ci}/sinks-venv
-[[ -x $venv/bin/uv ]] || { python3 -m venv "$venv" && "$venv/bin/pip" install -q uv; }
-# pip takes minutes to resolve the frameworks' requirements.
-"$venv/bin/uv" pip install -q --python "$venv/bin/python" -r tests/sinks/requirements.txt
+tools=$(.ci/python.sh sinks -r tests/sinks/requirements.txt)
 
 if [[ -z ${UNSTALE_TEST_PGVECTOR:-} ]]; then
     trap '.ci/postgres.sh stop sinks' EXIT
     UNSTALE_TEST_PGVECTOR=$(.ci/postgres.sh start sinks 25461)
     export UNSTALE_TEST_PGVECTOR
 fi
-UNSTALE_BIN=$(realpath "$UNSTALE_BIN") "$venv/bin/pytest" -q -p no:cacheprovider tests/sinks "$@"
+UNSTALE_BIN=$(realpath "$UNSTALE_BIN") "$tools/pytest" -q -p no:cacheprovider tests/sinks "$@"

@@ -10,7 +10,7 @@ use unstale_net::embed::{self, EmbedError, Embedder, Purpose};
 use unstale_store::{Models, Pending};
 
 use crate::report::plural;
-use crate::{Engine, Event, Report, Result, now};
+use crate::{Engine, Event, Report, Result, now, remodel};
 
 /// One process embeds at a time, so that no text is paid for twice.
 const LEASE: &str = "the embedder";
@@ -21,6 +21,7 @@ const MOST_REJECTED: usize = 16;
 #[derive(Default)]
 pub struct Embedding {
     embedder: OnceCell<Arc<dyn Embedder>>,
+    pub outgoing: remodel::Outgoing,
     queued: Notify,
 }
 
@@ -61,7 +62,11 @@ impl Engine {
 
     /// Tells the store which model new vectors are for.
     pub(crate) async fn aim(&self) -> Result<Models> {
-        Ok(self.store.aim(embed::identity(&self.config.embedder)).await?)
+        let identity = embed::identity(&self.config.embedder);
+        if let Some(identity) = &identity {
+            self.remember_model(identity).await?;
+        }
+        Ok(self.store.aim(identity).await?)
     }
 
     /// Embeds what is queued, and goes on for as long as `more` says that commits may queue more.

@@ -16,7 +16,10 @@ pub enum Error {
 
 impl From<unstale_store::Error> for Error {
     fn from(error: unstale_store::Error) -> Self {
-        Self::Failed(error.to_string())
+        match error {
+            unstale_store::Error::Address(_) => Self::Usage(error.to_string()),
+            _ => Self::Failed(error.to_string()),
+        }
     }
 }
 

@@ -1,6 +1,7 @@
 //! The loops that join fetching, deciding and storing. They hold no SQL and no HTTP client of their own.
 
 mod clock;
+mod delivery;
 mod embedding;
 mod error;
 mod event;
@@ -13,6 +14,7 @@ mod pace;
 mod recency;
 mod recheck;
 pub mod records;
+mod remodel;
 mod report;
 mod reprocess;
 mod run;
@@ -25,6 +27,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 pub use clock::now;
+pub use delivery::{Differences, Mend, SinkLag, SinkReport, SinkVerdict};
 pub use error::{Error, Result};
 pub use event::{Event, Observer};
 pub use explain::Explanation;
@@ -58,7 +61,7 @@ impl Engine {
         let folder =
             std::path::absolute(folder).map_err(|error| Error::Usage(format!("{}: {error}", folder.display())))?;
         let config = settings::load(&folder)?;
-        let store = Store::open(&folder.join(STORE)).await?;
+        let store = settings::store(&folder, &config).await?;
         let web = Arc::new(web::Web::new(&config.fetch));
         Ok(Self {
             folder,
@@ -74,6 +77,9 @@ impl Engine {
     /// The same index, under the configuration that its file now has.
     pub fn reloaded(&self) -> Result<Self> {
         let config = settings::load(&self.folder)?;
+        if config.store.url != self.config.store.url {
+            return Err(Error::Usage("`url` in [store] has changed, which takes a restart".into()));
+        }
         let web =
             if config.fetch == self.config.fetch { self.web.clone() } else { Arc::new(web::Web::new(&config.fetch)) };
         let embedding = if config.embedder == self.config.embedder { self.embedding.clone() } else { Arc::default() };

@@ -72,6 +72,9 @@ impl Engine {
             let pass = Pass { accept_cost: false, waits: false };
             self.embed_pending(pass, watch::channel(false).1, &mut Report::default()).await?;
         }
+        if counts.added + counts.changed + counts.removed > 0 {
+            self.deliver_once().await?;
+        }
         Ok(())
     }
 }

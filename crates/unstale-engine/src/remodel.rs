@@ -65,7 +65,8 @@ impl Engine {
         );
         if let Some(cap) = embed::daily_cap(&self.config.embedder).filter(|cap| tokens as u64 > *cap) {
             let days = (tokens as u64).div_ceil(cap.max(1));
-            notice += &format!("\nWithin `max_tokens` that takes {days} days; to do it now: unstale sync --accept-cost");
+            notice +=
+                &format!("\nWithin `max_tokens` that takes {days} days; to do it now: unstale sync --accept-cost");
         }
         notice += "\nSearch goes on meanwhile. The old vectors are kept, so going back costs only what has changed";
         for sink in &self.config.sinks {
@@ -90,7 +91,9 @@ impl Engine {
     pub(crate) async fn outgoing_embedder(&self, identity: &str) -> std::result::Result<Arc<dyn Embedder>, EmbedError> {
         let beyond_reach = || {
             let cause = "the vectors are still those of";
-            EmbedError::Unavailable(format!("{cause} {identity}, on another server\nRun `unstale sync` to make the new ones"))
+            EmbedError::Unavailable(format!(
+                "{cause} {identity}, on another server\nRun `unstale sync` to make the new ones"
+            ))
         };
         let open = async || {
             let note = self.store.note(&note_of(identity)).await.ok().flatten();

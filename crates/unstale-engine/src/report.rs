@@ -4,6 +4,8 @@ use std::ops::AddAssign;
 
 use serde::Serialize;
 
+use crate::SinkReport;
+
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize)]
 pub struct Counts {
     pub checked: usize,
@@ -63,6 +65,7 @@ pub struct Report {
     pub seconds: f64,
     pub dry_run: bool,
     pub sources: Vec<SourceReport>,
+    pub sinks: Vec<SinkReport>,
     /// Those that belong to no source.
     pub problems: Vec<String>,
     pub notes: Vec<String>,

@@ -144,14 +144,10 @@ impl Engine {
         let Some(model) = self.store.models().await?.active.filter(|model| model.dimensions.is_some()) else {
             return Ok(None);
         };
-        if model.identity != identity {
-            let old = model.identity;
-            return Err(Error::Failed(format!(
-                "the vectors are still those of {old}\nRun `unstale sync` to make the new ones"
-            )));
-        }
         let failed = |error: embed::EmbedError| Error::Failed(self.config.secrets.hide(&error.to_string()));
-        let embedder = self.embedder().await.map_err(failed)?;
+        let is_outgoing = model.identity != identity;
+        let embedder = if is_outgoing { self.outgoing_embedder(&model.identity).await } else { self.embedder().await };
+        let embedder = embedder.map_err(failed)?;
         let vector =
             embedder.embed(&[query.to_owned()], Purpose::Query).await.map_err(failed)?.pop().unwrap_or_default();
         match model.dimensions.filter(|stored| *stored != vector.len()) {

@@ -6,6 +6,7 @@ use std::path::Path;
 
 use unstale_core::config::edit::{self, NewSource};
 use unstale_core::config::{Config, FILE};
+use unstale_store::Store;
 
 use crate::run::recipe_of;
 use crate::{Engine, Error, Result, STORE};
@@ -18,6 +19,17 @@ pub fn load(folder: &Path) -> Result<Config> {
         ))
     };
     parse(&read(folder)?.ok_or_else(missing)?, folder)
+}
+
+/// `.unstale/` is made for either kind of store, as downloads are spooled there.
+pub async fn store(folder: &Path, config: &Config) -> Result<Store> {
+    let Some(url) = &config.store.url else { return Ok(Store::open(&folder.join(STORE)).await?) };
+    if url.expose().contains("${") {
+        config.secrets.require_all().map_err(Error::Usage)?;
+    }
+    // A read-only folder serves a worker that has nothing to spool.
+    let _ = fs::create_dir_all(folder.join(STORE));
+    Ok(Store::connect(url.expose()).await?)
 }
 
 fn read(folder: &Path) -> Result<Option<String>> {

@@ -36,7 +36,9 @@ impl Engine {
         let mut report = self.working(options, async { passes.await.into_iter().collect() }).await?;
         report.sources.sort_by_key(|done| self.config.sources.iter().position(|source| source.name == done.name));
         if let Some(rehearsal) = rehearsal {
-            (report.chunks_embedded, report.tokens_embedded) = rehearsal.cost();
+            let (chunks, tokens) = rehearsal.cost();
+            report.chunks_embedded += chunks;
+            report.tokens_embedded += tokens;
         }
         for paused in self.store.sources().await?.iter().filter(|name| self.config.source(name).is_none()) {
             report.notes.push(format!(
@@ -61,18 +63,30 @@ impl Engine {
         self.config.secrets.require_all().map_err(Error::Usage)?;
         let clock = Instant::now();
         let mut report = Report { dry_run: options.dry_run, ..Report::default() };
+        let remodel = self.announce_remodel().await?;
         let sources = if options.dry_run {
+            (report.chunks_embedded, report.tokens_embedded) = remodel.unwrap_or_default();
             work.await?
         } else {
             self.aim().await?;
-            let (writing, more) = watch::channel(true);
+            let ((writing, more_text), (embedding, more_vectors)) = (watch::channel(true), watch::channel(true));
             let work = async {
                 let sources = work.await;
                 writing.send_replace(false);
                 sources
             };
-            let pass = Pass { accept_cost: options.accept_cost, waits: true };
-            let (sources, ()) = tokio::try_join!(work, self.embed_pending(pass, more, &mut report))?;
+            let embed = async {
+                let pass = Pass { accept_cost: options.accept_cost, waits: true };
+                let embedded = self.embed_pending(pass, more_text, &mut report).await;
+                embedding.send_replace(false);
+                embedded
+            };
+            let (sources, (), mut sinks) = tokio::try_join!(work, embed, self.deliver(more_vectors))?;
+            for sink in &mut sinks {
+                report.notes.append(&mut sink.notes);
+                report.problems.extend(sink.lag.problem());
+            }
+            report.sinks = sinks;
             self.prune().await?;
             sources
         };

@@ -65,13 +65,15 @@ pub struct ScheduleConfig {
 #[derive(Clone, Debug, PartialEq, Deserialize)]
 #[serde(deny_unknown_fields, default)]
 pub struct StoreConfig {
+    /// A PostgreSQL database. Without one, the store is SQLite in `.unstale/`.
+    pub url: Option<Secret>,
     /// How long old versions, tombstones and unused vectors are kept.
     pub retention: Span,
 }
 
 impl Default for StoreConfig {
     fn default() -> Self {
-        Self { retention: Span(DAY * 90) }
+        Self { url: None, retention: Span(DAY * 90) }
     }
 }
 

@@ -81,9 +81,11 @@ impl Auditor<'_> {
     }
 
     async fn rivals_among(&self, rows: Vec<Found>) -> Outcome<Vec<Stray>> {
-        let spelt = |row: &Found| row.url().map(spellings).into_iter().flatten().map(|url| (row.id.clone(), url)).collect();
+        let spelt =
+            |row: &Found| row.url().map(spellings).into_iter().flatten().map(|url| (row.id.clone(), url)).collect();
         let candidates: Vec<_> = rows.iter().flat_map::<Vec<_>, _>(spelt).collect();
-        let ours = self.turn.store.landed(self.turn.name, candidates.iter().map(|(_, url)| url.clone()).collect()).await?;
+        let ours =
+            self.turn.store.landed(self.turn.name, candidates.iter().map(|(_, url)| url.clone()).collect()).await?;
         let matches = candidates.into_iter().zip(ours).filter(|(_, landed)| landed.is_some());
         let mut rivals: Vec<_> = matches.map(|((id, url), _)| Stray { id, url }).collect();
         rivals.dedup_by(|a, b| a.id == b.id);

@@ -54,7 +54,9 @@ pub async fn bind(turn: &Turn<'_>) -> Outcome<Option<Bound>> {
     if let Some(misfit) = misfit {
         let misfit = format!("`{}` {misfit}", config.collection);
         let Some(before) = before.filter(|before| !known && holds.is_none_or(|d| Some(d) == before.dimensions)) else {
-            return Err(Fault::Sink(format!("{misfit}\nSet `collection` to a new name, or use the collection's model")));
+            return Err(Fault::Sink(format!(
+                "{misfit}\nSet `collection` to a new name, or use the collection's model"
+            )));
         };
         let advice = "It still gets removals and new fields, but no new text. Set `collection` to a new name, which \
             fills from stored vectors, then move your application to that and to the new model";

@@ -72,7 +72,8 @@ impl Courier<'_> {
         let mut marked = Vec::new();
         for (at, Delivery { timescale, account, stale }) in deliveries.iter().enumerate() {
             if account.owed && !stale.is_empty() {
-                let former = self.turn.store.former_chunks(account.page, stale.clone(), self.bound.model.id).await?.into_iter();
+                let former =
+                    self.turn.store.former_chunks(account.page, stale.clone(), self.bound.model.id).await?.into_iter();
                 marked.extend(former.filter_map(|chunk| Some((at, self.change(timescale, chunk, true, account)?))));
             }
         }
@@ -134,7 +135,10 @@ impl Courier<'_> {
         rows.dedup_by_key(|(at, _)| *at);
         let owed = |(at, _): &(usize, _)| Account { owed: true, ..deliveries[*at].account.clone() };
         if !rows.is_empty() {
-            self.turn.store.settle(self.turn.name, &self.turn.fence, rows.iter().map(owed).collect(), None, None).await?;
+            self.turn
+                .store
+                .settle(self.turn.name, &self.turn.fence, rows.iter().map(owed).collect(), None, None)
+                .await?;
         }
         Ok(())
     }

@@ -36,13 +36,17 @@ impl SinkLag {
         Some(match &self.error {
             Some(error) if error.contains('\n') => format!("sink `{name}`: {error}"),
             Some(error) if self.pending == 0 => format!("sink `{name}`: {error}\nIt has missed no change so far"),
-            Some(error) => format!("sink `{name}` is {behind} behind: {error}\nNothing is lost: the next sync catches up"),
+            Some(error) => {
+                format!("sink `{name}` is {behind} behind: {error}\nNothing is lost: the next sync catches up")
+            }
             None if self.refused > 0 => format!(
                 "sink `{name}` would not take {}, and keeps any older rows in their place\n{}",
                 plural(self.refused, "page"),
                 self.refusals.join("\n")
             ),
-            None if self.pending > 0 => format!("sink `{name}` is {behind} behind\nEach is delivered once it has its vectors"),
+            None if self.pending > 0 => {
+                format!("sink `{name}` is {behind} behind\nEach is delivered once it has its vectors")
+            }
             None => return None,
         })
     }

@@ -107,7 +107,12 @@ impl Engine {
             // A sink that has only now run out of time is not waited for twice.
             if last || (!reached && !*more.borrow()) {
                 let Line { moved: Moved { written, deleted }, notes, .. } = line;
-                return Ok(SinkReport { lag: self.lag(config).await?, rows_written: written, rows_deleted: deleted, notes });
+                return Ok(SinkReport {
+                    lag: self.lag(config).await?,
+                    rows_written: written,
+                    rows_deleted: deleted,
+                    notes,
+                });
             }
         }
     }

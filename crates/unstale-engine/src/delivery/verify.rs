@@ -45,7 +45,11 @@ impl Engine {
         match turn.verify(mend, &mut verdict).await {
             Ok(()) => {}
             Err(Fault::Sink(cause)) => {
-                verdict.problems.push(format!("sink `{}` was not verified: {}", config.name, self.config.secrets.hide(&cause)));
+                verdict.problems.push(format!(
+                    "sink `{}` was not verified: {}",
+                    config.name,
+                    self.config.secrets.hide(&cause)
+                ));
             }
             Err(Fault::Store(error)) => return Err(error),
         }
@@ -73,7 +77,9 @@ impl Turn<'_> {
             (verdict.rows_written, verdict.rows_deleted) = (line.moved.written, line.moved.deleted);
             let (deleted, left) = auditor.evict(&census.strays).await?;
             verdict.rows_deleted += deleted;
-            verdict.problems.extend((left > 0).then(|| format!("sink `{name}` still has {}", plural(left, "orphaned row"))));
+            verdict
+                .problems
+                .extend((left > 0).then(|| format!("sink `{name}` still has {}", plural(left, "orphaned row"))));
         } else if missing + outdated + orphaned > 0 {
             let harm = match (exists, verdict.found.rows) {
                 (false, _) => format!("has no collection `{}`", self.config.collection),

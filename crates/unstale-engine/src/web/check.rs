@@ -212,7 +212,15 @@ impl Visit {
         }
         let (etag, last_modified, bytes) =
             (reply.etag.clone(), reply.last_modified.clone(), Hash::of(&reply.body).short());
-        let receipt = Receipt { via: via.clone(), answered_by, etag, last_modified, bytes, downloaded: Some(now()) };
+        let receipt = Receipt {
+            via: via.clone(),
+            answered_by,
+            etag,
+            last_modified,
+            bytes,
+            downloaded: Some(now()),
+            dated: false,
+        };
         if comparable && !diverted && bytes == old.bytes && !self.run.options.force {
             return Ok(Outcome::Same(receipt).into());
         }

@@ -131,8 +131,7 @@ impl Visit {
         compute(move || {
             raw.bytes = run.engine.config.secrets.scrub(raw.bytes);
             let body = Body { bytes: &raw.bytes, content_type: raw.content_type.as_deref(), url: &url };
-            let extracted =
-                unstale_extract::extract(body, &run.recipe).map_err(|it| Outcome::Unusable(it.to_string()))?;
+            let extracted = unstale_extract::extract(body, &run.recipe).map_err(|it| it.to_string())?;
             let followed = !(extracted.nofollow && run.source.obey_robots);
             let links =
                 extracted.links.iter().filter(|_| followed).chain(&extracted.canonical).chain(&extracted.refresh);
@@ -142,6 +141,7 @@ impl Visit {
             Ok(Reading { extracted, raw, rendered: false, doubt: None })
         })
         .await
+        .map(|read| read.map_err(Outcome::Unusable))
     }
 
     /// What a page that is not content says of the page that was asked for.

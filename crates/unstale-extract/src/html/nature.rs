@@ -126,8 +126,10 @@ pub fn of(page: &Page, source: &str, document: &Document) -> Nature {
     if is_challenge {
         return Nature::Challenge(vendor.map_or("unknown", |(name, _)| name));
     }
-    let is_hidden = |id| dom.attr(id, "hidden").is_some() || dom.attr(id, "style").is_some_and(|style| style.contains("none"));
-let is_input = |kind: &str| dom.walk(Dom::ROOT, is_hidden).any(|id| dom.tag(id) == "input" && dom.lists(id, "type", kind));
+    let is_hidden =
+        |id| dom.attr(id, "hidden").is_some() || dom.attr(id, "style").is_some_and(|style| style.contains("none"));
+    let is_input =
+        |kind: &str| dom.walk(Dom::ROOT, is_hidden).any(|id| dom.tag(id) == "input" && dom.lists(id, "type", kind));
     let opens_with_login =
         || headings.iter().any(|heading| ["log in to ", "sign in to "].iter().any(|s| heading.starts_with(s)));
     if is_short && is_headed(&NOT_FOUND) {

@@ -140,7 +140,7 @@ async fn the_ledger_is_read_in_stretches_by_source_state_and_url(rig: &Rig) {
     }
     assert_eq!(urls(rig.store.pages_of(SOURCE, "", 4).await.unwrap()), ["/B", "/a-1", "/a/1", "/b"]);
     assert_eq!(rig.store.sample(SOURCE, "/a/", 5).await.unwrap(), ["/a/1"]);
-    assert_eq!(rig.store.known(SOURCE).await.unwrap().iter().filter(|known| known.live).count(), 4);
+    assert_eq!(rig.store.known(SOURCE).await.unwrap().iter().filter(|known| known.state.is_live()).count(), 4);
     assert_eq!(rig.store.made_otherwise(SOURCE, 7).await.unwrap().len(), 4);
     let tally = rig.store.tally(SOURCE).await.unwrap();
     assert_eq!((tally.live, tally.duplicates), (4, 1));

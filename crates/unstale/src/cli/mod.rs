@@ -13,6 +13,7 @@ mod pages;
 mod progress;
 mod search;
 mod show;
+mod simulate;
 mod sources;
 mod summary;
 mod sync;
@@ -78,6 +79,8 @@ enum Command {
     Reprocess(sync::Reprocess),
     /// Compare the store with itself and with each sink
     Verify(verify::Verify),
+    /// Replay a history of changes, and compare scheduling policies at equal cost
+    Simulate(simulate::Simulate),
     /// Print a completion script for a shell
     Completions(manual::Completions),
     /// Print the manual page
@@ -143,6 +146,7 @@ async fn dispatch(command: Command, context: &Context) -> Result<Exit> {
             Command::Reprocess(command) => command.run(context).await,
             Command::Verify(command) => command.run(context).await,
             Command::Completions(command) => command.run(),
+            Command::Simulate(command) => command.run(context).await,
             Command::Man => manual::man(),
         }
     };

@@ -45,12 +45,15 @@ pub struct SearchFlags {
     /// Search the index as it stood then: a date, a time, or a duration ago
     #[arg(long, value_name = "TIME", value_parser = flags::time, conflicts_with = "max_age")]
     as_of: Option<Time>,
+    /// Among passages that match about equally, prefer those published or changed within about this long, such as 30d
+    #[arg(long, value_name = "DURATION", value_parser = flags::duration)]
+    prefer_recent: Option<Duration>,
 }
 
 impl SearchFlags {
     pub fn search(self, words: &[String]) -> unstale_engine::Search {
-        let Self { k, mode, filter: filters, max_age, as_of } = self;
-        unstale_engine::Search { k, mode, filters, max_age, as_of, ..unstale_engine::Search::new(words.join(" ")) }
+        let Self { k, mode, filter: filters, max_age, as_of, prefer_recent } = self;
+        unstale_engine::Search { query: words.join(" "), k, mode, filters, max_age, as_of, prefer_recent }
     }
 }
 

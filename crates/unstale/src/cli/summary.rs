@@ -50,6 +50,15 @@ pub fn lines(report: &Report) -> Vec<String> {
         cost += ". This was a dry run, and nothing was stored";
     }
     lines.push(format!("{:width$}  {}", "", style(cost).dim()));
+    for sink in report.sinks.iter().filter(|sink| sink.rows_written + sink.rows_deleted > 0) {
+        let moved = format!(
+            "sink {}: wrote {}, deleted {}",
+            sink.lag.name,
+            counted(sink.rows_written, "row"),
+            number(sink.rows_deleted)
+        );
+        lines.push(format!("{:width$}  {}", "", plain(&moved).dim()));
+    }
     lines
 }
 

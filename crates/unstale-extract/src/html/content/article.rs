@@ -4,7 +4,7 @@ use url::Url;
 
 use super::measure::share;
 use super::{Chooser, Genre, Hint};
-use crate::html::dom::{Dom, Flow, Id};
+use crate::html::dom::{Dom, Id};
 
 /// The share of its parent's prose that makes an element the body, or a wrapper of it.
 const DOMINANT: f32 = 0.6;
@@ -24,11 +24,21 @@ const HEADLINE_WORDS: usize = 4;
 
 impl Chooser<'_> {
     /// None for a page that has no such body, which is then kept whole.
-    pub(super) fn article_body(&mut self, url: &Url, region: Id, heading: Option<Id>, hints: &[Hint], genre: Genre) -> Option<Id> {
+    pub(super) fn article_body(
+        &mut self,
+        url: &Url,
+        region: Id,
+        heading: Option<Id>,
+        hints: &[Hint],
+        genre: Genre,
+    ) -> Option<Id> {
         let dom = self.dom;
         let is_story = |&id: &Id| {
             let own = self.measures[id];
-            dom.tag(id) == "article" && dom.contains(region, id) && own.prose >= 4 * SHORTEST_BODY && own.code == self.measures[region].code
+            dom.tag(id) == "article"
+                && dom.contains(region, id)
+                && own.prose >= 4 * SHORTEST_BODY
+                && own.code == self.measures[region].code
         };
         let story = heading.and_then(|heading| dom.ancestors(heading).find(is_story)).unwrap_or(region);
         let body = std::iter::successors(Some(story), |&id| self.dominant_child(id, genre)).last()?;
@@ -54,11 +64,17 @@ impl Chooser<'_> {
         let best = self.kept_children(id).max_by_key(|&child| self.measures[child].prose)?;
         let (own, all) = (self.measures[best], self.measures[id]);
         let is_peer = |other: Id| {
-            dom.tag(other) == dom.tag(best) && dom.classes(other).next() == dom.classes(best).next() && self.measures[other].link_share() < 0.3 && share(self.measures[other].prose, own.prose) > if dom.classes(best).next().is_some() { 0.0 } else { 0.15 } && !self.kept(other).any(|node| dom.tag(node) == "h1") };
+            dom.tag(other) == dom.tag(best)
+                && dom.classes(other).next() == dom.classes(best).next()
+                && self.measures[other].link_share() < 0.3
+                && share(self.measures[other].prose, own.prose)
+                    > if dom.classes(best).next().is_some() { 0.0 } else { 0.15 }
+                && !self.kept(other).any(|node| dom.tag(node) == "h1")
+        };
         let belongs = |other: Id| {
             let is_text = is_flow(dom, other) && self.measures[other].prose > 0;
             let is_long = self.measures[other].prose >= LONGEST_ASIDE && self.measures[other].link_share() < UNLINKED;
-is_text || is_long || is_peer(other) || self.kept(other).any(|node| dom.tag(node) == "th")
+            is_text || is_long || is_peer(other) || self.kept(other).any(|node| dom.tag(node) == "th")
         };
         let least = if genre == Genre::Article { DOMINANT } else { 0.8 };
         let stands_out = share(own.prose, all.prose) >= least && own.code == all.code && !is_flow(dom, best);
@@ -73,24 +89,37 @@ is_text || is_long || is_peer(other) || self.kept(other).any(|node| dom.tag(node
         };
         let in_sentence = self.is_in_sentence(id);
         let in_table = matches!(dom.tag(id), "td" | "th");
-        (hint >= Hint::Trimming && hint != Hint::Profile && !in_sentence && !in_table && (hint == Hint::Trimming || self.measures[id].prose == 0)) || is_picture()
+        (hint >= Hint::Trimming
+            && hint != Hint::Profile
+            && !in_sentence
+            && !in_table
+            && (hint == Hint::Trimming || self.measures[id].prose == 0))
+            || is_picture()
     }
 
     fn is_teaser(&self, id: Id, url: &Url) -> bool {
         let (dom, own) = (self.dom, self.measures[id]);
         match dom.tag(id) {
-            "ul" | "div" | "section" | "aside" => own.link_share() > TEASER && own.prose == 0 && !self.states_a_figure(id),
+            "ul" | "div" | "section" | "aside" => {
+                own.link_share() > TEASER && own.prose == 0 && !self.states_a_figure(id)
+            }
             // The headline of another of the site's pages.
             "p" | "h3" | "h4" => {
                 let is_own = |to: &str| !to.starts_with('#') && url.join(to).is_ok_and(|to| to.host() == url.host());
-own.link_share() > TEASER && self.kept(id).filter_map(|node| dom.attr(node, "href")).all(is_own) && {
-    let text = dom.text(id);
-    let is_labelled = text.split_once(": ").is_some_and(|(label, _)| label.split(' ').count() < HEADLINE_WORDS);
-    is_labelled || (dom.tag(id) == "p" && own.unlinked() == 0 && text.split(' ').count() >= HEADLINE_WORDS)
-}
+                own.link_share() > TEASER && self.kept(id).filter_map(|node| dom.attr(node, "href")).all(is_own) && {
+                    let text = dom.text(id);
+                    let is_labelled =
+                        text.split_once(": ").is_some_and(|(label, _)| label.split(' ').count() < HEADLINE_WORDS);
+                    is_labelled
+                        || (dom.tag(id) == "p" && own.unlinked() == 0 && text.split(' ').count() >= HEADLINE_WORDS)
+                }
             }
             // A card that opens over a name.
-            "span" => own.links > 3 && own.link_share() > 0.97 && !self.kept_children(id).any(|child| dom.tag(child) == "span" && self.measures[child].links > 3),
+            "span" => {
+                own.links > 3
+                    && own.link_share() > 0.97
+                    && !self.kept_children(id).any(|child| dom.tag(child) == "span" && self.measures[child].links > 3)
+            }
             _ => false,
         }
     }

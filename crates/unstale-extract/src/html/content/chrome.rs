@@ -41,18 +41,34 @@ impl Chooser<'_> {
             let is_outside = main.is_some_and(|main| !dom.contains(main, id));
             let is_landmark = matches!(dom.tag(id), "nav" | "footer" | "aside");
             let is_most = share(own.prose, page.prose) > MOST && share(own.text, page.text) > 0.3 && !is_outside;
-            let is_most = is_most || (!is_landmark && main.is_some_and(|main| dom.contains(main, id) && share(own.text, chooser.measures[main].text) > MOST));
-let is_titled = holds(id, heading) && (own.prose > 0 || own.link_share() < LINKED);
+            let is_most = is_most
+                || (!is_landmark
+                    && main.is_some_and(|main| {
+                        dom.contains(main, id) && share(own.text, chooser.measures[main].text) > MOST
+                    }));
+            let is_titled = holds(id, heading) && (own.prose > 0 || own.link_share() < LINKED);
             match hints[id] {
                 _ if holds(id, main) || is_titled => false,
                 Hint::Comments => has_comments && !chooser.is_passage(id),
                 Hint::Reviews => genre == Genre::Product && own.prose > 0,
                 _ if is_most && !(is_landmark && own.prose < SHORTEST_COMMENTED) => false,
                 Hint::Advert => true,
-Hint::Aside if genre != Genre::Article && main.is_some() && !is_outside && !is_landmark && chooser.is_text(id) => false,
-Hint::Frame | Hint::Aside => !chooser.is_passage(id),
-                Hint::Profile => genre == Genre::Thread && own.code == 0 && (own.prose == 0 || share(own.prose, page.prose) < LARGEST_SIGNATURE),
-Hint::Doubtful => chooser.is_widget(id),
+                Hint::Aside
+                    if genre != Genre::Article
+                        && main.is_some()
+                        && !is_outside
+                        && !is_landmark
+                        && chooser.is_text(id) =>
+                {
+                    false
+                }
+                Hint::Frame | Hint::Aside => !chooser.is_passage(id),
+                Hint::Profile => {
+                    genre == Genre::Thread
+                        && own.code == 0
+                        && (own.prose == 0 || share(own.prose, page.prose) < LARGEST_SIGNATURE)
+                }
+                Hint::Doubtful => chooser.is_widget(id),
                 _ if dom.tag(id) == "form" => own.prose < LONGEST_FORM_PROSE && asks_about_reader(dom, id),
                 _ => dom.tag(id) == "header" && own.link_share() > LINKED && own.links > 2,
             }
@@ -78,21 +94,25 @@ Hint::Doubtful => chooser.is_widget(id),
         let in_sentence = self.is_in_sentence(id) && own.links <= 1;
         let in_table = matches!(dom.tag(id), "td" | "th" | "tr") && own.links == 0;
         let is_read = own.link_share() < UNLINKED && own.fields == 0 && (own.prose > 0 || self.states_a_figure(id));
-        let following = std::iter::successors(Some(id), |&node| Some(dom.end(node)).filter(|&next| next < dom.end(parent)));
+        let following =
+            std::iter::successors(Some(id), |&node| Some(dom.end(node)).filter(|&next| next < dom.end(parent)));
         let among_paragraphs = || {
             dom.tag(parent) != "body" && dom.children(parent).take(REACH).chain(following.take(REACH)).any(is_paragraph)
         };
         let is_named_only = !matches!(dom.tag(id), "nav" | "footer" | "dialog") && dom.attr(id, "role").is_none();
-        in_sentence || in_table || dom.tag(parent) == "blockquote" || (is_named_only && is_read && (own.code > 0 || among_paragraphs()))
+        in_sentence
+            || in_table
+            || dom.tag(parent) == "blockquote"
+            || (is_named_only && is_read && (own.code > 0 || among_paragraphs()))
     }
 
     /// Sentences, with next to nothing to follow or fill in.
-fn is_text(&self, id: Id) -> bool {
-    let own = self.measures[id];
-    share(own.prose, own.text) > MOST && own.link_share() < UNLINKED / 2.0 && own.fields == 0
-}
+    fn is_text(&self, id: Id) -> bool {
+        let own = self.measures[id];
+        share(own.prose, own.text) > MOST && own.link_share() < UNLINKED / 2.0 && own.fields == 0
+    }
 
-fn is_paragraph(&self, id: Id) -> bool {
+    fn is_paragraph(&self, id: Id) -> bool {
         matches!(self.dom.tag(id), "p" | "pre") && self.measures[id].prose > 0 && !self.dropped[id]
     }
 
@@ -106,7 +126,7 @@ fn is_paragraph(&self, id: Id) -> bool {
         let is_label = own.text < LONGEST_LABEL && !self.states_a_figure(id) && self.dom.heading_level(id).is_none();
         let is_operated = own.link_share() > 0.3 || own.fields > 0 || own.buttons > 0 || is_label;
         let is_offer = own.link_share() < LINKED && own.fields <= MOST_OFFER_FIELDS && self.states_a_figure(id);
-is_operated && !is_offer && share(own.prose, own.text) < 0.5 && !self.is_passage(id)
+        is_operated && !is_offer && share(own.prose, own.text) < 0.5 && !self.is_passage(id)
     }
 
     /// What comes before the title and is no prose leads elsewhere: a menu or a trail that nothing named.

@@ -31,7 +31,9 @@ impl Genre {
         let kind = page.head.meta(&["og:type"]).unwrap_or("").to_ascii_lowercase();
         if count(&["DiscussionForumPosting", "QAPage"]) > 0 {
             Self::Thread
-        } else if kind.ends_with("product") || (kind != "article" && matches!(count(&["Product", "ProductGroup"]), 1..=2)) {
+        } else if kind.ends_with("product")
+            || (kind != "article" && matches!(count(&["Product", "ProductGroup"]), 1..=2))
+        {
             Self::Product
         } else if THREAD_PATHS.iter().any(|part| page.url.path().contains(part)) {
             Self::Thread

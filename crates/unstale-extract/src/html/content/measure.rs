@@ -14,17 +14,19 @@ pub struct Measure {
     pub prose: u32,
     pub links: u32,
     pub code: u32,
-/// Controls to fill in, and to press.
-pub fields: u32,
-pub buttons: u32,
+    /// Controls to fill in, and to press.
+    pub fields: u32,
+    pub buttons: u32,
     /// The text and the linked text that no inner block has claimed.
     loose: (u32, u32),
 }
 
 impl Measure {
-    pub fn unlinked(&self) -> u32 { self.text - self.linked }
+    pub fn unlinked(&self) -> u32 {
+        self.text - self.linked
+    }
 
-pub fn link_share(&self) -> f32 {
+    pub fn link_share(&self) -> f32 {
         share(self.linked, self.text)
     }
 }
@@ -48,10 +50,10 @@ pub fn all(dom: &Dom, lengths: &[u32], dropped: &[bool]) -> Vec<Measure> {
     for id in (1..dom.len()).rev() {
         let mut own = measures[id];
         own.buttons += u32::from(dom.tag(id) == "button");
-match dom.flow(id) {
+        match dom.flow(id) {
             Flow::Text => (own.text, own.loose.0) = (lengths[id], lengths[id]),
             Flow::Unseen => own.fields = u32::from(is_field(dom, id)),
-_ if own.text == 0 => {}
+            _ if own.text == 0 => {}
             Flow::Inline if is_link(dom, id) => {
                 (own.linked, own.loose.1, own.links, own.prose) = (own.text, own.loose.0, 1, own.prose / 2);
             }
@@ -68,8 +70,9 @@ _ if own.text == 0 => {}
         }
         measures[id] = own;
         let parent = &mut measures[dom.parent(id)];
-parent.buttons += own.buttons;
-if !dropped[id] { parent.fields += own.fields;
+        parent.buttons += own.buttons;
+        if !dropped[id] {
+            parent.fields += own.fields;
             parent.text += own.text;
             parent.linked += own.linked;
             parent.prose += own.prose;
@@ -81,7 +84,9 @@ if !dropped[id] { parent.fields += own.fields;
     measures
 }
 
-fn is_field(dom: &Dom, id: Id) -> bool { matches!(dom.tag(id), "input" | "select" | "textarea") && dom.attr(id, "type") != Some("hidden") }
+fn is_field(dom: &Dom, id: Id) -> bool {
+    matches!(dom.tag(id), "input" | "select" | "textarea") && dom.attr(id, "type") != Some("hidden")
+}
 
 fn is_link(dom: &Dom, id: Id) -> bool {
     dom.tag(id) == "a" && dom.attr(id, "href").is_some()

@@ -30,8 +30,8 @@ pub struct Content {
     pub dropped: Vec<bool>,
     /// The heading that is the page's title.
     pub heading: Option<Id>,
-/// An article, a thread or a manual, where a buy button is an example or an advert.
-pub is_text: bool,
+    /// An article, a thread or a manual, where a buy button is an example or an advert.
+    pub is_text: bool,
 }
 
 impl Content {
@@ -49,21 +49,27 @@ impl Content {
             roots.dedup_by(|inner, outer| dom.contains(*outer, *inner));
             roots.retain(|&root| !dom.ancestors(root).any(|outer| ignored.binary_search(&outer).is_ok()));
             roots.iter().for_each(|&root| chooser.dropped[root] = ignored.binary_search(&root).is_ok());
-            return Self { roots, heading: title::heading(page, &chooser.dropped), dropped: chooser.dropped, is_text: false };
+            return Self {
+                roots,
+                heading: title::heading(page, &chooser.dropped),
+                dropped: chooser.dropped,
+                is_text: false,
+            };
         }
         let genre = Genre::of(page);
         let hints = chooser.hints();
         chooser.drop_chrome(&hints, genre, title::heading(page, &chooser.dropped));
         let heading = title::heading(page, &chooser.dropped);
         chooser.drop_prompts(heading);
-let region = chooser.region(heading);
+        let region = chooser.region(heading);
         chooser.drop_repeats(region, genre);
-let root = match genre {
+        let root = match genre {
             Genre::Article | Genre::Post => chooser.article_body(page.url, region, heading, &hints, genre),
             _ => None,
         };
-        let is_text = (genre == Genre::Article && root.is_some()) || genre == Genre::Thread || chooser.measures[region].code > 0;
-let root = root.unwrap_or_else(|| {
+        let is_text =
+            (genre == Genre::Article && root.is_some()) || genre == Genre::Thread || chooser.measures[region].code > 0;
+        let root = root.unwrap_or_else(|| {
             chooser.drop_menus_before(region, heading);
             region
         });
@@ -116,19 +122,21 @@ impl<'a> Chooser<'a> {
     fn hints(&self) -> Vec<Hint> {
         let dom = self.dom;
         let mut hints = vec![Hint::None; dom.len()];
-        let is_exempt = |id: Id| self.dropped[id] || self.measures[id].text == 0 || matches!(dom.tag(id), "" | "pre" | "code");
+        let is_exempt =
+            |id: Id| self.dropped[id] || self.measures[id].text == 0 || matches!(dom.tag(id), "" | "pre" | "code");
         dom.walk(Dom::ROOT, is_exempt).for_each(|id| hints[id] = names::hint(dom, id));
         hints
     }
 
     /// Whether an inline element has words right beside it.
-fn is_in_sentence(&self, id: Id) -> bool {
-    let dom = self.dom;
-    let is_words = |node: Id| dom.parent(node) == dom.parent(id) && dom.own_text(node).contains(char::is_alphanumeric);
-    dom.flow(id) == Flow::Inline && (is_words(id - 1) || (dom.end(id) < dom.len() && is_words(dom.end(id))))
-}
+    fn is_in_sentence(&self, id: Id) -> bool {
+        let dom = self.dom;
+        let is_words =
+            |node: Id| dom.parent(node) == dom.parent(id) && dom.own_text(node).contains(char::is_alphanumeric);
+        dom.flow(id) == Flow::Inline && (is_words(id - 1) || (dom.end(id) < dom.len() && is_words(dom.end(id))))
+    }
 
-fn main(&self) -> Option<Id> {
+    fn main(&self) -> Option<Id> {
         let dom = self.dom;
         let is_main = |&id: &Id| dom.tag(id) == "main" || dom.attr(id, "role") == Some("main");
         dom.walk(Dom::ROOT, |id| self.dropped[id]).filter(is_main).max_by_key(|&id| self.measures[id].text)
@@ -143,9 +151,7 @@ fn main(&self) -> Option<Id> {
         };
         let holds_all = |&id: &Id| {
             let own = self.measures[id];
-            share(own.unlinked(), page.unlinked()) >= 0.85
-                && share(own.text, page.text) >= 0.5
-                && own.code == page.code
+            share(own.unlinked(), page.unlinked()) >= 0.85 && share(own.text, page.text) >= 0.5 && own.code == page.code
         };
         let around_heading = || -> Option<Id> { dom.ancestors(heading?).find(holds_all) };
         self.main().filter(is_whole).or_else(around_heading).unwrap_or(Dom::ROOT)

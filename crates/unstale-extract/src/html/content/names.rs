@@ -10,27 +10,27 @@ pub enum Hint {
     /// Bylines, captions and tags: beside an article's text, but part of any other page's.
     Trimming,
     /// What a forum says about a member: a signature, and counts that change by the hour.
-Profile,
-/// Readers' comments, which on a forum are the content.
+    Profile,
+    /// Readers' comments, which on a forum are the content.
     Comments,
     /// Customers' reviews, which on a product's page are comments.
-Reviews,
-/// A word that chrome often bears, and content sometimes.
+    Reviews,
+    /// A word that chrome often bears, and content sometimes.
     Doubtful,
     /// Sidebars, and teasers for other pages.
     Aside,
     /// Menus and footers.
-Frame,
-Advert,
-/// Dialogs and consent notices.
-Overlay,
+    Frame,
+    Advert,
+    /// Dialogs and consent notices.
+    Overlay,
 }
 
 pub fn hint(dom: &Dom, id: Id) -> Hint {
     let mut hint = match dom.tag(id) {
         "html" | "body" | "main" => return Hint::None,
         "nav" | "footer" | "search" => Hint::Frame,
-"dialog" => Hint::Overlay,
+        "dialog" => Hint::Overlay,
         "aside" => Hint::Aside,
         "figcaption" => Hint::Trimming,
         _ => Hint::None,
@@ -41,8 +41,9 @@ pub fn hint(dom: &Dom, id: Id) -> Hint {
             "role" => match value {
                 "main" => return Hint::None,
                 "dialog" | "alertdialog" => Hint::Overlay,
-"navigation" | "banner" | "contentinfo" | "search" | "menu" | "menubar"
-                | "toolbar" | "tooltip" => Hint::Frame,
+                "navigation" | "banner" | "contentinfo" | "search" | "menu" | "menubar" | "toolbar" | "tooltip" => {
+                    Hint::Frame
+                }
                 "complementary" => Hint::Aside,
                 _ => {
                     is_note |= matches!(value, "note" | "doc-footnote" | "doc-tip");
@@ -72,16 +73,17 @@ fn of_names(names: &str, is_note: &mut bool) -> Hint {
     for name in names.split_ascii_whitespace().filter(|name| !name.contains([':', '[', '/', '.'])) {
         let mut found = Hint::None;
         let mut follows_ad = false;
-let mut buffer = [0; LONGEST_WORD];
+        let mut buffer = [0; LONGEST_WORD];
         for word in words(name).filter(|word| word.len() <= LONGEST_WORD) {
             let lower = &mut buffer[..word.len()];
             lower.copy_from_slice(word);
             lower.make_ascii_lowercase();
             let is_second = std::mem::replace(&mut follows_ad, matches!(&*lower, b"ad" | b"ads"));
-match &*lower {
-b"slot" | b"unit" | b"banner" | b"container" | b"wrapper" if is_second => found = Hint::Advert,
+            match &*lower {
+                b"slot" | b"unit" | b"banner" | b"container" | b"wrapper" if is_second => found = Hint::Advert,
                 // `has-sidebar` and `category-social` describe an element that is something else.
-                b"has" | b"hide" | b"show" | b"with" | b"no" | b"without" | b"category" | b"tag" | b"is" | b"not" | b"enable" => break,
+                b"has" | b"hide" | b"show" | b"with" | b"no" | b"without" | b"category" | b"tag" | b"is" | b"not"
+                | b"enable" => break,
                 b"note" | b"admonition" | b"callout" | b"footnote" | b"warning" | b"tip" | b"caution" | b"notice"
                 | b"onebox" | b"quote" | b"danger" => *is_note = true,
                 word => found = if of_word(word) > found { of_word(word) } else { found },
@@ -108,28 +110,26 @@ fn words(name: &str) -> impl Iterator<Item = &[u8]> {
 
 fn of_word(word: &[u8]) -> Hint {
     match word {
-        b"modal" | b"popup" | b"onetrust" | b"cookiebot" | b"cybot" | b"cookieconsent" | b"consent" | b"gdpr" | b"didomi" | b"usercentrics" | b"truste" => Hint::Overlay,
-b"signature" | b"extras" | b"postprofile" | b"statistics" | b"stats" | b"likes" | b"reputation" | b"avatar" | b"badges" => Hint::Profile,
-b"advert" | b"advertisement" | b"adsbygoogle" | b"adslot" | b"dfp" | b"outbrain" | b"taboola" => Hint::Advert,
-b"reviews" | b"review" => Hint::Reviews,
-b"navbar" | b"navheader" | b"navfooter" | b"navbox" | b"breadcrumb" | b"breadcrumbs" | b"megamenu"
-        | b"submenu" | b"topbar" | b"subnav" | b"sidenav" | b"topnav" | b"pagination" | b"pager"  | b"ad" | b"ads" 
-        | b"sponsored"   | b"sharedaddy"
-        | b"addthis" | b"editsection" | b"skiplink" | b"minicart" | b"noprint" | b"nocontent" => Hint::Frame,
+        b"modal" | b"popup" | b"onetrust" | b"cookiebot" | b"cybot" | b"cookieconsent" | b"consent" | b"gdpr"
+        | b"didomi" | b"usercentrics" | b"truste" => Hint::Overlay,
+        b"signature" | b"extras" | b"postprofile" | b"statistics" | b"stats" | b"likes" | b"reputation" | b"avatar"
+        | b"badges" => Hint::Profile,
+        b"advert" | b"advertisement" | b"adsbygoogle" | b"adslot" | b"dfp" | b"outbrain" | b"taboola" => Hint::Advert,
+        b"reviews" | b"review" => Hint::Reviews,
+        b"navbar" | b"navheader" | b"navfooter" | b"navbox" | b"breadcrumb" | b"breadcrumbs" | b"megamenu"
+        | b"submenu" | b"topbar" | b"subnav" | b"sidenav" | b"topnav" | b"pagination" | b"pager" | b"ad" | b"ads"
+        | b"sponsored" | b"sharedaddy" | b"addthis" | b"editsection" | b"skiplink" | b"minicart" | b"noprint"
+        | b"nocontent" => Hint::Frame,
         b"sidebar" | b"sphinxsidebar" | b"related" | b"relatedposts" | b"recommended" | b"recommendations"
-        | b"trending" | b"popular" | b"newsletter" | b"footer" | b"cookie"  | b"upsell"
-        | b"upsells" | b"crosssell" | b"recirc" | b"rail" | b"drawer" | b"offcanvas"  | b"bio" => {
-            Hint::Aside
-        }
+        | b"trending" | b"popular" | b"newsletter" | b"footer" | b"cookie" | b"upsell" | b"upsells" | b"crosssell"
+        | b"recirc" | b"rail" | b"drawer" | b"offcanvas" | b"bio" => Hint::Aside,
         b"nav" | b"navigation" | b"menu" | b"share" | b"sharing" | b"social" | b"subscribe" | b"subscription"
-        | b"signup" | b"login" | b"promo" | b"toolbar" | b"cookies"  | b"dropdown" | b"filter"
-        | b"filters" | b"facet" | b"facets" | b"copyright" | b"feedback" | b"actions" | b"controls" | b"tags"
-        | b"cart" | b"follow" | b"announcement" | b"tooltip" | b"sort" | b"reactions" | b"wishlist" => Hint::Doubtful,
+        | b"signup" | b"login" | b"promo" | b"toolbar" | b"cookies" | b"dropdown" | b"filter" | b"filters"
+        | b"facet" | b"facets" | b"copyright" | b"feedback" | b"actions" | b"controls" | b"tags" | b"cart"
+        | b"follow" | b"announcement" | b"tooltip" | b"sort" | b"reactions" | b"wishlist" => Hint::Doubtful,
         b"comments" | b"comment" | b"disqus" | b"respond" | b"commentlist" => Hint::Comments,
         b"byline" | b"author" | b"meta" | b"caption" | b"credit" | b"credits" | b"date" | b"timestamp"
-        | b"dateline" | b"gallery" | b"slideshow" | b"cta" | b"toc" | b"disclaimer" | b"disclosure"  => {
-            Hint::Trimming
-        }
+        | b"dateline" | b"gallery" | b"slideshow" | b"cta" | b"toc" | b"disclaimer" | b"disclosure" => Hint::Trimming,
         _ => Hint::None,
     }
 }

@@ -36,7 +36,10 @@ impl Chooser<'_> {
             let own = chooser.measures[id];
             let holds_title = title.is_some_and(|title| chooser.dom.contains(id, title));
             let is_minor = share(own.text, all) < LARGEST_BLOCK && own.code == 0 && !holds_title;
-            is_minor && ((!is_manual && chooser.is_command(id)) || chooser.is_headed_as_teasers(id) || chooser.is_contents(id))
+            is_minor
+                && ((!is_manual && chooser.is_command(id))
+                    || chooser.is_headed_as_teasers(id)
+                    || chooser.is_contents(id))
         });
     }
 
@@ -57,18 +60,23 @@ impl Chooser<'_> {
     }
 
     /// A list of the page's own headings.
-fn is_contents(&self, id: Id) -> bool {
-    let (dom, own) = (self.dom, self.measures[id]);
-    let is_named = || {
-        let names = dom.classes(id).chain(dom.attr(id, "id")).map(|name| name.to_ascii_lowercase());
-        names.into_iter().any(|name| name.ends_with("contents") || name.split(['-', '_']).any(|word| word == "toc"))
-    };
-    let stays = |node: Id| dom.attr(node, "href").is_none_or(|to| to.starts_with('#'));
-    let is_title = |node: Id| dom.tag(node) == "h1";
-    own.links > 0 && own.prose == 0 && own.unlinked() <= LONGEST_HEADING + 4 * own.links && dom.flow(id) == Flow::Block && is_named() && self.kept(id).all(|node| stays(node) && !is_title(node))
-}
+    fn is_contents(&self, id: Id) -> bool {
+        let (dom, own) = (self.dom, self.measures[id]);
+        let is_named = || {
+            let names = dom.classes(id).chain(dom.attr(id, "id")).map(|name| name.to_ascii_lowercase());
+            names.into_iter().any(|name| name.ends_with("contents") || name.split(['-', '_']).any(|word| word == "toc"))
+        };
+        let stays = |node: Id| dom.attr(node, "href").is_none_or(|to| to.starts_with('#'));
+        let is_title = |node: Id| dom.tag(node) == "h1";
+        own.links > 0
+            && own.prose == 0
+            && own.unlinked() <= LONGEST_HEADING + 4 * own.links
+            && dom.flow(id) == Flow::Block
+            && is_named()
+            && self.kept(id).all(|node| stays(node) && !is_title(node))
+    }
 
-fn is_headed_as_teasers(&self, id: Id) -> bool {
+    fn is_headed_as_teasers(&self, id: Id) -> bool {
         /// Nodes from a block's start to its heading.
         const REACH: usize = 10;
         let (dom, own) = (self.dom, self.measures[id]);
@@ -77,8 +85,14 @@ fn is_headed_as_teasers(&self, id: Id) -> bool {
             return false;
         }
         let mut opening = self.kept(id).take(REACH).take_while(|&node| dom.flow(node) != Flow::Text);
-        let Some((heading, level)) = opening.find_map(|node| Some((node, dom.heading_level(node)?))) else { return false };
-        let starts_another = |node: Id| node > heading && dom.heading_level(node).is_some_and(|other| other <= level) && self.measures[node].links == 0;
+        let Some((heading, level)) = opening.find_map(|node| Some((node, dom.heading_level(node)?))) else {
+            return false;
+        };
+        let starts_another = |node: Id| {
+            node > heading
+                && dom.heading_level(node).is_some_and(|other| other <= level)
+                && self.measures[node].links == 0
+        };
         self.measures[heading].text <= LONGEST_HEADING && {
             let said = self.said(heading);
             TEASERS.split('|').any(|start| said.starts_with(start)) && !self.kept(id).any(starts_another)

@@ -28,7 +28,10 @@ impl Chooser<'_> {
                 return false;
             }
             let original = *first.entry(prints[id]).or_insert(id);
-            !dom.contains(original, id) && (genre == Genre::Product || chooser.measures[id].text >= LONGEST_NOTE || dom.attr(original, "class") != dom.attr(id, "class"))
+            !dom.contains(original, id)
+                && (genre == Genre::Product
+                    || chooser.measures[id].text >= LONGEST_NOTE
+                    || dom.attr(original, "class") != dom.attr(id, "class"))
         });
     }
 

@@ -33,9 +33,11 @@ enum Sight {
 pub fn is_unread(dom: &Dom, id: Id, measures: &[Measure]) -> bool {
     let (own, page) = (measures[id], measures[Dom::ROOT]);
     let is_most = share(own.text, page.text) > REVEALED && share(own.prose, page.prose) >= REVEALED;
+    let has_the_title =
+        || share(own.text, page.text) > REVEALED_WITH_TITLE && dom.subtree(id).any(|node| dom.tag(node) == "h1");
     match sight(dom, id) {
         Sight::Seen => false,
-        Sight::Folded => !is_most && !(share(own.text, page.text) > REVEALED_WITH_TITLE && dom.subtree(id).any(|node| dom.tag(node) == "h1")) && !opens(dom, id),
+        Sight::Folded => !(is_most || has_the_title() || opens(dom, id)),
         Sight::Unread => !is_most || own.prose == 0,
     }
 }
@@ -85,17 +87,30 @@ fn opens(dom: &Dom, id: Id) -> bool {
             .any(|value| NAMES.iter().any(|name| value.contains(name)))
     };
     // A server that streams a page sends its late parts hidden, with ids such as `S:4`.
-let is_streamed = dom.attr(id, "id").is_some_and(|name| name.starts_with("S:"));
-let follows_question = || dom.children(dom.parent(id)).take(SMALL).take_while(|&node| node < id).any(|node| dom.subtree(node).take(SMALL).any(|n| dom.own_text(n).trim_end().ends_with('?')));
-dom.flow(id) == Flow::Block && (is_streamed || follows_question() || dom.lists(id, "role", "region") || is_named(id) || is_named(dom.parent(id)))
+    let is_streamed = dom.attr(id, "id").is_some_and(|name| name.starts_with("S:"));
+    let follows_question = || {
+        dom.children(dom.parent(id))
+            .take(SMALL)
+            .take_while(|&node| node < id)
+            .any(|node| dom.subtree(node).take(SMALL).any(|n| dom.own_text(n).trim_end().ends_with('?')))
+    };
+    dom.flow(id) == Flow::Block
+        && (is_streamed
+            || follows_question()
+            || dom.lists(id, "role", "region")
+            || is_named(id)
+            || is_named(dom.parent(id)))
 }
 
 fn is_for_screen_readers(class: &str) -> bool {
-    HIDING.contains(&class) || (!class.contains([':', '[']) && ["srOnly", "ScreenReaderOnly", "screenReader", "isuallyHidden"].iter().any(|name| class.contains(name)))
+    HIDING.contains(&class)
+        || (!class.contains([':', '['])
+            && ["srOnly", "ScreenReaderOnly", "screenReader", "isuallyHidden"].iter().any(|name| class.contains(name)))
 }
 
 fn has_digit(dom: &Dom, id: Id) -> bool {
-    dom.subtree(id).len() <= SMALL && dom.subtree(id).any(|node| dom.own_text(node).contains(|c: char| c.is_ascii_digit()))
+    dom.subtree(id).len() <= SMALL
+        && dom.subtree(id).any(|node| dom.own_text(node).contains(|c: char| c.is_ascii_digit()))
 }
 
 /// A price is often there twice: in pieces for the eye, and whole for a screen reader. The whole one is kept.

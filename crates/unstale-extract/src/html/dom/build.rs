@@ -133,7 +133,7 @@ impl Sink {
         *(if before == 0 { &mut drafts[parent].first } else { &mut drafts[before as usize].next }) = child as u32;
         *(if next == NONE { &mut drafts[parent].last } else { &mut drafts[next].previous }) = child as u32;
         self.spend(depth as usize / LEVELS_PER_STEP);
-self.deepest.set(self.deepest.get().max(depth as usize));
+        self.deepest.set(self.deepest.get().max(depth as usize));
     }
 }
 

@@ -46,23 +46,28 @@ pub(super) fn of(
 ) -> Option<Product> {
     let hints = Hints { currency: recipe.currency.as_deref(), locale: recipe.locale.as_deref() };
     let declared = markup::of(page, title, &hints);
-let button = if content.is_text { None } else { visible::buy_button(page.dom) };
-let is_declared = declared.is_some();
-let mut product = declared.unwrap_or_default();
-let is_offered = is_declared || button.is_some();
-if (is_offered || (!content.is_text && visible::is_in_shop(page.dom))) && let Some(shop) = Shop::new(page.dom, content, title, button) {
-    let stock = shop.availability();
-    // The prices on the page of a product that is gone are those of others.
-    if product.price().is_none() && (button.is_some() || stock.is_none_or(|stock| stock == "InStock")) {
-        let stated = product.fields.get("currency").and_then(Value::as_str);
-        let price = shop.price(&Hints { currency: hints.currency.or(stated), ..hints }, if is_offered { visible::LIKELY } else { visible::CONVINCING });
-        markup::set_price(&mut product, price, None);
+    let button = if content.is_text { None } else { visible::buy_button(page.dom) };
+    let is_declared = declared.is_some();
+    let mut product = declared.unwrap_or_default();
+    let is_offered = is_declared || button.is_some();
+    if (is_offered || (!content.is_text && visible::is_in_shop(page.dom)))
+        && let Some(shop) = Shop::new(page.dom, content, title, button)
+    {
+        let stock = shop.availability();
+        // The prices on the page of a product that is gone are those of others.
+        if product.price().is_none() && (button.is_some() || stock.is_none_or(|stock| stock == "InStock")) {
+            let stated = product.fields.get("currency").and_then(Value::as_str);
+            let price = shop.price(
+                &Hints { currency: hints.currency.or(stated), ..hints },
+                if is_offered { visible::LIKELY } else { visible::CONVINCING },
+            );
+            markup::set_price(&mut product, price, None);
+        }
+        if is_declared || product.price().is_some() {
+            product.offer("availability", stock);
+            product.offer("sku", shop.sku());
+        }
     }
-    if is_declared || product.price().is_some() {
-        product.offer("availability", stock);
-        product.offer("sku", shop.sku());
-    }
-}
     for (name, matches) in overrides {
         overrule(&mut product, name, matches.iter().find_map(|&id| value(page.dom, id, name)), &hints);
     }
@@ -94,7 +99,7 @@ fn overrule(product: &mut Product, name: &str, text: Option<String>, hints: &Hin
 fn value(dom: &Dom, id: Id, field: &str) -> Option<String> {
     let stated = ["content", "datetime"].into_iter().find_map(|name| dom.attr(id, name)).map(collapsed);
     let shown = if field == "price" { visible::tag_text(dom, id) } else { dom.text(id) };
-let text = stated.or_else(|| Some(shown).filter(|text| !text.is_empty()));
+    let text = stated.or_else(|| Some(shown).filter(|text| !text.is_empty()));
     let text =
         text.or_else(|| ["value", "href", "alt"].into_iter().find_map(|name| dom.attr(id, name)).map(collapsed))?;
     (!text.is_empty()).then(|| text[..text.floor_char_boundary(LONGEST_FIELD)].into())

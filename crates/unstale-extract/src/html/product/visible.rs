@@ -58,7 +58,9 @@ pub fn buy_button(dom: &Dom) -> Option<Id> {
             _ => false,
         };
         is_control && dom.subtree(id).len() <= TAG_NODES && {
-            let names = dom.attrs(id).filter(|(name, _)| matches!(*name, "id" | "name" | "value" | "alt" | "class" | "data-type" | "data-action"));
+            let names = dom.attrs(id).filter(|(name, _)| {
+                matches!(*name, "id" | "name" | "value" | "alt" | "class" | "data-type" | "data-action")
+            });
             let said: String = names.map(|(_, value)| value).chain(dom.subtree(id).map(|n| dom.own_text(n))).collect();
             let said = squashed(&said);
             BUYING.split(' ').any(|word| said.contains(word))
@@ -73,10 +75,20 @@ pub fn buy_button(dom: &Dom) -> Option<Id> {
 
 /// Whether the page links to a cart.
 pub fn is_in_shop(dom: &Dom) -> bool {
-    const CARTS: &str = "cart basket warenkorb panier carrito carrello koszyk košík košarica корзина 購物車 购物车 カート 장바구니";
-    let is_cart = |text: &str| text.len() <= TAG_BYTES && text.to_lowercase().split(|c: char| !c.is_alphabetic()).any(|word| CARTS.split(' ').any(|cart| word.ends_with(cart)));
+    const CARTS: &str =
+        "cart basket warenkorb panier carrito carrello koszyk košík košarica корзина 購物車 购物车 カート 장바구니";
+    let is_cart = |text: &str| {
+        text.len() <= TAG_BYTES
+            && text
+                .to_lowercase()
+                .split(|c: char| !c.is_alphabetic())
+                .any(|word| CARTS.split(' ').any(|cart| word.ends_with(cart)))
+    };
     let mut links = (0..dom.len()).filter(|&id| dom.tag(id) == "a");
-    links.any(|id| dom.attr(id, "href").is_some_and(is_cart) || dom.subtree(id).take(TAG_NODES).any(|node| is_cart(dom.own_text(node))))
+    links.any(|id| {
+        dom.attr(id, "href").is_some_and(is_cart)
+            || dom.subtree(id).take(TAG_NODES).any(|node| is_cart(dom.own_text(node)))
+    })
 }
 
 impl<'a> Shop<'a> {
@@ -85,10 +97,15 @@ impl<'a> Shop<'a> {
         let is_left_out = |id: Id| content.dropped[id] || dom.flow(id) == Flow::Unseen;
         content.roots.iter().flat_map(|&root| dom.walk(root, is_left_out)).for_each(|id| shown[id] = true);
         let lengths = (0..dom.len()).map(|id| if shown[id] { dom.own_text(id).trim().len() as u32 } else { 0 });
-        let offsets = lengths.scan(0, |sum, length| { *sum += length; Some(*sum - length) }).collect();
+        let offsets = lengths
+            .scan(0, |sum, length| {
+                *sum += length;
+                Some(*sum - length)
+            })
+            .collect();
         let is_title = |text: &str| text.len() * 2 > title.len() && title.contains(text);
-let named = (0..dom.len()).find(|&id| shown[id] && is_title(dom.own_text(id).trim()));
-Some(Self { dom, shown, offsets, anchor: content.heading.or(named).or(button)? })
+        let named = (0..dom.len()).find(|&id| shown[id] && is_title(dom.own_text(id).trim()));
+        Some(Self { dom, shown, offsets, anchor: content.heading.or(named).or(button)? })
     }
 
     /// From 1 beside the title towards 0. What comes before the title is further than it looks.
@@ -107,7 +124,7 @@ Some(Self { dom, shown, offsets, anchor: content.heading.or(named).or(button)? }
     }
 
     /// The likeliest price, if it scores `least`.
-pub fn price(&self, hints: &Hints, least: f32) -> Option<Price> {
+    pub fn price(&self, hints: &Hints, least: f32) -> Option<Price> {
         let dom = self.dom;
         let mut tags: Vec<(Id, f32, Price)> = Vec::new();
         for id in dom.walk(Dom::ROOT, |id| dom.flow(id) == Flow::Unseen) {
@@ -117,13 +134,19 @@ pub fn price(&self, hints: &Hints, least: f32) -> Option<Price> {
             }
         }
         // A page says its own price more than once.
-        let echoes = |price: &Price| tags.iter().filter(|(_, score, other)| other.amount == price.amount && *score > 1.0).count();
+        let echoes = |price: &Price| {
+            tags.iter().filter(|(_, score, other)| other.amount == price.amount && *score > 1.0).count()
+        };
         let scored = tags.iter().map(|tag| (tag.1 + 0.4 * (echoes(&tag.2).clamp(1, 3) - 1) as f32, tag));
         let (score, (id, _, price)) = scored.rev().max_by(|a, b| a.0.total_cmp(&b.0))?;
-// Tags that are alike and name different prices belong to a catalogue, or to a table of plans.
-let place = |id: Id| (dom.ancestors(id).count(), dom.tag(id), dom.classes(id).next(), dom.classes(dom.parent(id)).next());
-let rivals = tags.iter().filter(|(other, _, rival)| rival.amount != price.amount && self.shown[*other] && place(*other) == place(*id));
-(score >= least && rivals.count() < MOST_RIVALS).then(|| price.clone())
+        // Tags that are alike and name different prices belong to a catalogue, or to a table of plans.
+        let place = |id: Id| {
+            (dom.ancestors(id).count(), dom.tag(id), dom.classes(id).next(), dom.classes(dom.parent(id)).next())
+        };
+        let rivals = tags.iter().filter(|(other, _, rival)| {
+            rival.amount != price.amount && self.shown[*other] && place(*other) == place(*id)
+        });
+        (score >= least && rivals.count() < MOST_RIVALS).then(|| price.clone())
     }
 
     /// The smallest element around a number that makes it an amount of money, and how likely it is the price.
@@ -149,10 +172,13 @@ let rivals = tags.iter().filter(|(other, _, rival)| rival.amount != price.amount
         let is_named = |list: &str| list.split(' ').any(|word| names.contains(word));
         let around = || dom.ancestors(number).take(6);
         let is_struck = around().any(|node| {
-            matches!(dom.tag(node), "del" | "s" | "strike") || dom.attr(node, "style").is_some_and(|s| s.contains("line-through"))
+            matches!(dom.tag(node), "del" | "s" | "strike")
+                || dom.attr(node, "style").is_some_and(|s| s.contains("line-through"))
         });
         let is_aside = lower.starts_with(['(', '+', '-'])
-            || lower.split(|c: char| !c.is_alphabetic()).any(|word| NOT_PAID_WORDS.split(' ').any(|known| known == word));
+            || lower
+                .split(|c: char| !c.is_alphabetic())
+                .any(|word| NOT_PAID_WORDS.split(' ').any(|known| known == word));
         let leads_away = around().any(|node| dom.attr(node, "href").is_some_and(|to| !to.starts_with(['#', 'j'])));
         let signs = [
             (is_named("price prix preis prezzo precio preco cena amount"), 2.0),
@@ -171,9 +197,13 @@ let rivals = tags.iter().filter(|(other, _, rival)| rival.amount != price.amount
         let dom = self.dom;
         let is_notice = |&id: &Id| {
             let is_named = |(name, value): (&str, &str)| {
-                matches!(name, "class" | "id") && ["stock", "Stock", "vailability"].iter().any(|word| value.contains(word))
+                matches!(name, "class" | "id")
+                    && ["stock", "Stock", "vailability"].iter().any(|word| value.contains(word))
             };
-            self.shown[id] && dom.subtree(id).len() <= 2 * TAG_NODES && self.nearness(id) > 0.2 && dom.attrs(id).any(is_named)
+            self.shown[id]
+                && dom.subtree(id).len() <= 2 * TAG_NODES
+                && self.nearness(id) > 0.2
+                && dom.attrs(id).any(is_named)
         };
         let said = |id: Id| availability(dom.text_without(id, |node| !self.shown[node]).split('.').next()?);
         let mut notices = (0..dom.len()).filter(is_notice).filter_map(said);
@@ -188,11 +218,15 @@ let rivals = tags.iter().filter(|(other, _, rival)| rival.amount != price.amount
         let texts = (0..dom.len()).filter(|&id| self.shown[id]).map(|id| dom.own_text(id).trim());
         let texts: Vec<&str> = texts.filter(|text| text.contains(char::is_alphanumeric)).collect();
         texts.iter().enumerate().filter(|(_, text)| text.len() <= TAG_BYTES).find_map(|(place, text)| {
-            let (label, rest) = text.split_once([':', '：', '#']).or(text.rsplit_once(' ').filter(|(_, last)| last.contains(char::is_numeric))).unwrap_or((text, ""));
+            let (label, rest) = text
+                .split_once([':', '：', '#'])
+                .or(text.rsplit_once(' ').filter(|(_, last)| last.contains(char::is_numeric)))
+                .unwrap_or((text, ""));
             let label = squashed(label);
             let rest = if rest.contains(char::is_alphanumeric) { rest } else { texts.get(place + 1)? };
             let number = rest.trim_matches(|c: char| !c.is_alphanumeric());
-            let is_number = (4..=LONGEST).contains(&number.len()) && number.contains(char::is_numeric) && !number.contains(' ');
+            let is_number =
+                (4..=LONGEST).contains(&number.len()) && number.contains(char::is_numeric) && !number.contains(' ');
             (is_number && NUMBER_LABELS.split(' ').any(|known| known == label)).then(|| number.into())
         })
     }
