@@ -71,8 +71,9 @@ class PostgresRelay(Relay):
             while True:
                 client, server = self.listener.accept()[0], socket.create_connection(self.upstream)
                 writing = threading.Event()
+                for end in (client, server):
+                    end.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
                 for source, target in ((client, server), (server, client)):
-                    target.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
                     arguments = (source, target, source is client, writing)
                     threading.Thread(target=self.pump, args=arguments, daemon=True).start()
 

@@ -67,7 +67,7 @@ pub struct Write {
     pub text: Text,
     pub raw: Option<Raw>,
     pub change: Option<Logged>,
-    /// Replaces what was staged for the page.
+    /// Replaces what was staged for the page, if this write comes of a check.
     pub staged: Option<Staged>,
 }
 

@@ -128,6 +128,11 @@ impl PathRules {
         Ok(Self { include: compile(include)?, exclude: compile(exclude)? })
     }
 
+    /// The globs of `include` and of `exclude`, as written.
+    pub fn globs(&self) -> [Vec<&str>; 2] {
+        [&self.include, &self.exclude].map(|globs| globs.iter().map(|(text, _)| text.as_str()).collect())
+    }
+
     /// Why this path is left out, if it is.
     pub fn refusal(&self, path: &str) -> Option<String> {
         if let Some(glob) = self.excluded_by(path) {

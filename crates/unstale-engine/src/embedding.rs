@@ -22,7 +22,7 @@ const MOST_REJECTED: usize = 16;
 pub struct Embedding {
     embedder: OnceCell<Arc<dyn Embedder>>,
     pub outgoing: remodel::Outgoing,
-    queued: Notify,
+    pub queued: Notify,
 }
 
 impl Embedding {

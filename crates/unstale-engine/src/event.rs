@@ -25,6 +25,8 @@ pub enum Event<'a> {
         done: u64,
         total: Option<u64>,
     },
+    /// A daemon's pass or round found something.
+    Done(&'a crate::SourceReport),
     /// Something to say now, such as why nothing seems to happen.
     Notice(&'a str),
 }

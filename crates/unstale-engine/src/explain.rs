@@ -3,6 +3,7 @@
 use serde::Serialize;
 use unstale_core::config::{Location, Source};
 use unstale_core::page::{Page, State, Via};
+use unstale_core::schedule::Rhythm;
 use unstale_core::time::roughly;
 use url::Url;
 
@@ -83,7 +84,12 @@ impl Engine {
                 reasons.push("That is past `withhold_after`, so it is hidden until a check succeeds.".into());
             }
         }
-        reasons.extend(page.next_scan.map(|next| format!("Its next check is due in {}.", roughly(next.since(now())))));
+        let when = match page.next_scan {
+            Some(next) if next > now() => format!("Its next check is in {}", roughly(next.since(now()))),
+            Some(_) => "Its next check is due now".into(),
+            None => "It has no check of its own".into(),
+        };
+        reasons.push(format!("{when}: {}.", Rhythm::explain(page)));
         Ok(reasons)
     }
 
@@ -91,6 +97,7 @@ impl Engine {
         let parsed = Url::parse(url).ok().filter(unstale_core::scope::is_web);
         Ok(match (&source.location, parsed) {
             (Location::Path(path), _) => format!("{} had no such file or record at the last sync", path.display()),
+            (Location::Stream { .. } | Location::Pushed, _) => "no such record has come".into(),
             (_, None) => "it is not a web address; write it in full, from https://".into(),
             (_, Some(url)) => web::absence(self, source, &url).await?,
         })

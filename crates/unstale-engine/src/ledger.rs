@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 use tokio::sync::mpsc;
 use unstale_core::page::{Change, Page, State};
-use unstale_core::time::{DAY, HOUR};
+use unstale_core::schedule::Timescale;
 use unstale_core::{Fields, Hash, Served, Time, scope};
 use unstale_store::{ChangeQuery, PageQuery};
 use url::Url;
@@ -128,12 +128,8 @@ impl Engine {
 
     pub(crate) fn record(&self, page: Page) -> PageRecord {
         let source = self.config.source(&page.source);
-        let timescale = match page.next_scan.map(|next| next.since(page.last_tried)) {
-            Some(interval) if interval < HOUR * 5 => "hourly",
-            Some(interval) if interval < HOUR * 64 => "daily",
-            Some(interval) if interval < DAY * 15 => "weekly",
-            _ => "monthly",
-        };
+        let interval = page.next_scan.map(|next| next.since(page.last_tried)).or(source.map(|source| source.max_age));
+        let timescale = interval.map_or(Timescale::Monthly, Timescale::nearest).name();
         PageRecord {
             id: page.id,
             state: page.shown_state(),

@@ -1,6 +1,8 @@
 //! The loops that join fetching, deciding and storing. They hold no SQL and no HTTP client of their own.
 
+mod ask;
 mod clock;
+mod daemon;
 mod delivery;
 mod embedding;
 mod error;
@@ -10,33 +12,49 @@ mod export;
 mod files;
 mod lease;
 mod ledger;
-mod pace;
+mod migrate;
+mod notify;
+mod peers;
 mod recency;
 mod recheck;
 pub mod records;
 mod remodel;
+mod remove;
 mod report;
 mod reprocess;
+mod requests;
 mod run;
+mod schedule;
 mod search;
 mod settings;
+mod status;
+mod stream;
 mod sync;
 mod web;
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+pub use ask::{Answer, Citation};
 pub use clock::now;
+pub use daemon::Daemon;
 pub use delivery::{Differences, Mend, SinkLag, SinkReport, SinkVerdict};
 pub use error::{Error, Result};
 pub use event::{Event, Observer};
 pub use explain::Explanation;
 pub use export::{ExportFormat, Exported};
 pub use ledger::{Format, PageRecord};
+pub use notify::NotifyLag;
 pub use report::{Counts, Report, SourceReport};
+pub use requests::Pushed;
+pub use schedule::Shard;
 pub use search::{Found, Hit, Mode, Search};
+pub use status::{History, SourceStatus, Status};
 pub use sync::Options;
 use unstale_core::config::{Config, Source};
+pub use unstale_net::chat::Tool;
+use unstale_net::live::Live;
+pub use unstale_net::webhook::is_signed;
 use unstale_store::Store;
 pub use unstale_store::{ChangeQuery, PageQuery};
 pub use web::extract_one;
@@ -52,6 +70,12 @@ pub struct Engine {
     web: Arc<web::Web>,
     embedding: Arc<embedding::Embedding>,
     rechecks: Arc<recheck::Rechecks>,
+    lives: Arc<[Live]>,
+    schedules: Arc<schedule::Schedules>,
+    /// Rung when a check is requested in this process.
+    requested: Arc<tokio::sync::Notify>,
+    /// Of the text of `unstale.toml`.
+    stamp: unstale_core::Hash,
     observer: Observer,
 }
 
@@ -60,30 +84,42 @@ impl Engine {
     pub async fn open(folder: &Path, observer: Observer) -> Result<Self> {
         let folder =
             std::path::absolute(folder).map_err(|error| Error::Usage(format!("{}: {error}", folder.display())))?;
-        let config = settings::load(&folder)?;
+        let (config, stamp) = settings::load(&folder)?;
         let store = settings::store(&folder, &config).await?;
         let web = Arc::new(web::Web::new(&config.fetch));
         Ok(Self {
             folder,
+            lives: ask::lives(&config),
             config: config.into(),
             store,
             web,
             embedding: Arc::default(),
             rechecks: Arc::default(),
+            schedules: Arc::default(),
+            requested: Arc::default(),
+            stamp,
             observer,
         })
     }
 
     /// The same index, under the configuration that its file now has.
     pub fn reloaded(&self) -> Result<Self> {
-        let config = settings::load(&self.folder)?;
+        let (config, stamp) = settings::load(&self.folder)?;
         if config.store.url != self.config.store.url {
             return Err(Error::Usage("`url` in [store] has changed, which takes a restart".into()));
         }
         let web =
             if config.fetch == self.config.fetch { self.web.clone() } else { Arc::new(web::Web::new(&config.fetch)) };
         let embedding = if config.embedder == self.config.embedder { self.embedding.clone() } else { Arc::default() };
-        Ok(Self { config: config.into(), web, embedding, ..self.clone() })
+        Ok(Self {
+            lives: ask::lives(&config),
+            config: config.into(),
+            web,
+            embedding,
+            stamp,
+            schedules: Arc::default(),
+            ..self.clone()
+        })
     }
 
     pub fn config(&self) -> &Config {

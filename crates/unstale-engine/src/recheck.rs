@@ -9,7 +9,7 @@ use unstale_core::config::{Location, Source};
 
 use crate::embedding::Pass;
 use crate::run::{Run, locked};
-use crate::web::{self, Urgency};
+use crate::web::{Spot, Urgency};
 use crate::{Engine, Error, Options, Report, Result, SourceReport, lease, records, sync};
 
 type Turn = tokio::sync::Mutex<()>;
@@ -41,7 +41,11 @@ impl Engine {
     ) -> Result<SourceReport> {
         self.config.secrets.require_all().map_err(Error::Usage)?;
         self.aim().await?;
-        if matches!(source.location, Location::Path(_)) || records::is_delivered(self, source).await? {
+        self.enrol_receivers().await?;
+        if matches!(source.location, Location::Stream { .. }) {
+            return crate::stream::catch_up(self, source, &Options::default()).await;
+        }
+        if !source.is_on_the_web() || records::is_delivered(self, source).await? {
             let Some(held) = self.try_lease(&lease::of_source(&source.name)).await? else {
                 return Ok(SourceReport { name: source.name.clone(), ..SourceReport::default() });
             };
@@ -49,7 +53,9 @@ impl Engine {
                 .await;
         }
         let run = Run::start(self, source, &Options::default(), None, None).await?;
-        web::check(&run, urls, urgency).await?;
+        let mut spot = Spot::begin(&run, urgency).await?;
+        spot.check(self.store.pages_at(&source.name, urls).await?).await?;
+        spot.conclude().await?;
         run.finish().await
     }
 

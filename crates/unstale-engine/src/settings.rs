@@ -4,21 +4,24 @@ use std::fs::{self, File};
 use std::io::{self, ErrorKind, Write};
 use std::path::Path;
 
+use unstale_core::Hash;
 use unstale_core::config::edit::{self, NewSource};
-use unstale_core::config::{Config, FILE};
+use unstale_core::config::{Config, FILE, Location, Source, web_url};
 use unstale_store::Store;
 
 use crate::run::recipe_of;
 use crate::{Engine, Error, Result, STORE};
 
-pub fn load(folder: &Path) -> Result<Config> {
+/// The configuration, and the hash of its text.
+pub fn load(folder: &Path) -> Result<(Config, Hash)> {
     let missing = || {
         Error::Usage(format!(
             "there is no index in {}: it has no {FILE}\nStart one with `unstale add URL`, or name its folder with --dir",
             folder.display()
         ))
     };
-    parse(&read(folder)?.ok_or_else(missing)?, folder)
+    let text = read(folder)?.ok_or_else(missing)?;
+    Ok((parse(&text, folder)?, Hash::of(&text)))
 }
 
 /// `.unstale/` is made for either kind of store, as downloads are spooled there.
@@ -65,6 +68,42 @@ impl Engine {
             )));
         }
         rewrite(folder, |text| edit::add(text, source))
+    }
+
+    /// As [`Self::add_source`], for a site that an agent names: on a public host, and with a cap on its pages.
+    pub async fn add_public_site(&self, url: &str, name: Option<&str>, max_pages: u32) -> Result<String> {
+        let url = web_url(url).map_err(Error::Usage)?;
+        // `${NAME}` would be filled from the environment, and sent to the site.
+        if url.authority().contains('@') || url.as_str().contains("${") || name.is_some_and(|name| name.contains("${"))
+        {
+            return Err(Error::Usage("give a plain URL, with no login and no ${VARIABLE}".into()));
+        }
+        if !unstale_net::is_public(&url).await {
+            return Err(Error::Usage(format!(
+                "{} is not a public host; its owner can add it with `unstale add`",
+                url.authority()
+            )));
+        }
+        let is_same = |source: &&Source| source.location == Location::Site(url.clone());
+        if let Some(source) = self.config.sources.iter().find(is_same) {
+            return Ok(source.name.clone());
+        }
+        let (name, target, max_pages) = (name.map(Into::into), url.into(), Some(max_pages));
+        Self::add_source(
+            &self.folder,
+            &NewSource { name, target, max_pages, public_only: true, ..NewSource::default() },
+        )
+    }
+
+    /// The hash of the file's text now.
+    pub(crate) fn present_stamp(&self) -> Option<Hash> {
+        read(&self.folder).ok().flatten().map(Hash::of)
+    }
+
+    /// Whether the file has since been edited into a sound one that lacks this source. Work on it would undo its removal.
+    pub(crate) fn has_dropped(&self, source: &str) -> bool {
+        self.present_stamp() != Some(self.stamp)
+            && load(&self.folder).is_ok_and(|(config, _)| config.source(source).is_none())
     }
 
     pub(crate) fn forget_source(&self, name: &str) -> Result<()> {

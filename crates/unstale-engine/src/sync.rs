@@ -3,17 +3,16 @@
 use std::sync::Arc;
 use std::time::Instant;
 
-use futures_util::{StreamExt, stream};
+use futures_util::{FutureExt, StreamExt, stream};
 use tokio::sync::watch;
 use unstale_core::Time;
 use unstale_core::config::{Location, Source};
-use unstale_core::page::Page;
-use unstale_core::plan::{self, Absence, Staged};
+
 use unstale_core::time::DAY;
 
-use crate::embedding::Pass;
 use crate::run::{Rehearsal, Run};
-use crate::{Engine, Error, Report, Result, SourceReport, files, lease, now, records, reprocess, web};
+use crate::schedule::{self, Pass, Shard};
+use crate::{Engine, Error, Report, Result, SourceReport, embedding, files, lease, now, records, reprocess, web};
 
 const SOURCES_AT_ONCE: usize = 8;
 
@@ -24,16 +23,49 @@ pub struct Options {
     pub dry_run: bool,
     pub accept_removals: bool,
     pub accept_cost: bool,
+    /// Only what the schedule asks for.
+    pub due: bool,
+    pub shard: Option<Shard>,
+    /// The machine may be offline, so a host that cannot be reached counts against no page.
+    pub roaming: bool,
+}
+
+/// One attempt at one source.
+struct Turn<'a> {
+    options: &'a Options,
+    rehearsal: Option<Arc<Rehearsal>>,
+    /// When the sync began.
+    began: Time,
+    /// Waits for a process that has the source.
+    waits: bool,
 }
 
 impl Engine {
     /// Checks every page of these sources, or of all.
     pub async fn sync(&self, names: &[String], options: &Options) -> Result<Report> {
-        let sources = self.chosen(names)?;
-        let rehearsal = options.dry_run.then(Arc::<Rehearsal>::default);
-        let passes = sources.into_iter().map(|source| self.sync_source(source, options, rehearsal.clone()));
-        let passes = stream::iter(passes.collect::<Vec<_>>()).buffer_unordered(SOURCES_AT_ONCE).collect::<Vec<_>>();
-        let mut report = self.working(options, async { passes.await.into_iter().collect() }).await?;
+        let mut sources = self.chosen(names)?;
+        sources.retain(|source| options.shard.is_none_or(|shard| shard.includes(source)));
+        let (rehearsal, began) = (options.dry_run.then(Arc::<Rehearsal>::default), now());
+        let work = async {
+            let (mut reports, mut waiting) = (Vec::new(), sources);
+            // Sources that another process has are left for last, so that several syncs share the work.
+            for waits in [false, true] {
+                let turns = std::mem::take(&mut waiting).into_iter().map(|source| {
+                    let turn = Turn { options, rehearsal: rehearsal.clone(), began, waits };
+                    self.sync_source(source, turn).map(move |done| (source, done))
+                });
+                for (source, done) in
+                    stream::iter(turns.collect::<Vec<_>>()).buffer_unordered(SOURCES_AT_ONCE).collect::<Vec<_>>().await
+                {
+                    match done? {
+                        Some(report) => reports.push(report),
+                        None => waiting.push(source),
+                    }
+                }
+            }
+            Ok(reports)
+        };
+        let mut report = self.working(options, work).await?;
         report.sources.sort_by_key(|done| self.config.sources.iter().position(|source| source.name == done.name));
         if let Some(rehearsal) = rehearsal {
             let (chunks, tokens) = rehearsal.cost();
@@ -69,16 +101,18 @@ impl Engine {
             work.await?
         } else {
             self.aim().await?;
-            let ((writing, more_text), (embedding, more_vectors)) = (watch::channel(true), watch::channel(true));
+            self.enrol_receivers().await?;
+            let presence = self.show_presence().await?;
+            let ((writing, more_text), (filling, more_vectors)) = (watch::channel(true), watch::channel(true));
             let work = async {
                 let sources = work.await;
                 writing.send_replace(false);
                 sources
             };
             let embed = async {
-                let pass = Pass { accept_cost: options.accept_cost, waits: true };
+                let pass = embedding::Pass { accept_cost: options.accept_cost, waits: true };
                 let embedded = self.embed_pending(pass, more_text, &mut report).await;
-                embedding.send_replace(false);
+                filling.send_replace(false);
                 embedded
             };
             let (sources, (), mut sinks) = tokio::try_join!(work, embed, self.deliver(more_vectors))?;
@@ -87,6 +121,8 @@ impl Engine {
                 report.problems.extend(sink.lag.problem());
             }
             report.sinks = sinks;
+            report.problems.extend(self.notify().await?);
+            report.notes.extend(presence.end().await?);
             self.prune().await?;
             sources
         };
@@ -95,45 +131,60 @@ impl Engine {
         Ok(report)
     }
 
+    /// `None` if another process has the source, and this turn does not wait.
     async fn sync_source(
         &self,
         source: &Source,
-        options: &Options,
-        rehearsal: Option<Arc<Rehearsal>>,
-    ) -> Result<SourceReport> {
-        let held = if options.dry_run { None } else { Some(self.lease(&lease::of_source(&source.name)).await?) };
-        let run = Run::start(self, source, options, held.as_ref().map(lease::Held::fence), rehearsal).await?;
-        full_pass(&run).await
-    }
-
-    /// Drops a source from the file, and its pages from the index.
-    pub async fn remove(&self, name: &str) -> Result<Report> {
-        if self.config.source(name).is_none() && !self.store.sources().await?.iter().any(|known| known == name) {
-            return Err(self.no_source(name));
-        }
-        let work = async {
-            let held = self.lease(&lease::of_source(name)).await?;
-            self.forget_source(name)?;
-            let mut report = SourceReport { name: name.to_owned(), ..SourceReport::default() };
-            let mut after = String::new();
-            loop {
-                let pages = self.store.pages_of(name, &after, 512).await?;
-                let Some(last) = pages.last().map(|page| page.url.clone()) else { break };
-                let batch = unstale_store::Batch::of(pages.into_iter().filter(Page::is_live).map(dropped))?;
-                let committed =
-                    self.store.commit(unstale_store::Batch { fence: Some(held.fence()), ..batch }, now()).await?;
-                report.counts.removed += committed.removed;
-                if committed.refused.is_empty() {
-                    after = last;
-                }
-            }
-            self.store.undeclare(name).await?;
-            Ok(vec![report])
+        Turn { options, rehearsal, began, waits }: Turn<'_>,
+    ) -> Result<Option<SourceReport>> {
+        let idle = |note: Option<&str>| SourceReport {
+            name: source.name.clone(),
+            notes: note.into_iter().map(Into::into).collect(),
+            ..SourceReport::default()
         };
-        self.config.secrets.require_all().map_err(Error::Usage)?;
-        // Done first, so that nothing is embedded for pages that are about to go.
-        let done: Result<_> = work.await;
-        self.working(&Options::default(), async { done }).await
+        if matches!(source.location, Location::Stream { .. }) {
+            return crate::stream::catch_up(self, source, options).await.map(Some);
+        }
+        let name = lease::of_source(&source.name);
+        let is_shared = options.shard.is_some() && Shard::divides(source);
+        let held = match waits {
+            _ if options.dry_run => None,
+            true if options.due && !is_shared => return Ok(Some(idle(Some("another unstale is checking it")))),
+            true => Some(self.lease(&name).await?),
+            false => match self.try_lease(&name).await? {
+                None => return Ok(None),
+                held => held,
+            },
+        };
+        let last = Pass::last(self, source, options.shard).await?;
+        if last.started > began && !(options.force || options.accept_removals || options.due) {
+            return Ok(Some(SourceReport {
+                problems: last.problems,
+                ..idle(Some("another unstale checked it meanwhile"))
+            }));
+        }
+        let run = Run::start(self, source, options, held.as_ref().map(lease::Held::fence), rehearsal).await?;
+        let requests = if options.dry_run || is_shared {
+            Vec::new()
+        } else {
+            self.store.requests(&source.name, usize::MAX).await?
+        };
+        let is_whole = !options.due
+            || last.due(source).is_some_and(|due| due <= now())
+            || requests.iter().any(|it| it.url.is_none());
+        let report = if is_whole {
+            full_pass(&run).await?
+        } else {
+            if last.next.is_none() {
+                crate::requests::check(&run, &requests).await?;
+                run.round(None).await?;
+            }
+            run.finish().await?
+        };
+        if !requests.is_empty() {
+            self.store.fulfil(&source.name, requests).await?;
+        }
+        Ok(Some(report))
     }
 
     /// What the store finds wrong with itself.
@@ -156,20 +207,28 @@ impl Engine {
 /// Finds and checks every page of the run's source, then decides what was staged.
 pub(crate) async fn full_pass(run: &Arc<Run>) -> Result<SourceReport> {
     let is_delivered = records::is_delivered(&run.engine, &run.source).await?;
-    let recipe = if is_delivered { records::Normaliser::new(&run.source).recipe() } else { run.recipe_id };
+    let recipe = if is_delivered || run.source.location == Location::Pushed {
+        records::Normaliser::new(&run.source).recipe()
+    } else {
+        run.recipe_id
+    };
     reprocess::outdated(run, recipe).await?;
     match &run.source.location {
         _ if is_delivered => records::sync(run).await?,
         Location::Path(path) => files::sync(run, path).await?,
         Location::Site(_) | Location::Urls(_) | Location::UrlsFile(_) => web::sync(run).await?,
+        Location::Stream { .. } | Location::Pushed => {}
     }
     run.flush().await?;
-    let tally = run.engine.store.tally(&run.source.name).await?;
+    let (engine, source) = (&run.engine, &run.source);
+    let tally = engine.store.tally(&source.name).await?;
     run.count(|counts| (counts.pages, counts.duplicates) = (tally.live, tally.duplicates));
-    run.finish().await
-}
-
-fn dropped(page: Page) -> plan::Write {
-    let absence = Absence { reason: "its source was removed".into(), moved_to: None };
-    plan::release(Page { last_tried: now(), ..page }, None, Staged::Removal(absence))
+    if run.is_dry() {
+        return run.finish().await;
+    }
+    let is_whole = !source.is_on_the_web() || records::is_delivered(engine, source).await?;
+    schedule::keep_pace(run, (!is_whole).then_some(tally.live)).await?;
+    let report = run.finish().await?;
+    Pass::record(engine, source, run.options.shard, run.started, is_whole, &report).await?;
+    Ok(report)
 }

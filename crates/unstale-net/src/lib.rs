@@ -10,6 +10,8 @@ pub mod live;
 mod provider;
 pub mod sink;
 pub mod stream;
+pub mod webhook;
 
 pub use client::{client_builder, is_loopback, root_cause};
+pub use fetch::is_public;
 pub use unstale_postgres as postgres;

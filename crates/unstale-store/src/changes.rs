@@ -14,6 +14,8 @@ const EVERY_SOURCE: &str = "WITH RECURSIVE named (name) AS (SELECT min(source) F
 #[derive(Clone, Debug, Default)]
 pub struct ChangeQuery {
     pub after: i64,
+    /// Only those with a lower `seq`.
+    pub before: Option<i64>,
     pub since: Option<Time>,
     pub url: Option<String>,
     pub source: Option<String>,
@@ -24,7 +26,7 @@ pub struct ChangeQuery {
 
 impl Store {
     pub async fn changes(&self, query: ChangeQuery) -> Result<Vec<Change>> {
-        let ChangeQuery { after, since, url, source, newest, limit } = query;
+        let ChangeQuery { after, before, since, url, source, newest, limit } = query;
         let order = if newest { "DESC" } else { "" };
         // One page's changes are found through the page. All others are read in the log's order.
         let (tables, page) = match url {
@@ -34,7 +36,7 @@ impl Store {
         let sql = format!(
             "SELECT c.seq, c.at, c.kind, p.url, p.source, p.title, c.diff, c.fields, c.version
             FROM {tables}
-            WHERE p.id = c.page AND c.seq > ?1 AND c.at + 0 >= ?2 AND {page} AND p.source = coalesce(?4, p.source)
+            WHERE p.id = c.page AND c.seq > ?1 AND c.seq < ?6 AND c.at + 0 >= ?2 AND {page} AND p.source = coalesce(?4, p.source)
             ORDER BY c.seq {order} LIMIT ?5"
         );
         self.read(move |db| {
@@ -45,14 +47,17 @@ impl Store {
                 None => Some(after),
             }
             .map_or(i64::MAX, |first| first.max(after));
-            let rows =
-                db.all(&sql, values![after, since.map_or(i64::MIN, |time| time.0), url, source, limit], change_at)?;
+            let rows = db.all(
+                &sql,
+                values![after, since.map_or(i64::MIN, |time| time.0), url, source, limit, before.unwrap_or(i64::MAX)],
+                change_at,
+            )?;
             rows.into_iter().map(|(change, whole)| with_whole_text(db, change, whole)).collect()
         })
         .await
     }
 
-    /// The `seq` of the latest change; 0 before the first.
+    /// The `seq` of the latest change or alert; 0 before the first.
     pub async fn last_seq(&self) -> Result<i64> {
         self.read(|db| Ok(db.value("SELECT value FROM counters WHERE name = 'seq'", &[])?.unwrap_or(0))).await
     }

@@ -6,11 +6,17 @@ use tokio::sync::mpsc;
 use unstale_core::{ChunkType, Served, Time};
 
 use crate::driver::{Access, Db, Row, values};
+use crate::sources::scanned;
 use crate::{Error, Result, Store, attempt, blocking, history};
 
 /// Selects what [`served_at`] reads. A statement goes on with the tables, in the order to join them, and [`JOINED`].
-pub(crate) const SERVED: &str = "SELECT c.uuid, p.url, p.source, p.title, c.heading, c.kind, t.embedded, c.text_from,
-    c.own_text, p.scraped_at, p.last_scanned, coalesce(p.category, s.category), p.language, p.fields, p.id, t.id FROM";
+pub(crate) const SERVED: &str = concat!(
+    "SELECT c.uuid, p.url, p.source, p.title, c.heading, c.kind, t.embedded, c.text_from,
+    c.own_text, p.scraped_at,
+    ",
+    scanned!(),
+    ", coalesce(p.category, s.category), p.language, p.fields, p.id, t.id FROM"
+);
 pub(crate) const JOINED: &str = "WHERE c.page = p.id AND t.id = c.passage AND s.name = p.source";
 pub(crate) const VISIBLE: &str = "c.until IS NULL AND c.hidden = 0";
 

@@ -11,6 +11,7 @@ mod copy;
 mod counters;
 mod deliveries;
 mod driver;
+mod due;
 mod error;
 mod history;
 mod hosts;
@@ -27,6 +28,7 @@ mod sources;
 mod staged;
 mod vectors;
 mod verify;
+mod vitals;
 
 use std::path::Path;
 use std::sync::Arc;
@@ -39,6 +41,7 @@ pub use commit::{Batch, Committed, Prepared};
 pub use copy::Copied;
 pub use deliveries::{Account, Errand, Parcel, Stored};
 use driver::{Access, Backend, Db, Dialect};
+pub use due::Request;
 pub use error::{Error, Result};
 pub use hosts::Turn;
 pub use leases::{Fence, Lease};
@@ -49,6 +52,7 @@ pub use sinks::{Backlog, SinkState};
 pub use sources::Tally;
 pub use staged::Suspect;
 pub use vectors::{Model, Models, Pending};
+pub use vitals::{Alert, Vitals, Work};
 
 /// How long a database server may be away before work fails: enough for a restart or a failover.
 const OUTAGE: Duration = Duration::from_secs(120);
@@ -66,6 +70,10 @@ impl Store {
         let folder = folder.to_owned();
         let backend = blocking(move || driver::Sqlite::open(&folder)).await?;
         Self { backend: Arc::new(backend) }.migrated().await
+    }
+
+    pub fn exists(folder: &Path) -> bool {
+        driver::Sqlite::exists(folder)
     }
 
     /// Opens or creates the store in the PostgreSQL database at `url`, and brings its format up to date.

@@ -9,6 +9,29 @@ impl Store {
         self.read(move |db| db.value("SELECT value FROM notes WHERE name = ?1", values![name])).await
     }
 
+    /// The value of each, in order.
+    pub async fn notes(&self, names: Vec<String>) -> Result<Vec<Option<String>>> {
+        let sql = "SELECT value FROM notes WHERE name = ?1";
+        self.read(move |db| db.one_for(sql, names.iter().map(|name| values![*name].to_vec()), |row| row.get(0))).await
+    }
+
+    /// The notes whose names begin so, each by the rest of its name.
+    pub async fn notes_under(&self, prefix: &str) -> Result<Vec<(String, String)>> {
+        let (from, to) = (prefix.to_owned(), format!("{prefix}\u{10ffff}"));
+        let sql = "SELECT substr(name, length(?1) + 1), value FROM notes WHERE name >= ?1 AND name < ?2";
+        self.read(move |db| db.all(sql, values![from, to], |row| Ok((row.get(0)?, row.get(1)?)))).await
+    }
+
+    /// Sets the note, unless it is set. Gives its value.
+    pub async fn note_once(&self, name: &str, value: String) -> Result<String> {
+        let name = name.to_owned();
+        self.write(move |db| {
+            db.run("INSERT INTO notes (name, value) VALUES (?1, ?2) ON CONFLICT DO NOTHING", values![name, value])?;
+            Ok(db.value("SELECT value FROM notes WHERE name = ?1", values![name])?.unwrap_or(value))
+        })
+        .await
+    }
+
     pub async fn set_note(&self, name: &str, value: Option<String>) -> Result<()> {
         let name = name.to_owned();
         self.write(move |db| set(db, &name, value.as_deref())).await

@@ -3,13 +3,18 @@
 use unstale_core::page::{Page, State};
 
 use crate::driver::{Db, Row, values};
+use crate::sources::scanned;
 use crate::{Error, Result, Store};
 
 /// Selects what [`page_at`] reads, from `pages p`.
-pub(crate) const PAGES: &str = "SELECT p.id, p.revision, p.source, p.url, p.state, p.error, p.title, p.hash, p.version,
-        p.language, p.category, p.fields, (SELECT o.url FROM pages o WHERE o.id = p.original), p.last_scanned,
+pub(crate) const PAGES: &str = concat!(
+    "SELECT p.id, p.revision, p.source, p.url, p.state, p.error, p.title, p.hash, p.version,
+        p.language, p.category, p.fields, (SELECT o.url FROM pages o WHERE o.id = p.original), ",
+    scanned!(),
+    ",
         p.last_tried, p.last_changed, p.scraped_at, p.next_scan, p.failures, p.recipe, p.receipt, p.rhythm
-    FROM pages p";
+    FROM pages p LEFT JOIN sources s ON s.name = p.source"
+);
 
 /// One stretch of the ledger, in the order that pages were first met.
 #[derive(Clone, Debug, Default)]
@@ -63,7 +68,7 @@ impl Store {
         // Written so that the scan follows `id`, and each stretch costs only its own length.
         let sql = format!(
             "{PAGES} WHERE p.id > ?1 AND p.source || '' = coalesce(?2, p.source)
-                AND EXISTS (SELECT 1 FROM sources s WHERE s.name = p.source)
+                AND EXISTS (SELECT 1 FROM sources named WHERE named.name = p.source)
                 AND coalesce(?3, '') IN ('', CASE WHEN p.state = 'indexed' AND p.original IS NOT NULL
                     THEN 'duplicate' ELSE p.state END)
             ORDER BY p.id LIMIT ?4"

@@ -11,7 +11,9 @@ impl Store {
     pub async fn prune(&self, before: Time) -> Result<()> {
         self.write(move |db| {
             vectors::drop_unwanted(db)?;
-            db.run("DELETE FROM changes WHERE at < ?1", values![before])?;
+            for table in ["changes", "alerts", "freshness"] {
+                db.run(&format!("DELETE FROM {table} WHERE at < ?1"), values![before])?;
+            }
             db.run("DELETE FROM spending WHERE day < ?1", values![before.day() - 1])?;
             prune_versions(db, before)?;
             // A page that never had text is as old as the last sync that was led to it.

@@ -40,12 +40,7 @@ impl Store {
             return Ok(id);
         }
         // The letter keeps services from reading it as a number.
-        let id = format!("u{:016x}", fastrand::u64(..));
-        self.write(move |db| {
-            db.run("INSERT INTO notes (name, value) VALUES (?1, ?2) ON CONFLICT DO NOTHING", values![INDEX_ID, id])?;
-            Ok(db.value("SELECT value FROM notes WHERE name = ?1", values![INDEX_ID])?.unwrap_or(id))
-        })
-        .await
+        self.note_once(INDEX_ID, format!("u{:016x}", fastrand::u64(..))).await
     }
 
     pub async fn sink(&self, name: &str) -> Result<SinkState> {

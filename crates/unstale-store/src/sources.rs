@@ -4,7 +4,16 @@ use unstale_core::Time;
 
 use crate::commit::Writer;
 use crate::driver::{Db, Row, values};
-use crate::{Result, Store};
+use crate::{Fence, Result, Store};
+
+/// When the page `p` of the source `s` was last confirmed.
+macro_rules! scanned {
+    () => {
+        "(CASE WHEN s.caught_up > p.last_scanned AND p.state = 'indexed' AND p.receipt NOT LIKE '%dated%'
+            THEN s.caught_up ELSE p.last_scanned END)"
+    };
+}
+pub(crate) use scanned;
 
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Tally {
@@ -44,12 +53,38 @@ impl Store {
         let source = source.to_owned();
         self.write(move |db| {
             db.run("DELETE FROM sources WHERE name = ?1", values![source])?;
-            db.run("DELETE FROM listings WHERE source = ?1", values![source])?;
+            for table in ["listings", "requests", "freshness"] {
+                db.run(&format!("DELETE FROM {table} WHERE source = ?1"), values![source])?;
+            }
             db.run("UPDATE pages SET next_scan = NULL WHERE source = ?1", values![source])?;
             let prefix = format!("source/{source}/");
             db.run("DELETE FROM notes WHERE substr(name, 1, length(?1)) = ?1", values![prefix]).map(drop)
         })
         .await
+    }
+
+    /// Notes that the source's stream has delivered all that happened before `time`.
+    pub async fn set_caught_up(&self, source: &str, time: Time, fence: &Fence) -> Result<()> {
+        let (source, fence, before) = (source.to_owned(), fence.clone(), self.caught_up(source).await?);
+        self.write(move |db| {
+            fence.check(db)?;
+            db.send("UPDATE sources SET caught_up = ?2 WHERE name = ?1", values![source, time])?;
+            if before.is_none_or(|before| before.day() == time.day()) {
+                return Ok(());
+            }
+            // `last_scanned` in a sink is refreshed at most daily.
+            let pages =
+                db.all("SELECT id FROM pages WHERE source = ?1 AND shown IS NOT NULL", values![source], |row| {
+                    row.get(0)
+                })?;
+            Writer::run(db, time, |writer| pages.into_iter().try_for_each(|page| writer.touch(page))).map(drop)
+        })
+        .await
+    }
+
+    pub async fn caught_up(&self, source: &str) -> Result<Option<Time>> {
+        let source = source.to_owned();
+        self.read(move |db| db.value("SELECT caught_up FROM sources WHERE name = ?1", values![source])).await
     }
 
     pub async fn tally(&self, source: &str) -> Result<Tally> {
@@ -88,7 +123,12 @@ impl Store {
 }
 
 fn wrongly_marked(db: Db, source: &str, cutoff: Option<Time>) -> Result<Vec<i64>> {
-    let sql = "SELECT id FROM pages WHERE source = ?1 AND shown IS NOT NULL AND (last_scanned < ?2) <> (withheld = 1)";
+    let sql = concat!(
+        "SELECT p.id FROM sources s CROSS JOIN pages p
+        WHERE s.name = ?1 AND p.source = ?1 AND p.shown IS NOT NULL AND (",
+        scanned!(),
+        " < ?2) <> (p.withheld = 1)"
+    );
     match cutoff {
         Some(cutoff) => db.all(sql, values![source, cutoff], |row| row.get(0)),
         None => db.all("SELECT id FROM pages WHERE source = ?1 AND withheld = 1", values![source], |row| row.get(0)),

@@ -15,11 +15,14 @@ pub struct NewSource {
     pub exclude: Vec<String>,
     pub headers: Vec<(String, String)>,
     pub no_crawl: bool,
+    pub public_only: bool,
+    pub max_pages: Option<u32>,
+    pub table: Option<String>,
 }
 
 impl NewSource {
     pub fn is_url(&self) -> bool {
-        self.target.contains("://")
+        self.target.contains("://") || self.table.is_some()
     }
 
     fn key(&self) -> &'static str {
@@ -31,13 +34,16 @@ impl NewSource {
         let host = url::Url::parse(&self.target).ok().and_then(|url| url.host_str().map(str::to_owned));
         let plain = |part: &&str| !part.is_empty() && !part.starts_with('.') && !part.contains(['*', '?', '[', '{']);
         let file = || self.target.rsplit(['/', '\\']).find(plain)?.split('.').next().map(str::to_owned);
-        let name = host.or_else(file).unwrap_or_else(|| "files".into());
+        let topic = || self.target.strip_prefix("kafka://")?.rsplit('/').next()?.split('?').next().map(str::to_owned);
+        let name = self.table.clone().or_else(topic).or(host).or_else(file).unwrap_or_else(|| "files".into());
         name.trim_start_matches("www.").replace(|c: char| !c.is_alphanumeric() && !"._-".contains(c), "-")
     }
 
     fn settings(&self) -> Table {
         let mut table = Table::new();
-        for (key, text) in [("max_age", &self.max_age), ("preset", &self.preset), ("category", &self.category)] {
+        for (key, text) in
+            [("table", &self.table), ("max_age", &self.max_age), ("preset", &self.preset), ("category", &self.category)]
+        {
             table.extend(text.iter().map(|text| (key, value(text))));
         }
         for (key, globs) in [("include", &self.include), ("exclude", &self.exclude)] {
@@ -47,6 +53,8 @@ impl NewSource {
             table["headers"] =
                 value(InlineTable::from_iter(self.headers.iter().map(|(n, v)| (n.as_str(), v.as_str()))));
         }
+        table.extend(self.max_pages.map(|pages| ("max_pages", value(i64::from(pages)))));
+        table.extend(self.public_only.then(|| ("public_only", value(true))));
         table.extend(self.no_crawl.then(|| ("crawl", value(false))));
         table
     }

@@ -4,6 +4,7 @@ mod answers;
 pub mod edit;
 mod embedder;
 mod environment;
+mod serving;
 mod sink;
 mod source;
 mod values;
@@ -16,6 +17,7 @@ pub use answers::{LiveConfig, LlmConfig};
 pub use embedder::{EmbedderConfig, EmbedderKind, Pooling, Precision};
 pub use environment::Secrets;
 use serde::Deserialize;
+pub use serving::{NotifyConfig, ServerConfig};
 pub use sink::{Layout, SinkConfig, SinkKind};
 pub use source::{Location, Mode, Preset, Render, Source, web_url};
 use toml::de::{DeTable, Deserializer};
@@ -37,7 +39,12 @@ pub struct Config {
     pub live: Vec<LiveConfig>,
     #[serde(rename = "sink")]
     pub sinks: Vec<SinkConfig>,
+    pub notify: Vec<NotifyConfig>,
     pub store: StoreConfig,
+    pub server: ServerConfig,
+    /// Equal for workers whose files say the same, whatever their comments, order of keys, `[store]` and `[server]`.
+    #[serde(skip)]
+    pub fingerprint: i64,
     #[serde(skip)]
     pub secrets: Secrets,
 }
@@ -93,6 +100,9 @@ impl Config {
         config.sources.iter_mut().for_each(|source| source.settle(folder, &mut secrets));
         config.embedder.base = folder.into();
         config.secrets = secrets;
+        let mut shared: toml::Table = text.parse().unwrap_or_default();
+        shared.retain(|table, _| !matches!(table, "store" | "server"));
+        config.fingerprint = crate::Hash::of(serde_json::json!(shared).to_string()).short();
         Ok(config)
     }
 
@@ -111,6 +121,8 @@ impl Config {
         }
         self.embedder.check().map_err(|problem| format!("[embedder]: {problem}"))?;
         self.llm.iter().try_for_each(|llm| llm.check().map_err(|problem| format!("[llm]: {problem}")))?;
+        self.server.check().map_err(|problem| format!("[server]: {problem}"))?;
+        self.notify.iter().try_for_each(|notify| notify.check().map_err(|problem| format!("[[notify]]: {problem}")))?;
         distinct("live", self.live.iter().map(|live| &live.name))?;
         for live in &self.live {
             live.check().map_err(|problem| format!("live `{}`: {problem}", live.name))?;

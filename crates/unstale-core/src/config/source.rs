@@ -36,6 +36,8 @@ pub struct Source {
     pub headers: Vec<(String, Secret)>,
     pub cookies: Option<PathBuf>,
     pub obey_robots: bool,
+    /// Even its own host may not be at a private address.
+    pub public_only: bool,
     pub hook_secret: Option<Secret>,
     pub mode: Mode,
     pub latest: bool,
@@ -53,6 +55,13 @@ pub enum Location {
     UrlsFile(PathBuf),
     /// A file, a folder or a glob.
     Path(PathBuf),
+    /// A PostgreSQL table or a Kafka topic. Its URL may hold a password.
+    Stream {
+        url: Secret,
+        table: Option<String>,
+    },
+    /// Its records come over HTTP, and from nowhere else.
+    Pushed,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
@@ -114,6 +123,7 @@ struct Table {
     urls: Option<Vec<String>>,
     urls_file: Option<PathBuf>,
     path: Option<PathBuf>,
+    table: Option<String>,
     max_age: Option<Span>,
     min_interval: Option<Span>,
     withhold_after: Option<Span>,
@@ -132,6 +142,7 @@ struct Table {
     headers: BTreeMap<String, Secret>,
     cookies: Option<PathBuf>,
     robots: Robots,
+    public_only: bool,
     hook_secret: Option<Secret>,
     mode: Mode,
     latest: bool,
@@ -155,8 +166,18 @@ impl TryFrom<Table> for Source {
 
 impl Source {
     fn from_table(table: Table) -> Result<Self, String> {
-        let location = match (table.url, table.urls, table.urls_file, table.path) {
+        let location = match (table.url.clone(), table.urls, table.urls_file, table.path) {
+            (Some(url), None, None, None) if is_stream(&url) => {
+                if url.trim().starts_with("kafka") == table.table.is_some() {
+                    return Err("a postgres:// source needs table = \"public.inventory\"; a kafka:// one has its topic in the URL".into());
+                }
+                Location::Stream { url: Secret::new(url.trim()), table: table.table }
+            }
+            _ if table.table.is_some() && table.url.as_ref().is_none_or(|url| !url.contains("${")) => {
+                return Err("`table` is for a source whose `url` starts with postgres://".into());
+            }
             (Some(url), None, None, None) => Location::Site(web_url(&url)?),
+            (None, None, None, None) if table.mode == Mode::Append => Location::Pushed,
             (None, Some(urls), None, None) => {
                 Location::Urls(urls.iter().map(|u| web_url(u)).collect::<Result<_, _>>()?)
             }
@@ -202,6 +223,7 @@ impl Source {
             headers: table.headers.into_iter().collect(),
             cookies: table.cookies,
             obey_robots: table.robots == Robots::Obey,
+            public_only: table.public_only,
             hook_secret: table.hook_secret,
             mode: table.mode,
             latest: table.latest,
@@ -219,6 +241,7 @@ impl Source {
             Location::Site(url) => std::slice::from_mut(url),
             Location::Urls(urls) => urls,
             Location::UrlsFile(path) | Location::Path(path) => return *path = folder.join(&path),
+            Location::Stream { .. } | Location::Pushed => return,
         };
         for url in urls {
             if !url.username().is_empty() {
@@ -237,9 +260,18 @@ impl Source {
         self.withhold_after.is_some_and(|limit| now.since(scanned) > limit)
     }
 
+    /// Whether its pages may be checked one at a time, each at its own URL.
+    pub fn is_on_the_web(&self) -> bool {
+        matches!(self.location, Location::Site(_) | Location::Urls(_) | Location::UrlsFile(_))
+    }
+
     pub fn has_credentials(&self) -> bool {
         self.cookies.is_some() || !self.headers.is_empty()
     }
+}
+
+fn is_stream(url: &str) -> bool {
+    ["postgres://", "postgresql://", "kafka://"].iter().any(|scheme| url.trim().starts_with(scheme))
 }
 
 /// An http or https address that a person wrote.

@@ -5,8 +5,8 @@ use std::sync::Arc;
 
 use unstale_core::config::{Mode, Source};
 use unstale_core::page::{Page, State};
-use unstale_core::plan::{self, Outcome, Raw, Write};
-use unstale_core::time::DAY;
+use unstale_core::plan::{self, Absence, Outcome, Raw, Write};
+
 use unstale_core::{Document, Time};
 use unstale_extract::records::{Doubt, Entry, Normaliser, Object};
 use unstale_store::{Batch, Committed, Fence, Store};
@@ -24,11 +24,15 @@ const ATTEMPTS: usize = 5;
 pub enum Edit {
     /// Stores the record, unless the stored one has a later `scraped_at`.
     Upsert(Object),
-    /// Stores the record whatever its time, for a log whose order is the truth. A column that the object lacks keeps
-    /// its stored value, and a null clears it.
-    Merge(Object),
-    /// The object needs only the columns that name the record.
-    Delete(Object),
+    /// Stores the record at this URL whatever its time, for a log whose order is the truth.
+    Set {
+        url: String,
+        object: Object,
+    },
+    Delete {
+        url: String,
+        moved_to: Option<String>,
+    },
 }
 
 /// One transaction's worth of edits to one source, in order.
@@ -38,6 +42,8 @@ pub struct Edits {
     /// Notes to set in the same transaction, such as a stream's position under `source/NAME/position`.
     pub notes: Vec<(String, Option<String>)>,
     pub fence: Option<Fence>,
+    /// The edits count as made no earlier than this.
+    pub not_before: Time,
 }
 
 /// Each `usize` of a pair is an index into the edits.
@@ -62,7 +68,8 @@ impl Engine {
     pub async fn edit_records(&self, source: &Source, normaliser: &Normaliser, batch: Edits) -> Result<Applied> {
         self.store.declare(&source.name, source.category.as_deref(), now()).await?;
         self.aim().await?;
-        let applied = apply(&self.store, &source.name, normaliser, batch, now()).await?;
+        let time = now().max(batch.not_before);
+        let applied = apply(&self.store, &source.name, normaliser, batch, time).await?;
         if applied.committed.queued > 0 {
             self.embedding.wake();
         }
@@ -75,21 +82,21 @@ impl Engine {
         let options = Options { accept_removals, ..Options::default() };
         let mut run = Run::start(self, source, &options, None, None).await?;
         Arc::get_mut(&mut run).ok_or_else(|| Error::Failed("a new run is already shared".into()))?.started = since;
-        let recently_removed = self.store.removed_since(&source.name, now() - source.max_age.min(DAY)).await?;
+        let recently_removed = run.recently_removed().await?;
         run.decide(Evidence { recently_removed, ..Evidence::default() }).await?;
         run.finish().await
     }
 }
 
-/// What the stored body of a pushed record says under the source's present settings. None if it now has another name.
+/// What the stored body of a pushed or streamed record says under the source's present settings.
 pub fn reread(source: &Source, page: &Page, raw: &Raw) -> Option<(Document, i64)> {
     let normaliser = Normaliser::new(source);
-    let record = normaliser.record(serde_json::from_slice(&raw.bytes).ok()?).ok()?;
-    (record.url == page.url).then(|| (record.document, normaliser.recipe()))
+    let entry = normaliser.entry_at(Some(&page.url), serde_json::from_slice(&raw.bytes).ok()?).ok()?;
+    Some((normaliser.read(entry).document, normaliser.recipe()))
 }
 
 async fn apply(store: &Store, source: &str, normaliser: &Normaliser, batch: Edits, now: Time) -> Result<Applied> {
-    let Edits { edits, notes, fence } = batch;
+    let Edits { edits, notes, fence, .. } = batch;
     let normaliser = normaliser.clone();
     let grouped = Arc::new(compute(move || Grouped::of(normaliser, edits)).await?);
     let mut attempts = 0;
@@ -97,15 +104,8 @@ async fn apply(store: &Store, source: &str, normaliser: &Normaliser, batch: Edit
         attempts += 1;
         let pages = store.pages_at(source, grouped.records.iter().map(|(url, _)| url.clone()).collect()).await?;
         let documents = super::documents(store, &pages).await?;
-        let mut bodies = HashMap::new();
-        for (page, (_, steps)) in pages.iter().zip(&grouped.records) {
-            if page.is_live() && matches!(steps.first(), Some(Step { edit: Edit::Merge(_), .. })) {
-                let raw = store.raw(page.id, None).await?;
-                bodies.extend(raw.and_then(|raw| Some((page.id, serde_json::from_slice(&raw.bytes).ok()?))));
-            }
-        }
         let grouped = grouped.clone();
-        let (planned, applied) = compute(move || grouped.plan(pages, documents, bodies, now)).await??;
+        let (planned, applied) = compute(move || grouped.plan(pages, documents, now)).await??;
         let batch = Batch { notes: notes.clone(), fence: fence.clone(), indivisible: true, ..planned };
         match store.commit(batch, now).await {
             Err(unstale_store::Error::Overtaken) if attempts < ATTEMPTS => {}
@@ -117,7 +117,8 @@ async fn apply(store: &Store, source: &str, normaliser: &Normaliser, batch: Edit
 struct Step {
     index: usize,
     edit: Edit,
-    entry: Entry,
+    /// `None` for a deletion.
+    entry: Option<Entry>,
 }
 
 struct Grouped {
@@ -127,23 +128,22 @@ struct Grouped {
     rejected: Vec<(usize, String)>,
 }
 
-/// What a record is after some of its edits.
-enum Standing {
-    Untouched,
-    Set { index: usize, object: Object, entry: Entry },
-    Deleted,
-}
-
 impl Grouped {
     fn of(normaliser: Normaliser, edits: Vec<Edit>) -> Self {
         let (mut records, mut rejected, mut places) = (Vec::new(), Vec::new(), HashMap::new());
         for (index, edit) in edits.into_iter().enumerate() {
-            let (Edit::Upsert(object) | Edit::Merge(object) | Edit::Delete(object)) = &edit;
-            match normaliser.entry(object.clone()) {
+            let named = match &edit {
+                Edit::Upsert(object) => normaliser.entry(object.clone()).map(|it| (it.url.clone(), Some(it))),
+                Edit::Set { url, object } => {
+                    normaliser.entry_at(Some(url), object.clone()).map(|it| (url.clone(), Some(it)))
+                }
+                Edit::Delete { url, .. } => Ok((url.clone(), None)),
+            };
+            match named {
                 Err(cause) => rejected.push((index, cause)),
-                Ok(entry) => {
-                    let place = *places.entry(entry.url.clone()).or_insert_with(|| {
-                        records.push((entry.url.clone(), Vec::new()));
+                Ok((url, entry)) => {
+                    let place = *places.entry(url.clone()).or_insert_with(|| {
+                        records.push((url, Vec::new()));
                         records.len() - 1
                     });
                     records[place].1.push(Step { index, edit, entry });
@@ -153,37 +153,36 @@ impl Grouped {
         Self { normaliser, records, rejected }
     }
 
-    fn plan(
-        &self,
-        pages: Vec<Page>,
-        documents: Vec<Option<Document>>,
-        mut bodies: HashMap<i64, Object>,
-        now: Time,
-    ) -> Result<(Batch, Applied)> {
+    fn plan(&self, pages: Vec<Page>, documents: Vec<Option<Document>>, now: Time) -> Result<(Batch, Applied)> {
         let mut applied = Applied { rejected: self.rejected.clone(), ..Applied::default() };
         let mut writes: Vec<Write> = Vec::new();
         for ((page, old), (_, steps)) in pages.into_iter().zip(documents).zip(&self.records) {
-            let write = match self.fold(&page, bodies.remove(&page.id), steps, &mut applied.late, now) {
-                Standing::Deleted if page.is_live() => plan::plan(page, None, Outcome::missing("it was deleted"), now),
-                Standing::Untouched | Standing::Deleted => continue,
-                Standing::Set { index, object, entry } => {
-                    let content_type = Some(RECORD_TYPE.into());
+            let write = match decisive(&page, steps, &mut applied.late, now) {
+                Some(Step { edit: Edit::Delete { moved_to, .. }, .. }) if page.is_live() => {
+                    let reason =
+                        moved_to.as_ref().map_or_else(|| "it was deleted".into(), |to| format!("it moved to {to}"));
+                    plan::plan(page, None, Outcome::Missing(Absence { reason, moved_to: moved_to.clone() }), now)
+                }
+                Some(Step {
+                    index,
+                    edit: edit @ (Edit::Upsert(object) | Edit::Set { object, .. }),
+                    entry: Some(entry),
+                }) => {
                     let raw = Raw {
-                        bytes: serde_json::to_vec(&object).unwrap_or_default(),
-                        content_type,
+                        bytes: serde_json::to_vec(object).unwrap_or_default(),
+                        content_type: Some(RECORD_TYPE.into()),
                         links: String::new(),
                     };
-                    let moment = Moment::of(&entry, now);
-                    let mut arrival = Arrival::of(&self.normaliser, entry, moment, Some(raw));
-                    applied.doubts.extend(arrival.doubts.drain(..).map(|doubt| (index, doubt)));
+                    let mut arrival = Arrival::of(&self.normaliser, entry.clone(), Moment::of(entry, now), Some(raw));
+                    applied.doubts.extend(arrival.doubts.drain(..).map(|doubt| (*index, doubt)));
                     let mut write = arrival.plan(page, old.as_ref(), now);
-                    // The next merge builds on this one, so it cannot wait for the guard.
-                    let is_merge = matches!(steps.last(), Some(Step { edit: Edit::Merge(_), .. }));
-                    match write.staged.take_if(|_| is_merge) {
+                    // A log's next change builds on this one, so it cannot wait for the guard.
+                    match write.staged.take_if(|_| matches!(edit, Edit::Set { .. })) {
                         Some(rewrite) => plan::release(write.page, old.as_ref(), rewrite),
                         None => write,
                     }
                 }
+                _ => continue,
             };
             applied.staged += usize::from(write.staged.is_some());
             applied.unchanged += usize::from(write.staged.is_none() && write.change.is_none());
@@ -191,33 +190,20 @@ impl Grouped {
         }
         Ok((Batch::of(writes)?, applied))
     }
+}
 
-    fn fold(&self, page: &Page, mut body: Option<Object>, steps: &[Step], late: &mut usize, now: Time) -> Standing {
-        let (mut standing, mut stored) = (Standing::Untouched, Stored::of(page));
-        for Step { index, edit, entry } in steps {
-            let moment = Moment::of(entry, now);
-            standing = match edit {
-                Edit::Delete(_) => Standing::Deleted,
-                Edit::Upsert(_) if moment.own && moment.is_late(stored, Mode::Append, now) => {
-                    *late += 1;
-                    continue;
-                }
-                Edit::Upsert(object) => Standing::Set { index: *index, object: object.clone(), entry: entry.clone() },
-                Edit::Merge(changes) => {
-                    let mut object = match standing {
-                        Standing::Untouched => body.take().unwrap_or_default(),
-                        Standing::Set { object, .. } => object,
-                        Standing::Deleted => Object::new(),
-                    };
-                    object.extend(changes.clone());
-                    let merged = self.normaliser.entry(object.clone()).unwrap_or_else(|_| entry.clone());
-                    Standing::Set { index: *index, object, entry: merged }
-                }
-            };
-            if matches!(standing, Standing::Set { .. }) {
-                stored = Stored { state: State::Indexed, last_scanned: Some(moment.time), dated: moment.own, ..stored };
+/// The last of a record's edits that does not come too late.
+fn decisive<'a>(page: &Page, steps: &'a [Step], late: &mut usize, now: Time) -> Option<&'a Step> {
+    let (mut last, mut stored) = (None, Stored::of(page));
+    for step in steps {
+        if let Some(moment) = step.entry.as_ref().map(|entry| Moment::of(entry, now)) {
+            if matches!(step.edit, Edit::Upsert(_)) && moment.own && moment.is_late(stored, Mode::Append, now) {
+                *late += 1;
+                continue;
             }
+            stored = Stored { state: State::Indexed, last_scanned: Some(moment.time), dated: moment.own, ..stored };
         }
-        standing
+        last = Some(step);
     }
+    last
 }

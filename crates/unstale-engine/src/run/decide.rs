@@ -1,12 +1,14 @@
 //! Finishes what a run staged: releases its removals and rewrites, or holds them if together they look like a bad day.
 
+use unstale_core::Time;
 use unstale_core::guard::{Losses, Situation, Suspicion};
 use unstale_core::plan::{self, Absence, Outcome, Staged};
+use unstale_core::time::DAY;
 use unstale_store::Suspect;
 
 use super::Run;
-use crate::Result;
 use crate::report::plural;
+use crate::{Result, now};
 
 const STRETCH: usize = 256;
 
@@ -29,6 +31,14 @@ impl Run {
             Some(rehearsal) => Ok(rehearsal.suspects(&self.source.name)),
             None => Ok(self.engine.store.suspects(&self.source.name).await?),
         }
+    }
+
+    /// Pages that went one at a time not long ago, and since the user last consented.
+    pub async fn recently_removed(&self) -> Result<usize> {
+        let (store, name) = (&self.engine.store, &self.source.name);
+        let consented: Option<Time> = store.note(&consent_note(name)).await?.and_then(|time| time.parse().ok());
+        let since = (now() - self.source.max_age.min(DAY)).max(consented.map_or(Time(0), |time| Time(time.0 + 1)));
+        Ok(store.removed_since(name, since).await?)
     }
 
     /// All that is staged counts toward the verdict, but only what this run saw is acted on.
@@ -55,7 +65,11 @@ impl Run {
             self.hold(&held, &why).await?;
         }
         self.release(&released).await?;
-        self.flush().await
+        self.flush().await?;
+        if self.options.accept_removals && !self.is_dry() {
+            self.engine.store.set_note(&consent_note(&self.source.name), Some(now().to_string())).await?;
+        }
+        Ok(())
     }
 
     async fn hold(&self, suspects: &[Suspect], why: &str) -> Result<()> {
@@ -65,7 +79,7 @@ impl Run {
                 if let Staged::Removal(absence) = &staged {
                     seen.get_or_insert_with(|| format!(" ({})", absence.reason));
                 }
-                self.write(plan::hold(page, staged, why)).await?;
+                self.conclude(plan::hold(page, staged, why)).await?;
             }
         }
         self.count(|counts| counts.held += suspects.len());
@@ -96,9 +110,13 @@ impl Run {
                     self.write(self.planned(page, None, Outcome::Unavailable(cause))).await?;
                     continue;
                 }
-                self.write(plan::release(page, old.as_ref(), staged)).await?;
+                self.conclude(plan::release(page, old.as_ref(), staged)).await?;
             }
         }
         Ok(())
     }
+}
+
+fn consent_note(source: &str) -> String {
+    format!("source/{source}/consented")
 }

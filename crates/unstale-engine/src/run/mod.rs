@@ -12,15 +12,16 @@ use tokio::sync::Semaphore;
 use unstale_core::config::Source;
 use unstale_core::page::{Page, State};
 use unstale_core::plan::{self, Outcome, Write};
+use unstale_core::schedule::Scheduler;
 use unstale_core::{Document, Hash, Time, chunk};
 use unstale_extract::Recipe;
-use unstale_store::{Batch, Fence, Prepared};
+use unstale_store::{Batch, Fence, Prepared, Work};
 
 use self::causes::Causes;
 use self::committer::Committer;
 pub use self::decide::Evidence;
 pub use self::rehearsal::Rehearsal;
-use crate::{Counts, Engine, Event, Options, Result, SourceReport, now, pace};
+use crate::{Counts, Engine, Event, Options, Result, SourceReport, now, schedule};
 
 pub struct Run {
     pub engine: Engine,
@@ -31,6 +32,8 @@ pub struct Run {
     /// Stands for all that decides what text a body gives.
     pub recipe_id: i64,
     pub fence: Option<Fence>,
+    /// For a source whose pages are checked one at a time.
+    pub scheduler: Option<Arc<Mutex<Scheduler>>>,
     clock: Instant,
     committer: Committer,
     /// Takes the place of commits in a dry run.
@@ -48,6 +51,12 @@ struct Tally {
 pub fn recipe_of(source: &Source) -> Recipe {
     let Source { select, ignore, fields, currency, locale, .. } = source.clone();
     Recipe { select, ignore, fields, currency, locale }
+}
+
+pub fn recipe_id(Source { select, ignore, fields, currency, locale, .. }: &Source) -> i64 {
+    let recipe =
+        serde_json::json!([unstale_extract::VERSION, chunk::VERSION, select, ignore, fields, currency, locale]);
+    Hash::of(recipe.to_string()).short()
 }
 
 /// Runs `work` off the async threads, and no more of it at once than there are cores.
@@ -74,9 +83,7 @@ impl Run {
         if rehearsal.is_none() {
             engine.store.declare(&source.name, source.category.as_deref(), now()).await?;
         }
-        let Source { select, ignore, fields, currency, locale, .. } = source;
-        let recipe =
-            serde_json::json!([unstale_extract::VERSION, chunk::VERSION, select, ignore, fields, currency, locale]);
+        let scheduler = if source.is_on_the_web() { Some(engine.scheduler(source).await?) } else { None };
         let tally = Arc::<Mutex<Tally>>::default();
         Ok(Arc::new(Self {
             engine: engine.clone(),
@@ -84,7 +91,8 @@ impl Run {
             options: options.clone(),
             started: now(),
             recipe: Arc::new(recipe_of(source)),
-            recipe_id: Hash::of(recipe.to_string()).short(),
+            recipe_id: recipe_id(source),
+            scheduler,
             clock: Instant::now(),
             committer: Committer::spawn(engine.clone(), fence.clone(), tally.clone()),
             fence,
@@ -121,7 +129,9 @@ impl Run {
         let now = now();
         let mut write = plan::plan(page, old, outcome, now);
         let page = &mut write.page;
-        page.next_scan = Some(pace::next_scan(&self.source, page, now));
+        if let Some(scheduler) = self.scheduler.as_ref().filter(|_| write.staged.is_none()) {
+            locked(scheduler).checked(page, now);
+        }
         page.error = page.error.take().map(|error| self.engine.config.secrets.hide(&error));
         let Tally { report: SourceReport { counts, .. }, failures, skips } = &mut *locked(&self.tally);
         counts.checked += 1;
@@ -133,6 +143,14 @@ impl Run {
             (_, cause) => skips.add(cause, &page.url),
         }
         write
+    }
+
+    /// Queues the write that finishes a staged check, and sets the page's next one.
+    pub async fn conclude(&self, mut write: Write) -> Result<()> {
+        if let Some(scheduler) = self.scheduler.as_ref().filter(|_| write.page.next_scan.is_some()) {
+            locked(scheduler).checked(&mut write.page, now());
+        }
+        self.write(write).await
     }
 
     /// Queues a write for commit. Waits only while the queue is full.
@@ -185,6 +203,10 @@ impl Run {
         let Self { engine, source, .. } = self;
         if !self.is_dry() {
             engine.store.withhold(&source.name, source.withhold_after.map(|limit| now() - limit), now()).await?;
+            let Counts { checked: checks, unchanged, chunks_reused, .. } = self.counts();
+            let learnt =
+                self.scheduler.iter().filter_map(|scheduler| schedule::noted(&source.name, &locked(scheduler)));
+            engine.store.add_work(&source.name, Work { checks, unchanged, chunks_reused }, learnt.collect()).await?;
         }
         engine.tell(Event::Checked { source: &source.name });
         let counts = self.counts();

@@ -12,8 +12,8 @@ use super::frontier::Frontier;
 use super::reach::Shape;
 use super::start::Start;
 use super::{Urgency, Visit, audit, diagnosis};
-use crate::run::{Evidence, Run};
-use crate::{Result, records};
+use crate::run::{Evidence, Run, locked};
+use crate::{Result, now, records};
 
 pub async fn sync(run: &Arc<Run>) -> Result<()> {
     let visit = Visit::begin(run, Urgency::Asked, true).await?;
@@ -27,6 +27,10 @@ pub async fn sync(run: &Arc<Run>) -> Result<()> {
     known.iter().filter(|page| page.state != State::Skipped).for_each(|page| frontier.establish(&page.url));
 
     let refused = find(&visit, start, &mut frontier).await?;
+    if let Some(scheduler) = &run.scheduler {
+        let listings = run.engine.store.listings(&run.source.name).await?.len();
+        locked(scheduler).listings_read(listings, 0, now());
+    }
     // A dead link that nothing leads to any more is not worth asking about.
     for page in known.into_iter().filter(|page| page.state != State::Skipped || page.failed) {
         Url::parse(&page.url).into_iter().for_each(|url| frontier.offer(Lead::new(url, By::Ledger)));
@@ -62,7 +66,7 @@ async fn find(visit: &Arc<Visit>, start: Start, frontier: &mut Frontier) -> Resu
         (Start::Listing(listing), _) => visit.discover_from(listing).await?,
         _ => Discovered::default(),
     };
-    let Discovered { by_sitemap, by_feed, by_llms, refused } = discovered;
+    let Discovered { by_sitemap, by_feed, by_llms, refused, .. } = discovered;
     frontier.listed(&by_sitemap);
     by_sitemap.into_iter().for_each(|lead| frontier.offer(lead));
     frontier.drain().await?;

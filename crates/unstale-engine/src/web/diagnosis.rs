@@ -51,3 +51,15 @@ pub async fn absence(engine: &Engine, source: &Source, url: &Url) -> Result<Stri
         Shape::Sitemap | Shape::Feed => "the source's listing did not have it at the last sync".into(),
     })
 }
+
+/// Each URL as the source would store it, if it is a page of the source or could become one.
+pub async fn covered(engine: &Engine, source: &Source, urls: &[Url]) -> Result<Vec<Option<String>>> {
+    let (reach, _) = Reach::of(engine, source).await?;
+    let urls: Vec<Url> =
+        urls.iter().map(|url| reach.spelling(engine.config.secrets.conceal(url).into_owned())).collect();
+    let pages = engine.store.pages_at(&source.name, urls.iter().map(Url::to_string).collect()).await?;
+    // A feed may list any host, but a caller may not.
+    let is_within =
+        |url: &Url| reach.is_home(url) && reach.refusal(url).is_none() && (reach.complete || reach.names(url));
+    Ok(urls.iter().zip(pages).map(|(url, page)| (page.is_live() || is_within(url)).then_some(page.url)).collect())
+}

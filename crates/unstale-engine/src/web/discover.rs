@@ -4,6 +4,7 @@ use std::collections::{HashSet, VecDeque};
 use std::sync::Arc;
 
 use futures_util::{StreamExt, TryStreamExt, stream};
+use unstale_core::Time;
 use unstale_core::guard::Gist;
 use unstale_core::scope;
 use unstale_extract::listing::Kind;
@@ -33,6 +34,8 @@ pub struct Discovered {
     pub by_feed: Vec<Lead>,
     /// An llms.txt's entries, which may be copies of HTML pages.
     pub by_llms: Vec<Url>,
+    /// When the listings say that pages last changed. Not gathered in a full pass, which checks them all.
+    pub dated: Vec<(Url, Time)>,
     /// An entry that the source does not cover, with the reason.
     pub refused: Option<(Url, String)>,
 }
@@ -55,6 +58,18 @@ impl Visit {
         let usual = ["/sitemap.xml", "sitemap.xml", "/llms.txt", "llms.txt"].iter().chain(feeds);
         let guesses = usual.filter_map(|path| folder.join(path).ok());
         let urls: Vec<Url> = declared.chain(advertised.into_iter().take(MOST_ADVERTISED)).chain(guesses).collect();
+        self.discover(urls.into_iter().map(|url| Candidate { url, depth: 0, promised: false }).collect(), None).await
+    }
+
+    /// The listings that have worked before, and those that robots.txt declares.
+    pub(super) async fn discover_again(&self) -> Result<Discovered> {
+        let (known, reach) = (self.run.engine.store.listings(&self.run.source.name).await?, self.reach());
+        let mut urls: Vec<Url> = known.iter().filter_map(|url| Url::parse(url).ok()).collect();
+        if let Some(start) = reach.start.as_ref().filter(|_| reach.shape == Shape::Site)
+            && let Ok(robots) = self.robots(start).await?
+        {
+            urls.extend(robots.sitemaps().iter().filter_map(|sitemap| start.join(sitemap).ok()));
+        }
         self.discover(urls.into_iter().map(|url| Candidate { url, depth: 0, promised: false }).collect(), None).await
     }
 
@@ -121,6 +136,13 @@ impl Visit {
         let reach = self.reach();
         for entry in &listing.entries {
             let url = entry.url.clone();
+            if !self.full
+                && listing.kind != Kind::SitemapIndex
+                && found.dated.len() <= self.run.source.max_pages
+                && reach.refusal(&url).is_none()
+            {
+                found.dated.extend(entry.updated.or(entry.published).map(|time| (url.clone(), time)));
+            }
             if listing.kind == Kind::SitemapIndex {
                 queue.push_back(Candidate { url, depth: depth + 1, promised: true });
             } else if let Some(reason) = reach.refusal(&url) {

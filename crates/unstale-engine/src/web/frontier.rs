@@ -2,6 +2,7 @@
 
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
+use std::sync::atomic::Ordering;
 
 use tokio::task::JoinSet;
 use unstale_core::Time;
@@ -32,6 +33,8 @@ pub struct Frontier {
     /// How many more pages may be taken on.
     room: usize,
     next: Vec<Lead>,
+    /// In a check of a few pages: where their links lead. Only those that the ledger lacks are followed.
+    linked: Vec<Url>,
     done: usize,
     /// The reply for a page that was fetched before its turn.
     pub fetched: Option<(Url, Box<Arrival>)>,
@@ -63,6 +66,7 @@ impl Frontier {
             established,
             room,
             next: Vec::new(),
+            linked: Vec::new(),
             done: 0,
             fetched: None,
             vouched: Vec::new(),
@@ -85,7 +89,8 @@ impl Frontier {
 
     /// Queues a page that was not met yet, if there is room for it.
     pub fn offer(&mut self, lead: Lead) {
-        if self.has(&lead.url) {
+        let shard = self.visit.run.options.shard.filter(|_| self.visit.reach().start.is_none());
+        if self.has(&lead.url) || shard.is_some_and(|shard| !shard.has(lead.url.as_str())) {
             return;
         }
         if !self.is_established(&lead.url) {
@@ -111,12 +116,11 @@ impl Frontier {
         self.next.is_empty()
     }
 
-    /// Keeps what the queued links can add within `room` pages.
+    /// Keeps the queued pages, which must all be new, and those that they lead to, within `room`.
     pub fn limit(&mut self, room: usize) {
-        if room == 0 {
-            self.next.retain(|lead| lead.by != By::Link);
-        }
-        self.room = self.room.min(room);
+        self.overflowed |= self.next.len() > room;
+        self.next.truncate(room);
+        self.room = self.room.min(room - self.next.len());
     }
 
     /// Checks what is queued, and what that leads to.
@@ -146,11 +150,7 @@ impl Frontier {
             let mut stored_links = store.links(with_links).await?.into_iter();
             for (lead, page) in stretch.into_iter().zip(pages) {
                 let stored_links = stored_links.next().unwrap_or_default();
-                // Checking a few pages, we follow links only to pages that are new.
-                if !visit.full && lead.by == By::Link && page.id != 0 {
-                    self.room += 1;
-                    continue;
-                }
+
                 if tasks.len() >= AT_ONCE
                     && let Some(done) = tasks.join_next().await
                 {
@@ -162,6 +162,11 @@ impl Frontier {
         }
         while let Some(done) = tasks.join_next().await {
             self.absorb(done??, crawls);
+        }
+        for stretch in std::mem::take(&mut self.linked).chunks(STRETCH) {
+            let pages = store.pages_at(&visit.run.source.name, stretch.iter().map(Url::to_string).collect()).await?;
+            let new = stretch.iter().zip(pages).filter(|(_, page)| page.id == 0);
+            new.for_each(|(url, _)| self.offer(Lead::new(url.clone(), By::Link)));
         }
         Ok(())
     }
@@ -182,6 +187,7 @@ impl Frontier {
             match reach.refusal(&url) {
                 _ if scope::is_asset(&url) || is_copy => {}
                 Some(reason) => drop(self.refused.get_or_insert((url, reason))),
+                None if !visit.full => self.linked.push(url),
                 None => self.offer(Lead::new(url, By::Link)),
             }
         }
@@ -197,6 +203,9 @@ async fn check(
     stored_links: String,
 ) -> Result<Done> {
     let Checked { outcome, links, moved_to, not_modified } = visit.check(&page, &lead, arrival).await?;
+    if matches!(outcome, Outcome::Unavailable(_)) && visit.offline.load(Ordering::Relaxed) {
+        return Ok(Done { links, moved_to, had_text: false, vouched: None });
+    }
     if lead.unconditional {
         visit.audit(&page, &lead.url, &outcome).await?;
     }

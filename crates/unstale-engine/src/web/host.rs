@@ -60,6 +60,11 @@ impl Visit {
         self.hosts.get(origin(url).to_owned())
     }
 
+    /// Whether another host has answered in this run, so that the network is not to blame for this one.
+    pub(super) fn reaches_another(&self, url: &Url) -> bool {
+        locked(&self.hosts.0).iter().any(|(name, host)| name != origin(url) && locked(&host.health).good.is_some())
+    }
+
     /// `Err` is why robots.txt could not be read.
     pub(super) async fn robots(&self, url: &Url) -> Result<std::result::Result<Arc<Robots>, String>> {
         let read = || async {

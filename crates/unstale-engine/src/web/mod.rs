@@ -10,6 +10,7 @@ mod frontier;
 mod gate;
 mod host;
 mod listings;
+mod news;
 mod once;
 mod reach;
 mod read;
@@ -25,10 +26,11 @@ use std::sync::atomic::AtomicBool;
 use std::sync::{Arc, Mutex, OnceLock, RwLock};
 
 pub use crawl::sync;
-pub use diagnosis::absence;
+pub use diagnosis::{absence, covered};
 pub use download::download;
 pub use once::extract_one;
-pub use spot::check;
+pub use request::rate_for;
+pub use spot::Spot;
 use tokio::sync::OnceCell;
 use unstale_core::Time;
 use unstale_core::config::FetchConfig;
@@ -98,6 +100,8 @@ pub struct Visit {
     absent: Memo<String, OnceCell<soft404::Absent>>,
     /// The source's own listing worked before, and does not now.
     start_lost: AtomicBool,
+    /// A request found no host at all, in a run that may be on a laptop with no network.
+    offline: AtomicBool,
     /// When set, a successful body goes into this file, not into memory.
     spool: OnceLock<std::fs::File>,
 }
@@ -123,12 +127,17 @@ impl Visit {
             listings: Memo::default(),
             absent: Memo::default(),
             start_lost: AtomicBool::new(false),
+            offline: AtomicBool::new(false),
             spool: OnceLock::new(),
         }))
     }
 
     fn reach(&self) -> Arc<Reach> {
         self.reach.read().unwrap_or_else(|poisoned| poisoned.into_inner()).clone()
+    }
+
+    fn may_be_private(&self, url: &url::Url) -> bool {
+        !self.run.source.public_only && self.reach().is_home(url)
     }
 
     fn set_reach(&self, reach: Reach) {

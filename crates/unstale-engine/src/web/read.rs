@@ -91,7 +91,7 @@ impl Visit {
         let rendered = match engine
             .web
             .browser
-            .render(&engine.config.secrets.reveal(url), headers, cookies, reach.is_home(url))
+            .render(&engine.config.secrets.reveal(url), headers, cookies, self.may_be_private(url))
             .await
         {
             Ok(rendered) => rendered,
@@ -128,7 +128,7 @@ impl Visit {
 
     async fn parse(&self, url: &Url, mut raw: Raw) -> Result<std::result::Result<Reading, Outcome>> {
         let (url, run) = (url.clone(), self.run.clone());
-        compute(move || {
+        let read = compute(move || {
             raw.bytes = run.engine.config.secrets.scrub(raw.bytes);
             let body = Body { bytes: &raw.bytes, content_type: raw.content_type.as_deref(), url: &url };
             let extracted = unstale_extract::extract(body, &run.recipe).map_err(|it| it.to_string())?;
@@ -139,9 +139,8 @@ impl Visit {
                 raw.links.extend([link.as_str(), "\n"]);
             }
             Ok(Reading { extracted, raw, rendered: false, doubt: None })
-        })
-        .await
-        .map(|read| read.map_err(Outcome::Unusable))
+        });
+        Ok(read.await?.map_err(Outcome::Unusable))
     }
 
     /// What a page that is not content says of the page that was asked for.

@@ -1,8 +1,10 @@
 //! One polite request, tried again where that may help.
 
+use std::sync::atomic::Ordering;
 use std::time::Duration;
 
 use unstale_core::Time;
+use unstale_core::config::FetchConfig;
 use unstale_core::time::roughly;
 use unstale_net::fetch::{FetchError, Request, Response};
 use url::Url;
@@ -66,6 +68,11 @@ impl Attempt {
     }
 }
 
+/// The requests a second that a host may be sent, before any `Crawl-delay`.
+pub fn rate_for(config: &FetchConfig, url: &Url) -> Option<f64> {
+    config.requests_per_second.or((!unstale_net::is_loopback(url)).then_some(DEFAULT_RATE))
+}
+
 impl Visit {
     pub(super) async fn request(
         &self,
@@ -106,6 +113,12 @@ impl Visit {
             tries += 1;
         };
         let trouble = attempt.trouble();
+        if self.run.options.roaming
+            && matches!(attempt, Attempt::Failed(FetchError::Unreachable(_)))
+            && !self.reaches_another(url)
+        {
+            self.offline.store(true, Ordering::Relaxed);
+        }
         let mut health = locked(&host.health);
         match (&attempt, &trouble) {
             (Attempt::Paused(_), _) => health.down.clone_from(&trouble),
@@ -135,7 +148,7 @@ impl Visit {
             cookies: self.cookies.as_ref().filter(|_| reach.is_home(url)),
             etag: validators.etag,
             last_modified: validators.last_modified,
-            private_ok: reach.is_home(url),
+            private_ok: self.may_be_private(url),
         };
         Ok(engine
             .web
@@ -146,8 +159,7 @@ impl Visit {
     }
 
     pub(super) fn manners<'a>(&self, url: &'a Url) -> Manners<'a> {
-        let rate = self.run.engine.config.fetch.requests_per_second;
-        let rate = rate.or((!unstale_net::is_loopback(url)).then_some(DEFAULT_RATE));
+        let rate = rate_for(&self.run.engine.config.fetch, url);
         let host = self.host(url);
         let robots = host.robots.get().and_then(|robots| robots.as_ref().ok()).filter(|_| self.run.source.obey_robots);
         let delay = robots.and_then(|robots| robots.crawl_delay()).unwrap_or_default().min(LONGEST_DELAY);

@@ -1,4 +1,4 @@
-//! Checks a few pages of a source. Before any of them loses its text, the start and a sample of the others are checked.
+//! Checks some pages of a source. Before any of them loses its text, the start and a sample of the others are checked.
 
 use std::collections::HashSet;
 use std::sync::Arc;
@@ -6,15 +6,15 @@ use std::sync::atomic::Ordering;
 
 use unstale_core::config::Location;
 use unstale_core::guard::{Losses, MASS, Suspicion};
-use unstale_core::time::DAY;
+use unstale_core::page::Page;
 use url::Url;
 
 use super::check::{By, Lead};
 use super::frontier::Frontier;
 use super::reach::Shape;
 use super::{Urgency, Visit, audit, origin};
+use crate::Result;
 use crate::run::{Evidence, Run};
-use crate::{Result, now};
 
 /// If a third of a site is gone, ten pages miss that once in fifty. Larger samples follow while they find losses.
 const SAMPLES: [usize; 3] = [10, 20, 40];
@@ -23,43 +23,83 @@ const SAMPLE_FOR_REWRITES: usize = 3;
 /// New pages that a few checks may lead to. A full pass finds the rest.
 const MOST_NEW: usize = 200;
 
-pub async fn check(run: &Arc<Run>, urls: Vec<String>, urgency: Urgency) -> Result<()> {
-    let visit = Visit::begin(run, urgency, false).await?;
-    let (store, source, reach) = (&run.engine.store, &run.source, visit.reach());
-    let mut frontier = Frontier::new(&visit, MOST_NEW);
-    for page in store.pages_at(&source.name, urls).await? {
-        let Ok(url) = Url::parse(&page.url) else { continue };
-        if !frontier.has(&url) && (page.id != 0 || reach.refusal(&url).is_none()) {
-            let unconditional = urgency != Urgency::Schedule || fastrand::usize(..audit::ONE_IN) == 0;
-            frontier.push(Lead { url, by: if page.id == 0 { By::Listing } else { By::Ledger }, unconditional });
-        }
-    }
-    frontier.level().await?;
-    if !frontier.is_drained() {
-        frontier.limit(source.max_pages.saturating_sub(store.tally(&source.name).await?.live));
-        frontier.drain().await?;
+pub struct Spot {
+    pub(super) visit: Arc<Visit>,
+    pub(super) frontier: Frontier,
+    /// The source is at `max_pages`, so a full pass would find no room either.
+    is_full: bool,
+}
+
+impl Spot {
+    pub async fn begin(run: &Arc<Run>, urgency: Urgency) -> Result<Self> {
+        let visit = Visit::begin(run, urgency, false).await?;
+        Ok(Self { frontier: Frontier::new(&visit, MOST_NEW), visit, is_full: false })
     }
 
-    let staged = run.suspects().await?;
-    let seen = || staged.iter().filter(|it| it.seen >= run.started && it.suspicion != Suspicion::Moved);
-    let hosts: HashSet<String> =
-        seen().filter_map(|it| Some(format!("{}/", origin(&Url::parse(&it.url).ok()?)))).collect();
-    let mut evidence = Evidence { start: reach.start.as_ref().map(Url::to_string), ..Evidence::default() };
-    if !hosts.is_empty() {
-        match (&source.location, &reach.start) {
-            (Location::Site(url), _) if matches!(reach.shape, Shape::Sitemap | Shape::Feed) => {
-                drop(visit.start_listing(url).await?)
+    /// Checks those of these pages that it has not checked yet, and the new ones that they link to.
+    pub async fn check(&mut self, pages: Vec<Page>) -> Result<()> {
+        let (reach, urgency) = (self.visit.reach(), self.visit.urgency);
+        let mut new = Vec::new();
+        for (url, page) in pages.iter().filter_map(|page| Some((Url::parse(&page.url).ok()?, page))) {
+            if page.id == 0 {
+                new.extend(reach.refusal(&url).is_none().then(|| Lead::new(url, By::Listing)));
+            } else if !self.frontier.has(&url) {
+                let unconditional = urgency != Urgency::Schedule || fastrand::usize(..audit::ONE_IN) == 0;
+                self.frontier.push(Lead { url, by: By::Ledger, unconditional });
             }
-            (_, Some(start)) if !frontier.has(start) => frontier.push(Lead::new(start.clone(), By::Ledger)),
-            _ => {}
         }
-        let first = if seen().any(|it| it.suspicion == Suspicion::Gone) { SAMPLES[0] } else { SAMPLE_FOR_REWRITES };
-        let prefix = if hosts.len() == 1 { hosts.into_iter().next().unwrap_or_default() } else { String::new() };
-        evidence.by_sample = sample(run, &mut frontier, &prefix, first).await?;
-        evidence.start_lost = visit.start_lost.load(Ordering::Relaxed);
-        evidence.recently_removed = store.removed_since(&source.name, now() - source.max_age.min(DAY)).await?;
+        self.frontier.level().await?;
+        self.take_on(new).await
     }
-    run.decide(evidence).await
+
+    /// Checks pages that the source does not have yet, as far as `max_pages` leaves room.
+    pub(super) async fn take_on(&mut self, new: Vec<Lead>) -> Result<()> {
+        let run = self.visit.run.clone();
+
+        if !new.is_empty() || !self.frontier.is_drained() {
+            run.flush().await?;
+            let room = run.source.max_pages.saturating_sub(run.engine.store.tally(&run.source.name).await?.live);
+            self.is_full = room <= MOST_NEW;
+            self.frontier.limit(room);
+            new.into_iter().for_each(|lead| self.frontier.offer(lead));
+            self.frontier.drain().await?;
+        }
+        run.flush().await
+    }
+
+    /// No host could be reached, and the run is one that blames the machine for that.
+    pub fn is_offline(&self) -> bool {
+        self.visit.offline.load(Ordering::Relaxed)
+    }
+
+    /// Decides what the checks staged.
+    pub async fn conclude(self) -> Result<()> {
+        let Self { visit, mut frontier, is_full } = self;
+        let (run, reach) = (&visit.run, visit.reach());
+        if frontier.overflowed && !is_full && !run.is_dry() {
+            run.engine.store.request(&run.source.name, None).await?;
+        }
+        let staged = run.suspects().await?;
+        let seen = || staged.iter().filter(|it| it.seen >= run.started && it.suspicion != Suspicion::Moved);
+        let hosts: HashSet<String> =
+            seen().filter_map(|it| Some(format!("{}/", origin(&Url::parse(&it.url).ok()?)))).collect();
+        let mut evidence = Evidence { start: reach.start.as_ref().map(Url::to_string), ..Evidence::default() };
+        if !hosts.is_empty() {
+            match (&run.source.location, &reach.start) {
+                (Location::Site(url), _) if matches!(reach.shape, Shape::Sitemap | Shape::Feed) => {
+                    drop(visit.start_listing(url).await?)
+                }
+                (_, Some(start)) if !frontier.has(start) => frontier.push(Lead::new(start.clone(), By::Ledger)),
+                _ => {}
+            }
+            let first = if seen().any(|it| it.suspicion == Suspicion::Gone) { SAMPLES[0] } else { SAMPLE_FOR_REWRITES };
+            let prefix = if hosts.len() == 1 { hosts.into_iter().next().unwrap_or_default() } else { String::new() };
+            evidence.by_sample = sample(run, &mut frontier, &prefix, first).await?;
+            evidence.start_lost = visit.start_lost.load(Ordering::Relaxed);
+            evidence.recently_removed = run.recently_removed().await?;
+        }
+        run.decide(evidence).await
+    }
 }
 
 /// Says how many of the sample went the same way, if that makes a mass removal likely.

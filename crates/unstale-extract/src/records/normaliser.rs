@@ -70,12 +70,18 @@ impl Normaliser {
         Self { source: source.name.clone(), id, renames, currency, locale, habits: Habits::default(), recipe }
     }
 
-    /// Names every record by its id, even one with a URL: for streams, where a deletion carries only the key.
-    pub fn keyed_by(source: &Source, key_columns: &[String]) -> Self {
-        let mut source = source.clone();
-        source.id = Some(key_columns.join(","));
-        source.columns.insert("url".into(), String::new());
-        Self::new(&source)
+    /// The URL of a record that has none of its own.
+    pub fn url_of(&self, id: &[impl AsRef<str>]) -> String {
+        let parts: Vec<_> = id.iter().map(|part| utf8_percent_encode(part.as_ref(), ESCAPED).to_string()).collect();
+        format!("record://{}/{}", utf8_percent_encode(&self.source, ESCAPED), parts.join("/"))
+    }
+
+    /// The object's own web address, and the id that the source's `id` gives it.
+    pub fn names_of(&self, object: &Object) -> (Option<String>, Option<Vec<String>>) {
+        let mut columns = columns::respelled(object.clone());
+        let id = self.given_id(&columns);
+        self.rename(&mut columns);
+        (self.take(&mut columns, columns::URL, web_url), id.or_else(|| self.given_id(&columns)))
     }
 
     /// Differs when the same object would give other chunks.
@@ -89,6 +95,11 @@ impl Normaliser {
     }
 
     pub fn entry(&self, object: Object) -> Result<Entry, String> {
+        self.entry_at(None, object)
+    }
+
+    /// With a `url`, the record is stored there whatever it calls itself: a stream knows its rows by their keys.
+    pub fn entry_at(&self, url: Option<&str>, object: Object) -> Result<Entry, String> {
         let mut columns = columns::respelled(object);
         let id_before_renaming = self.given_id(&columns);
         self.rename(&mut columns);
@@ -96,12 +107,10 @@ impl Normaliser {
             let usual = columns::ID.iter().filter(|_| self.id.is_empty());
             usual.into_iter().find_map(|name| id_text(columns.get(*name)?)).map(|id| vec![id])
         });
-        let url = match (self.take(&mut columns, columns::URL, web_url), &id) {
+        let own = self.take(&mut columns, columns::URL, web_url);
+        let url = match (url.map(str::to_owned).or(own), &id) {
             (Some(url), _) => url,
-            (None, Some(id)) => {
-                let parts: Vec<_> = id.iter().map(|part| utf8_percent_encode(part, ESCAPED).to_string()).collect();
-                format!("record://{}/{}", utf8_percent_encode(&self.source, ESCAPED), parts.join("/"))
-            }
+            (None, Some(id)) => self.url_of(id),
             (None, None) => return Err(self.why_nameless(&columns)),
         };
         if url.len() > LONGEST_URL {

@@ -73,6 +73,8 @@ pub enum FetchError {
     Private(String),
 }
 
+pub use route::is_public;
+
 /// A request of any method, as a page in the browser makes them.
 pub(crate) struct Outgoing<'a> {
     pub method: Method,

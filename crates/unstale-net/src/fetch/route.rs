@@ -152,6 +152,18 @@ fn carried_v4(address: Ipv6Addr) -> Option<Ipv4Addr> {
     }
 }
 
+/// Whether the URL's host has addresses, and all of them are public.
+pub async fn is_public(url: &Url) -> bool {
+    match url.host() {
+        Some(Host::Ipv4(address)) => !is_private(address.into()),
+        Some(Host::Ipv6(address)) => !is_private(address.into()),
+        Some(Host::Domain(name)) if !is_loopback(url) => {
+            resolve(name, true).await.is_ok_and(|found| found.iter().all(|address| !is_private(address.ip())))
+        }
+        _ => false,
+    }
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

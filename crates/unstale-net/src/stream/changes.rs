@@ -14,6 +14,8 @@ pub struct Changes {
     list: Vec<Option<Change>>,
     latest: HashMap<String, usize>,
     bytes: usize,
+    /// Keys do not name records, so no change displaces another.
+    pub keeps_all: bool,
 }
 
 impl Changes {
@@ -21,6 +23,7 @@ impl Changes {
     pub fn push(&mut self, mut change: Change, bytes: usize) {
         self.bytes += bytes;
         if let Change::Upsert { key: Some(key), .. } | Change::Delete { key } = &change
+            && !self.keeps_all
             && let Some(index) = self.latest.insert(key.clone(), self.list.len())
             && let Some(Change::Upsert { row: mut earlier, .. }) = self.list[index].take()
             && let Change::Upsert { row, unchanged, .. } = &mut change

@@ -89,6 +89,13 @@ impl Stream {
         })
     }
 
+    /// For a topic whose keys only choose a partition: a message is no longer displaced by the next with its key.
+    pub fn keep_every_message(&mut self) {
+        if let Stream::Topic(topic) = self {
+            topic.keeps_all = true;
+        }
+    }
+
     /// Returns as soon as there are changes, and about once a second when there are none. After an error or a cancelled
     /// call, open the stream again.
     pub async fn next(&mut self) -> Result<Batch, Error> {

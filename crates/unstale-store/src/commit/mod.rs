@@ -8,7 +8,7 @@ use std::sync::Arc;
 
 pub use prepared::Prepared;
 use unstale_core::Time;
-use unstale_core::page::{ChangeKind, Page};
+use unstale_core::page::{ChangeKind, Page, State};
 use unstale_core::plan::Write;
 
 use self::prepared::NewText;
@@ -129,7 +129,8 @@ impl<'a> Writer<'a> {
             // New text that came with no body was not made from the old one.
             self.keep_body(version, write.raw.as_ref(), old_version.filter(|_| write.change.is_none()))?;
         }
-        if page.id != 0 {
+        // A write that only moves the next check leaves a held removal as it is.
+        if page.id != 0 && (write.staged.is_some() || page.state != State::Held) {
             staged::set(self.db, id, write.staged.as_ref())?;
         }
         let Some(change) = &write.change else { return Ok(()) };

@@ -28,6 +28,10 @@ pub struct Sqlite {
 }
 
 impl Sqlite {
+    pub fn exists(folder: &Path) -> bool {
+        folder.join(FILE).exists()
+    }
+
     pub fn open(folder: &Path) -> Result<Self> {
         let sqlite = Self { folder: folder.to_owned(), writer: Mutex::default(), readers: Mutex::default() };
         if !folder.join(FILE).exists() {
@@ -138,6 +142,8 @@ impl Transaction for Open<'_> {
     }
 
     fn damage(&self) -> Result<Vec<String>> {
+        // FTS5's check trusts what this connection last knew of the index. A query makes it look again.
+        let _ = self.query("SELECT rowid FROM terms WHERE terms MATCH 'a' LIMIT 1", &[], &mut |_| Ok(()));
         let mut found = super::Db(self).all("PRAGMA integrity_check(10)", &[], |row| row.get::<String>(0))?;
         found.retain(|line| line != "ok");
         Ok(found)

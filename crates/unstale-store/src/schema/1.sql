@@ -6,7 +6,24 @@ CREATE TABLE counters (name TEXT PRIMARY KEY, value INTEGER NOT NULL);
 CREATE TABLE notes (name TEXT PRIMARY KEY, value TEXT NOT NULL);
 
 -- Pages whose source has no row here were dropped with it. They stay as tombstones for sinks, and are never shown.
-CREATE TABLE sources (name TEXT PRIMARY KEY, category TEXT);
+CREATE TABLE sources (
+    name TEXT PRIMARY KEY,
+    category TEXT,
+    -- When its stream was last caught up, which confirms every record that has no time of its own.
+    caught_up INTEGER,
+    -- Running totals: checks, those that found no change, and chunks of new text that needed no new vector.
+    checks INTEGER NOT NULL DEFAULT 0,
+    unchanged INTEGER NOT NULL DEFAULT 0,
+    reused INTEGER NOT NULL DEFAULT 0
+);
+
+-- Checks that were promised to a hook or a client. An empty `url` is the whole source. `asked` rises when it is asked again.
+CREATE TABLE requests (source TEXT NOT NULL, url TEXT NOT NULL, asked INTEGER NOT NULL, PRIMARY KEY (source, url));
+
+-- A source went stale, was held, or recovered. These share `seq` with changes, so that webhooks keep one order.
+CREATE TABLE alerts (seq INTEGER PRIMARY KEY, at INTEGER NOT NULL, source TEXT NOT NULL, kind TEXT NOT NULL, pages INTEGER NOT NULL);
+
+CREATE TABLE freshness (source TEXT NOT NULL, at INTEGER NOT NULL, share REAL NOT NULL, PRIMARY KEY (source, at));
 
 CREATE TABLE pages (
     id INTEGER PRIMARY KEY,
@@ -40,7 +57,7 @@ CREATE TABLE pages (
     fields TEXT NOT NULL
 );
 CREATE UNIQUE INDEX pages_by_url ON pages (source, url);
-CREATE INDEX pages_by_next_scan ON pages (source, next_scan) WHERE next_scan IS NOT NULL;
+CREATE INDEX pages_by_next_scan ON pages (source, next_scan, id) WHERE next_scan IS NOT NULL;
 CREATE INDEX pages_by_touched ON pages (touched);
 CREATE INDEX pages_by_original ON pages (original) WHERE original IS NOT NULL;
 CREATE INDEX pages_withheld ON pages (source) WHERE withheld = 1;

@@ -41,7 +41,7 @@ async fn a_keyword_finds_its_forms_and_no_query_is_syntax(rig: &Rig) {
         ("天気", &["/cjk"]),
         ("ПРИВЕТ", &["/cjk"]),
         ("echo", &["/repeats"]),
-        ("\"crawler* NEAR( ' & ! <-> \\ :A \0 ?1", &["/stem"]),
+        ("\"crawler* NEAR( ' & ! <-> \\ :A \0 ?7", &["/stem"]),
         ("'\"", &[]),
         ("absent", &[]),
     ] {

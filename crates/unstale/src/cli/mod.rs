@@ -1,5 +1,6 @@
 //! The command line: one module a command. Flags are checked here, and decisions are the engine's.
 
+mod ask;
 mod changes;
 mod demo;
 mod exit;
@@ -8,13 +9,16 @@ mod export;
 mod extract;
 mod flags;
 mod manual;
+mod migrate;
 mod output;
 mod pages;
 mod progress;
 mod search;
+mod serve;
 mod show;
 mod simulate;
 mod sources;
+mod status;
 mod summary;
 mod sync;
 mod verify;
@@ -24,7 +28,7 @@ use std::process::ExitCode;
 use std::sync::{Mutex, PoisonError};
 
 use clap::{Parser, Subcommand};
-use unstale_engine::Engine;
+use unstale_engine::{Engine, Observer};
 
 use self::exit::{Exit, Result};
 use self::progress::Progress;
@@ -63,6 +67,8 @@ enum Command {
     Sync(sync::Sync),
     /// Find the best passages, each with its link and age
     Search(search::Search),
+    /// Answer a question, with links and the age of each
+    Ask(ask::Ask),
     /// List every page that was checked, and its state
     Pages(pages::Pages),
     /// Print a page's stored text
@@ -71,6 +77,12 @@ enum Command {
     Changes(changes::Changes),
     /// Say why a URL is or is not indexed
     Explain(explain::Explain),
+    /// Show how fresh each source is
+    Status(status::Status),
+    /// Keep the index fresh, and serve the HTTP API, the dashboard, metrics and MCP
+    Serve(serve::Serve),
+    /// Serve MCP over standard input and output, and do due checks meanwhile
+    Mcp(serve::Mcp),
     /// Write out what is searchable now
     Export(export::Export),
     /// Extract the main text of files or URLs, with no index
@@ -81,6 +93,8 @@ enum Command {
     Verify(verify::Verify),
     /// Replay a history of changes, and compare scheduling policies at equal cost
     Simulate(simulate::Simulate),
+    /// Copy the SQLite store into the PostgreSQL database that [store] names
+    Migrate,
     /// Print a completion script for a shell
     Completions(manual::Completions),
     /// Print the manual page
@@ -98,7 +112,11 @@ pub struct Context {
 
 impl Context {
     pub async fn open(&self) -> Result<Engine> {
-        let engine = Engine::open(&self.dir, self.progress.observer()).await?;
+        self.open_with(self.progress.observer()).await
+    }
+
+    pub async fn open_with(&self, observer: Observer) -> Result<Engine> {
+        let engine = Engine::open(&self.dir, observer).await?;
         self.opened.lock().unwrap_or_else(PoisonError::into_inner).push(engine.clone());
         Ok(engine)
     }
@@ -130,6 +148,7 @@ pub fn run() -> ExitCode {
 }
 
 async fn dispatch(command: Command, context: &Context) -> Result<Exit> {
+    let stops_by_itself = matches!(command, Command::Serve(_) | Command::Mcp(_));
     let work = async {
         match command {
             Command::Demo => demo::run(context).await,
@@ -147,11 +166,16 @@ async fn dispatch(command: Command, context: &Context) -> Result<Exit> {
             Command::Verify(command) => command.run(context).await,
             Command::Completions(command) => command.run(),
             Command::Simulate(command) => command.run(context).await,
+            Command::Status(command) => command.run(context).await,
+            Command::Migrate => migrate::run(context).await,
+            Command::Ask(command) => command.run(context).await,
+            Command::Serve(command) => command.run(context).await,
+            Command::Mcp(command) => command.run(context).await,
             Command::Man => manual::man(),
         }
     };
     tokio::select! {
         ended = work => ended,
-        Ok(()) = tokio::signal::ctrl_c() => Ok(Exit::Interrupted),
+        Ok(()) = tokio::signal::ctrl_c(), if !stops_by_itself => Ok(Exit::Interrupted),
     }
 }

@@ -67,3 +67,8 @@ pub fn counted(count: usize, noun: &str) -> String {
 pub fn ago(time: Time) -> String {
     format!("{} ago", roughly(unstale_engine::now().since(time)))
 }
+
+pub fn age(last_scanned: Time, stale: bool) -> StyledObject<String> {
+    let age = format!("checked {}", ago(last_scanned));
+    if stale { style(format!("{age}, stale")).yellow() } else { style(age).dim() }
+}

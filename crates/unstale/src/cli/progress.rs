@@ -53,6 +53,7 @@ impl Shown {
             Event::Embedding { done, total } => self.update("embedding", done as u64, total as u64, "chunks"),
             Event::Downloading { file, done, total } if total == Some(done) => self.end(file),
             Event::Downloading { file, done, total } => self.update(file, done, total.unwrap_or(done), "bytes"),
+            Event::Done(_) => {}
             Event::Notice(text) => match self {
                 Self::Bars(all, _) => all.suspend(|| output::note(text)),
                 Self::Lines(_) => output::note(text),

@@ -9,7 +9,7 @@ use unstale_core::{Time, terms};
 use unstale_engine::{Hit, Mode};
 
 use super::exit::{Exit, Result};
-use super::output::{self, Out, ago, plain};
+use super::output::{self, Out, age, plain};
 use super::{Context, flags};
 
 /// How much of a hit is shown without `--full`.
@@ -87,8 +87,7 @@ pub fn print_hit(out: &mut Out, rank: usize, hit: &Hit, query: Option<&str>) -> 
     } else {
         format!(" > {}", chunk.heading)
     };
-    let age = format!("checked {}", ago(chunk.last_scanned));
-    let age = if hit.stale { style(format!("{age}, stale")).yellow() } else { style(age).dim() };
+    let age = age(chunk.last_scanned, hit.stale);
     out.line(format_args!("{} {}{}", style(format!("{rank}.")).dim(), plain(&chunk.title).bold(), plain(&heading)))?;
     out.line(format_args!("   {}  {age}", plain(&chunk.url).cyan()))?;
     let lines =

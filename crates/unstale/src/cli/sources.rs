@@ -12,7 +12,7 @@ use super::{Context, flags, summary};
 
 #[derive(Args)]
 pub struct Add {
-    /// A site (this path and below), a sitemap, a feed or an llms.txt; or a file, a folder or a glob
+    /// A site (this path and below), a sitemap, a feed or an llms.txt; a file, a folder or a glob; or a postgres:// or kafka:// URL
     #[arg(value_name = "URL|PATH")]
     target: String,
     /// What to call the source [default: its host or file name]
@@ -36,6 +36,9 @@ pub struct Add {
     /// Send this header, such as 'Authorization: Bearer ${TOKEN}'. In single quotes, the secret stays out of the file
     #[arg(long, value_name = "NAME: VALUE")]
     header: Vec<String>,
+    /// The table to follow, for a postgres:// URL
+    #[arg(long)]
+    table: Option<String>,
     /// Index this one URL only
     #[arg(long)]
     no_crawl: bool,
@@ -46,10 +49,22 @@ pub struct Add {
 
 impl Add {
     pub async fn run(self, context: &Context) -> Result<Exit> {
-        let Self { target, name, max_age, preset, category, include, exclude, header, no_crawl, no_sync } = self;
+        let Self { target, name, max_age, preset, category, include, exclude, header, table, no_crawl, no_sync } = self;
         let headers = header.iter().map(|header| split_header(header)).collect::<Result<_>>()?;
         let target = as_written(target, &context.dir);
-        let source = NewSource { name, target, max_age, preset, category, include, exclude, headers, no_crawl };
+        let source = NewSource {
+            name,
+            target,
+            max_age,
+            preset,
+            category,
+            include,
+            exclude,
+            headers,
+            no_crawl,
+            table,
+            ..NewSource::default()
+        };
         let name = Engine::add_source(&context.dir, &source)?;
         if !no_sync {
             return summary::print(context, &context.open().await?.sync(&[name], &Options::default()).await?);

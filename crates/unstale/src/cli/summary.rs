@@ -77,3 +77,9 @@ fn outcomes(counts: &Counts) -> String {
     let troubled = troubled.map(|(count, what)| style(format!("{} {what}", number(count))).yellow().to_string());
     usual.chain(troubled).collect::<Vec<_>>().join(", ")
 }
+
+/// What a daemon did to one source, as one entry of its log.
+pub fn in_a_log(report: &SourceReport) -> String {
+    let outcomes = format!("{}: {}", report.name, console::strip_ansi_codes(&outcomes(&report.counts)));
+    [&outcomes].into_iter().chain(&report.problems).map(String::as_str).collect::<Vec<_>>().join("\n")
+}

@@ -1,7 +1,7 @@
 //! `sync` and `reprocess`.
 
 use clap::Args;
-use unstale_engine::Options;
+use unstale_engine::{Options, Shard};
 
 use super::exit::{Exit, Result};
 use super::{Context, output, summary};
@@ -11,6 +11,12 @@ pub struct Sync {
     /// The sources to check [default: all]
     #[arg(value_name = "SOURCE")]
     sources: Vec<String>,
+    /// Check only what the schedule asks for, as from cron
+    #[arg(long, conflicts_with_all = ["force", "accept_removals"])]
+    due: bool,
+    /// Take only this share of the hosts, such as 0/4
+    #[arg(long, value_name = "I/N")]
+    shard: Option<Shard>,
     /// Download every page, whatever its validators say
     #[arg(long)]
     force: bool,
@@ -27,14 +33,16 @@ pub struct Sync {
 
 impl Sync {
     pub async fn run(self, context: &Context) -> Result<Exit> {
-        let Self { sources, force, dry_run, accept_removals, accept_cost } = self;
+        let Self { sources, due, shard, force, dry_run, accept_removals, accept_cost } = self;
         let engine = context.open().await?;
         if engine.config().sources.is_empty() && sources.is_empty() {
             output::note("unstale.toml has no [[source]]; add one with: unstale add URL");
         }
         summary::print(
             context,
-            &engine.sync(&sources, &Options { force, dry_run, accept_removals, accept_cost }).await?,
+            &engine
+                .sync(&sources, &Options { force, dry_run, accept_removals, accept_cost, due, shard, roaming: false })
+                .await?,
         )
     }
 }

@@ -58,6 +58,7 @@ pub struct Topic {
     /// When we asked, and where each partition ended then.
     mark: Option<(Time, BTreeMap<i32, i64>)>,
     behind: bool,
+    pub(super) keeps_all: bool,
     advanced: Instant,
 }
 
@@ -76,14 +77,25 @@ impl Topic {
         }
         let (leaders, queue, surveyed) = (Vec::new(), VecDeque::new(), Instant::now());
         let (metadata, advanced) = (metadata?, surveyed);
-        let mut topic =
-            Topic { address, position, leaders, metadata, surveyed, queue, mark: None, behind: true, advanced };
+        let mut topic = Topic {
+            address,
+            position,
+            leaders,
+            metadata,
+            surveyed,
+            queue,
+            mark: None,
+            behind: true,
+            keeps_all: false,
+            advanced,
+        };
         topic.meet_leaders().await?;
         Ok(topic)
     }
 
     pub async fn next(&mut self) -> Result<Batch, Error> {
         let (mut changes, start) = (Changes::default(), Instant::now());
+        changes.keeps_all = self.keeps_all;
         while self.queue.is_empty() {
             let was_behind = self.behind;
             self.fetch().await?;

@@ -25,7 +25,7 @@ use catalog::Shape;
 use pgoutput::Message;
 use rows::{Rows, Tuples};
 use slot::{Position, Slot};
-pub use slot::{drop_slot, held_back};
+pub use slot::{drop_slot, held_back, is_whole};
 use wire::{SILENCE, Wire};
 
 /// Values read the same on both connections, and a policy that would hide rows from the copy is an error instead.

@@ -94,6 +94,11 @@ impl Slot {
     }
 }
 
+/// Whether `position` comes after a whole copy of the table.
+pub fn is_whole(position: &str) -> bool {
+    Position::read(position).is_some_and(|position| position.lsn.is_some())
+}
+
 /// The bytes of log that the server keeps for the slot in `position`, if it has one.
 pub async fn held_back(url: &str, position: &str) -> Result<Option<u64>, Error> {
     let Some(position) = Position::read(position) else { return Ok(None) };

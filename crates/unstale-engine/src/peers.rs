@@ -1,0 +1,71 @@
+//! Workers that share a PostgreSQL store each note the configuration that they run with, so that one that differs is named.
+
+use std::time::Duration;
+
+use tokio::task::JoinHandle;
+use unstale_core::Time;
+
+use crate::{Engine, Result, now};
+
+const PREFIX: &str = "configuration/";
+const BEAT: Duration = Duration::from_secs(5);
+
+/// Renews this worker's note until it is dropped.
+pub struct Presence {
+    engine: Engine,
+    beat: Option<JoinHandle<()>>,
+}
+
+impl Drop for Presence {
+    fn drop(&mut self) {
+        self.beat.iter().for_each(JoinHandle::abort);
+    }
+}
+
+impl Presence {
+    /// Takes the note away, and says if a worker that is running now disagrees.
+    pub async fn end(self) -> Result<Option<String>> {
+        if let Some(beat) = &self.beat {
+            beat.abort();
+            self.engine.store.set_note(&self.engine.presence_note(), None).await?;
+        }
+        self.engine.disagreement().await
+    }
+}
+
+impl Engine {
+    fn presence_note(&self) -> String {
+        format!("{PREFIX}{:016x}", self.config.fingerprint)
+    }
+
+    pub(crate) async fn show_presence(&self) -> Result<Presence> {
+        if self.config.store.url.is_none() {
+            return Ok(Presence { engine: self.clone(), beat: None });
+        }
+        let (store, note) = (self.store.clone(), self.presence_note());
+        store.set_note(&note, Some(now().to_string())).await?;
+        let beat = tokio::spawn(async move {
+            loop {
+                tokio::time::sleep(BEAT).await;
+                let _ = store.set_note(&note, Some(now().to_string())).await;
+            }
+        });
+        Ok(Presence { engine: self.clone(), beat: Some(beat) })
+    }
+
+    pub(crate) async fn disagreement(&self) -> Result<Option<String>> {
+        if self.config.store.url.is_none() {
+            return Ok(None);
+        }
+        let own = format!("{:016x}", self.config.fingerprint);
+        let is_running = |seen: &str| seen.parse::<Time>().is_ok_and(|seen| now().since(seen) < BEAT * 3);
+        let other =
+            self.store.notes_under(PREFIX).await?.into_iter().find(|(theirs, seen)| *theirs != own && is_running(seen));
+        Ok(other.map(|(theirs, _)| {
+            format!(
+                "another worker on this store has a different configuration ({theirs:.8}, where this one has {own:.8})\n\
+                 They may undo each other's work; give every worker the same unstale.toml"
+            )
+        }))
+    }
+}

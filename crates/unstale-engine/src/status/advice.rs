@@ -1,0 +1,82 @@
+//! What a source's owner should know or change, from a sample of its pages.
+
+use std::time::Duration;
+
+use unstale_core::config::{Config, Location, Source};
+use unstale_core::page::{Page, State};
+use unstale_core::schedule::{Scheduler, Timescale};
+use unstale_core::time::{DAY, HOUR, roughly};
+use unstale_store::Vitals;
+
+use crate::report::plural;
+use crate::web::rate_for;
+
+pub fn troubles(source: &Source, vitals: &Vitals, sample: &[Page]) -> Vec<String> {
+    let cause = |state| sample.iter().find(|page| page.state == state).and_then(|page| page.error.as_ref());
+    let failing = (vitals.failing > 0).then(|| {
+        let cause = cause(State::Failing).map(|cause| format!(", for one: {cause}")).unwrap_or_default();
+        format!("{} failing{cause}", plural(vitals.failing, "page"))
+    });
+    let held = (vitals.held > 0).then(|| {
+        format!(
+            "{} held\nIf the site really dropped them: unstale sync {} --accept-removals",
+            plural(vitals.held, "page"),
+            source.name
+        )
+    });
+    let unchecked = vitals.stale.saturating_sub(vitals.failing + vitals.held);
+    let unchecked = (unchecked > 0).then(|| {
+        format!(
+            "{} not checked within `max_age`\nIs `unstale serve` running, or `unstale sync --due` in cron?",
+            plural(unchecked, "page")
+        )
+    });
+    [held, failing, unchecked].into_iter().flatten().collect()
+}
+
+pub fn of(config: &Config, source: &Source, scheduler: &Scheduler, sample: &[Page]) -> Vec<String> {
+    let (mut advice, pace) = (Vec::new(), scheduler.pace());
+    let mut habits: Vec<Duration> = sample.iter().filter_map(|page| page.rhythm.changes_every()).collect();
+    habits.sort();
+    // The busiest quarter of the pages speaks for the source.
+    if let Some(every) = habits.get(sample.len() / 4).filter(|every| **every * 3 < source.max_age) {
+        advice.push(format!(
+            "it changes about {}, but is promised {}; lower `max_age`",
+            often(*every),
+            often(source.max_age)
+        ));
+    }
+    if let Some(page) = sample.iter().find(|page| page.rhythm.is_churning()) {
+        advice.push(format!(
+            "{} changes at every check; if a counter or a clock is the cause, name it in `ignore`",
+            page.url
+        ));
+    }
+    let daily = pace.least_per_second() * DAY.as_secs_f64();
+    if let Some(budget) = config.schedule.budget.filter(|_| pace.mean_interval >= pace.longest() && pace.pages > 0) {
+        advice.push(format!(
+            "its promise alone costs {daily:.0} checks a day, which it gets whatever the `budget` of {:.0} allows; raise `budget` or `max_age`",
+            budget.per_day()
+        ));
+    }
+    if let Location::Site(url) = &source.location
+        && let Some(rate) = rate_for(&config.fetch, url).filter(|rate| *rate < pace.least_per_second())
+    {
+        let takes = roughly(Duration::from_secs_f64(pace.pages as f64 / rate));
+        advice.push(format!(
+            "at {rate} requests a second its pages take {takes}, and politeness beats `max_age`; raise one of them"
+        ));
+    }
+    if scheduler.trusts_listings() == Some(false) {
+        advice.push("the dates in its sitemap or feed have proved wrong, so they are ignored".into());
+    }
+    advice
+}
+
+fn often(interval: Duration) -> String {
+    if (HOUR / 2..DAY * 60).contains(&interval) {
+        Timescale::nearest(interval).name().into()
+    } else {
+        format!("every {}", roughly(interval))
+    }
+}

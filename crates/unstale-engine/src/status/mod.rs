@@ -1,0 +1,166 @@
+//! Whether each source keeps its promise, how fresh it is likely to be, and what to change. No site is asked.
+
+mod advice;
+mod history;
+
+pub use history::History;
+use serde::Serialize;
+use unstale_core::Time;
+use unstale_core::config::{Location, Source};
+use unstale_core::page::{Page, State};
+use unstale_core::schedule::Scheduler;
+use unstale_core::time::DAY;
+
+use crate::run::locked;
+use crate::schedule::Pass;
+use crate::{Engine, NotifyLag, Result, SinkLag, now, stream};
+
+/// Estimates are made from about this many pages of a source.
+const SAMPLE: f64 = 1000.0;
+
+#[derive(Clone, Debug, Serialize)]
+pub struct Status {
+    /// Every source keeps its promise, and nothing that follows a commit is stuck.
+    pub ok: bool,
+    pub sources: Vec<SourceStatus>,
+    pub sinks: Vec<SinkLag>,
+    pub notify: Vec<NotifyLag>,
+    /// Chunks that still lack a vector.
+    pub chunks_pending: usize,
+    /// Those that belong to no source.
+    pub problems: Vec<String>,
+}
+
+#[derive(Clone, Debug, Serialize)]
+pub struct SourceStatus {
+    pub name: String,
+    /// No page is stale or held, and the source has been read.
+    pub ok: bool,
+    pub max_age_seconds: f64,
+    pub pages: usize,
+    /// Pages that were not confirmed within `max_age`.
+    pub stale: usize,
+    pub failing: usize,
+    pub held: usize,
+    pub withheld: usize,
+    pub last_scanned: Option<Time>,
+    pub last_changed: Option<Time>,
+    pub next_scan: Option<Time>,
+    /// The estimated share of pages that match the live site.
+    pub freshness: f64,
+    pub checks: usize,
+    pub checks_per_day: f64,
+    /// Against checking every page as often as the busiest twentieth.
+    pub checks_saved_per_day: f64,
+    /// Against embedding every chunk of a page at each check. Unchanged pages count with the mean number of chunks.
+    pub embeddings_saved: usize,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub stream: Option<StreamStatus>,
+    pub problems: Vec<String>,
+    pub advice: Vec<String>,
+}
+
+#[derive(Clone, Debug, Serialize)]
+pub struct StreamStatus {
+    /// Since the stream was last caught up.
+    pub lag_seconds: Option<f64>,
+    /// The log that a PostgreSQL server keeps for this source.
+    pub held_back_bytes: Option<u64>,
+}
+
+impl Engine {
+    pub async fn status(&self) -> Result<Status> {
+        let mut sources = Vec::new();
+        for source in &self.config.sources {
+            sources.push(self.source_status(source).await?);
+        }
+        let (sinks, notify) = (self.sink_lags().await?, self.notify_lags().await?);
+        let stuck = sinks.iter().filter(|sink| sink.error.is_some() || sink.refused > 0).filter_map(SinkLag::problem);
+        let mut problems: Vec<String> = stuck.chain(notify.iter().filter_map(NotifyLag::problem)).collect();
+        let ok = problems.is_empty() && sources.iter().all(|source| source.ok);
+        problems.extend(self.disagreement().await?);
+        for paused in self.store.sources().await?.iter().filter(|name| self.config.source(name).is_none()) {
+            problems.push(format!("source `{paused}` is no longer in unstale.toml, and its pages still show\nTo drop them: unstale remove {paused}"));
+        }
+        Ok(Status { ok, sources, sinks, notify, chunks_pending: self.store.count_pending().await?, problems })
+    }
+
+    async fn source_status(&self, source: &Source) -> Result<SourceStatus> {
+        let vitals = self.store.vitals(&source.name, now() - source.max_age).await?;
+        let sample = self.store.cross_section(&source.name, SAMPLE / vitals.pages.max(1) as f64).await?;
+        let chunks_a_page = mean(sample.iter().map(|(_, chunks)| *chunks as f64)).unwrap_or(0.0);
+        let sample: Vec<Page> = sample.into_iter().map(|(page, _)| page).collect();
+        let pass = Pass::last(self, source, None).await?;
+        let is_scheduled = source.is_on_the_web() && pass.next.is_none();
+        let scheduler = if is_scheduled { Some(locked(&*self.scheduler(source).await?).clone()) } else { None };
+
+        let intervals = sample
+            .iter()
+            .filter(|page| page.state == State::Indexed)
+            .filter_map(|page| Some(page.next_scan?.since(page.last_tried)));
+        let mut daily: Vec<f64> =
+            intervals.filter(|wait| !wait.is_zero()).map(|wait| DAY.div_duration_f64(wait)).collect();
+        daily.sort_by(f64::total_cmp);
+        let checks_per_day = mean(daily.iter().copied()).unwrap_or(0.0) * vitals.pages as f64;
+        let busiest = daily.get(daily.len() * 19 / 20).map_or(0.0, |rate| rate * vitals.pages as f64);
+
+        let stream = match source.location {
+            Location::Stream { .. } => Some(StreamStatus {
+                lag_seconds: self.store.caught_up(&source.name).await?.map(|time| now().since(time).as_secs_f64()),
+                held_back_bytes: stream::held_back(self, source).await?,
+            }),
+            _ => None,
+        };
+        let is_read = vitals.pages > 0
+            || source.location == Location::Pushed
+            || stream.as_ref().is_some_and(|it| it.lag_seconds.is_some())
+            || (pass.started > Time(0) && pass.problems.is_empty());
+        // What a full pass found wrong with single pages is told by their states, which later checks keep true.
+        let mut problems = if is_scheduled { Vec::new() } else { pass.problems };
+        if !is_read && problems.is_empty() {
+            problems.push("it has no pages yet\nRun `unstale sync`, or `unstale serve`".into());
+        }
+        if is_scheduled {
+            problems.extend(advice::troubles(source, &vitals, &sample));
+        }
+        Ok(SourceStatus {
+            name: source.name.clone(),
+            ok: is_read && vitals.stale + vitals.held == 0,
+            max_age_seconds: source.max_age.as_secs_f64(),
+            pages: vitals.pages,
+            stale: vitals.stale,
+            failing: vitals.failing,
+            held: vitals.held,
+            withheld: vitals.withheld,
+            last_scanned: vitals.last_scanned,
+            last_changed: vitals.last_changed,
+            next_scan: pass.next.or(self.store.next_due(&source.name).await?),
+            freshness: mean(sample.iter().map(|page| freshness(source, scheduler.as_ref(), page)))
+                .unwrap_or(f64::from(is_read)),
+            checks: vitals.work.checks,
+            checks_per_day,
+            checks_saved_per_day: (busiest - checks_per_day).max(0.0),
+            embeddings_saved: vitals.work.chunks_reused + (vitals.work.unchanged as f64 * chunks_a_page) as usize,
+            stream,
+            problems,
+            advice: scheduler
+                .map(|scheduler| advice::of(&self.config, source, &scheduler, &sample))
+                .unwrap_or_default(),
+        })
+    }
+}
+
+/// The chance that the page matches its origin. Of one that is read with its source, we know only whether it is in time.
+fn freshness(source: &Source, scheduler: Option<&Scheduler>, page: &Page) -> f64 {
+    let scanned = page.last_scanned.unwrap_or_default();
+    match scheduler {
+        _ if page.state == State::Held => 0.0,
+        Some(scheduler) => scheduler.freshness(&page.rhythm, scanned, now()),
+        None => f64::from(now().since(scanned) <= source.max_age),
+    }
+}
+
+fn mean(values: impl Iterator<Item = f64>) -> Option<f64> {
+    let (count, sum) = values.fold((0.0, 0.0), |(count, sum), value| (count + 1.0, sum + value));
+    (count > 0.0).then_some(sum / count)
+}

@@ -1,0 +1,196 @@
+//! Stores one stream's batches. A batch and its position commit together, and only then may the server forget it.
+
+use unstale_core::Time;
+use unstale_core::config::{Location, Source};
+use unstale_net::stream::{self, Batch, Origin, Stream};
+use unstale_store::Fence;
+
+use super::keys::{Keys, Translated};
+use super::position_note;
+use crate::records::{Edits, Normaliser};
+use crate::{Engine, Error, Event, Options, SourceReport, now};
+
+const STRETCH: usize = 1024;
+/// A batch this large is part of something larger, and a mass delete must be judged whole.
+const BUSY: usize = 500;
+const NAMED: usize = 5;
+
+pub enum Fault {
+    Stream(stream::Error),
+    Engine(Error),
+}
+
+impl From<stream::Error> for Fault {
+    fn from(error: stream::Error) -> Self {
+        Self::Stream(error)
+    }
+}
+
+impl From<Error> for Fault {
+    fn from(error: Error) -> Self {
+        Self::Engine(error)
+    }
+}
+
+impl From<unstale_store::Error> for Fault {
+    fn from(error: unstale_store::Error) -> Self {
+        Self::Engine(error.into())
+    }
+}
+
+pub struct Follower<'a> {
+    engine: &'a Engine,
+    source: &'a Source,
+    options: &'a Options,
+    fence: Fence,
+    normaliser: Normaliser,
+    stream: Stream,
+    stored: Option<String>,
+    /// When the copy that is under way began.
+    copy: Option<Time>,
+    /// When the first deletion that awaits the guard was staged.
+    undecided: Option<Time>,
+    has_caught_up: bool,
+    pub report: SourceReport,
+}
+
+impl<'a> Follower<'a> {
+    pub async fn open(
+        engine: &'a Engine,
+        source: &'a Source,
+        options: &'a Options,
+        fence: Fence,
+    ) -> Result<Self, Fault> {
+        let Location::Stream { url, table } = &source.location else {
+            return Err(Error::Failed("the source is no stream".into()).into());
+        };
+        engine.store.declare(&source.name, source.category.as_deref(), now()).await?;
+        let stored = engine.store.note(&position_note(&source.name)).await?;
+        let owner =
+            if engine.config.store.url.is_some() { engine.store.index_id().await? } else { super::place_of(engine) };
+        let origin = Origin { url: url.expose(), table: table.as_deref(), name: &source.name, owner: &owner };
+        let mut stream = Stream::open(origin, stored.as_deref(), options.force).await?;
+        if source.id.is_some() {
+            stream.keep_every_message();
+        }
+        let report = SourceReport { name: source.name.clone(), ..SourceReport::default() };
+        let normaliser = Normaliser::new(source);
+        // What an earlier run staged or held is judged again.
+        Ok(Self {
+            engine,
+            source,
+            options,
+            fence,
+            normaliser,
+            stream,
+            stored,
+            copy: None,
+            undecided: Some(Time(0)),
+            has_caught_up: false,
+            report,
+        })
+    }
+
+    /// Stores the next batch. Gives the time up to which the index is now true, when that is news.
+    pub async fn step(&mut self) -> Result<Option<Time>, Fault> {
+        let Batch { starts_copy, changes, position, caught_up, notice } = self.stream.next().await?;
+        let (store, name, is_busy) = (&self.engine.store, &self.source.name, changes.len() >= BUSY);
+        notice.iter().for_each(|notice| self.engine.tell(Event::Notice(&format!("{name}: {notice}"))));
+        let is_following = self.has_caught_up;
+        self.has_caught_up |= caught_up.is_some();
+        if starts_copy {
+            self.copy = Some(store.last_tried(name).await?.map_or(now(), |last| Time(last.0 + 1).max(now())));
+        }
+        let translated = self.keys().translate(changes).await?;
+        match self.copy.filter(|_| position.is_some()) {
+            None => self.store(translated, position).await?,
+            Some(began) => {
+                self.store(translated, None).await?;
+                // A copy that is abandoned for another has a position too, and says nothing of what is gone.
+                if position.as_deref().is_some_and(stream::postgres::is_whole) {
+                    self.sweep(began).await?;
+                }
+                self.store(Translated::default(), position).await?;
+                self.copy = None;
+            }
+        }
+        self.stream.stored().await?;
+        if let Some(since) =
+            self.undecided.take_if(|_| self.copy.is_none() && (caught_up.is_some() || (is_following && !is_busy)))
+        {
+            let decided = self.engine.decide_records(self.source, since, self.options.accept_removals).await?;
+            self.report.counts.removed += decided.counts.removed;
+            self.report.counts.held += decided.counts.held;
+            self.report.problems.extend(decided.problems);
+        }
+        if let Some(time) = caught_up {
+            store.set_caught_up(name, time, &self.fence).await?;
+        }
+        Ok(caught_up)
+    }
+
+    pub async fn close(self) -> SourceReport {
+        self.stream.close().await;
+        self.report
+    }
+
+    fn keys(&self) -> Keys<'_> {
+        let by_id = self.source.id.is_some() && matches!(self.stream, Stream::Topic(_));
+        Keys { store: &self.engine.store, source: self.source, normaliser: &self.normaliser, by_id, copy: self.copy }
+    }
+
+    async fn store(
+        &mut self,
+        Translated { edits, places, mut notes, mut bad }: Translated,
+        position: Option<String>,
+    ) -> Result<(), Fault> {
+        if position.is_some() && position != self.stored {
+            notes.push((position_note(&self.source.name), position.clone()));
+        }
+        let (began, report) = (now(), &mut self.report);
+        report.counts.checked += edits.len();
+        if !edits.is_empty() || !notes.is_empty() {
+            let edits =
+                Edits { edits, notes, fence: Some(self.fence.clone()), not_before: self.copy.unwrap_or_default() };
+            let applied = self.engine.edit_records(self.source, &self.normaliser, edits).await?;
+            let place = |index: usize| places.get(index).map_or("a deletion", String::as_str);
+            bad.extend(applied.rejected.iter().map(|(index, cause)| format!("{}: {cause}", place(*index))));
+            let doubt = applied.doubts.first().filter(|_| report.notes.is_empty());
+            report
+                .notes
+                .extend(doubt.map(|(index, doubt)| format!("{}: {}: {}", place(*index), doubt.column, doubt.message)));
+            report.counts.added += applied.committed.added;
+            report.counts.changed += applied.committed.changed;
+            report.counts.unchanged += applied.unchanged;
+            report.counts.chunks_reused += applied.committed.chunks.saturating_sub(applied.committed.queued);
+            if applied.staged > 0 {
+                self.undecided.get_or_insert(began);
+            }
+        }
+        self.stored = position.or(self.stored.take());
+        report.counts.failed += bad.len();
+        let named = bad.iter().take(NAMED.saturating_sub(report.problems.len()));
+        report.problems.extend(
+            named.map(|bad| self.engine.config.secrets.hide(&format!("{bad}\nIt was left out, and the rest went in"))),
+        );
+        self.engine.tell(Event::Checking {
+            source: &self.source.name,
+            done: report.counts.checked,
+            found: report.counts.checked,
+        });
+        Ok(())
+    }
+
+    /// Deletes the records that a whole copy did not repeat.
+    async fn sweep(&mut self, began: Time) -> Result<(), Fault> {
+        let mut after = String::new();
+        loop {
+            let pages = self.engine.store.pages_of(&self.source.name, &after, STRETCH).await?;
+            let Some(last) = pages.last() else { return Ok(()) };
+            after = last.url.clone();
+            let gone = pages.into_iter().filter(|page| page.is_live() && page.last_tried < began).map(|page| page.url);
+            let deletions = self.keys().forget(gone.collect());
+            self.store(deletions, None).await?;
+        }
+    }
+}

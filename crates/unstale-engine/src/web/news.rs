@@ -1,0 +1,60 @@
+//! Reads a source's sitemaps and feeds between full passes: new pages are checked, and dates go to the scheduler.
+
+use std::collections::HashSet;
+
+use unstale_core::plan::Write;
+use unstale_core::scope;
+use url::Url;
+
+use super::check::Lead;
+use super::discover::Discovered;
+use super::reach::Shape;
+use super::spot::Spot;
+use crate::run::locked;
+use crate::{Result, now};
+
+const STRETCH: usize = 1024;
+
+impl Spot {
+    pub async fn read_listings(&mut self) -> Result<()> {
+        let (visit, run) = (self.visit.clone(), self.visit.run.clone());
+        let (store, source, before) = (&run.engine.store, &run.source.name, run.counts());
+        let Some(scheduler) = &run.scheduler else { return Ok(()) };
+        let found =
+            if visit.reach().shape == Shape::Named { Discovered::default() } else { visit.discover_again().await? };
+        let requests = run.counts().requests - before.requests;
+
+        for stretch in found.dated.chunks(STRETCH) {
+            let pages = store.pages_at(source, stretch.iter().map(|(url, _)| url.to_string()).collect()).await?;
+            for (mut page, (_, modified)) in pages.into_iter().zip(stretch) {
+                let is_news = locked(scheduler).listed(&mut page, *modified, now());
+                if is_news {
+                    run.write(Write::ledger(page)).await?;
+                }
+            }
+        }
+        let twins = found.by_llms.iter().flat_map(|copy| scope::html_twins(copy).into_iter().chain([copy.clone()]));
+        let met = self.met(twins.collect()).await?;
+        let copies = visit.cite_html(found.by_llms, |url| met.contains(url)).await?;
+        let mut leads: Vec<Lead> = found.by_sitemap.into_iter().chain(found.by_feed).chain(copies).collect();
+        let met = self.met(leads.iter().map(|lead| lead.url.clone()).collect()).await?;
+        leads.retain(|lead| !met.contains(&lead.url));
+        self.take_on(leads).await?;
+
+        let mut scheduler = locked(scheduler);
+        scheduler.listings_read(requests, run.counts().added - before.added, now());
+        scheduler.spend(requests, now());
+        Ok(())
+    }
+
+    /// Those of these URLs that the ledger has. The schedule looks after them, with or without text.
+    async fn met(&self, urls: Vec<Url>) -> Result<HashSet<Url>> {
+        let (run, mut met) = (&self.visit.run, HashSet::new());
+        for stretch in urls.chunks(STRETCH) {
+            let pages =
+                run.engine.store.pages_at(&run.source.name, stretch.iter().map(Url::to_string).collect()).await?;
+            met.extend(stretch.iter().zip(pages).filter(|(_, page)| page.id != 0).map(|(url, _)| url.clone()));
+        }
+        Ok(met)
+    }
+}

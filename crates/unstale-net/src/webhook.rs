@@ -1,0 +1,74 @@
+//! Webhooks as Standard Webhooks specifies them: sending ours, and checking the signatures of those that we are sent.
+
+use std::time::Duration;
+
+use base64::prelude::{BASE64_STANDARD, Engine};
+use reqwest::{Client, redirect};
+use ring::hmac;
+use unstale_core::Time;
+use unstale_core::config::{NotifyConfig, Secret};
+use url::Url;
+
+use crate::{client_builder, is_loopback, root_cause};
+
+/// The specification asks senders to wait 15 to 30 seconds.
+const TIMEOUT: Duration = Duration::from_secs(15);
+/// A message signed further from now than this may be a replay.
+const TOLERANCE_SECONDS: u64 = 300;
+
+pub struct Receiver {
+    client: Client,
+    url: Url,
+    secret: Option<Secret>,
+}
+
+impl Receiver {
+    pub fn new(config: &NotifyConfig) -> Result<Self, String> {
+        let url = Url::parse(config.url.expose()).map_err(|error| format!("its `url` is not a URL: {error}"))?;
+        let builder = client_builder().redirect(redirect::Policy::none()).timeout(TIMEOUT);
+        let client = if is_loopback(&url) { builder.no_proxy() } else { builder }.build();
+        Ok(Self { client: client.map_err(|error| root_cause(&error))?, url, secret: config.secret.clone() })
+    }
+
+    /// One attempt. `id` must be the same for every attempt at one message.
+    pub async fn send(&self, id: &str, body: Vec<u8>, now: Time) -> Result<(), String> {
+        let timestamp = (now.0 / 1000).to_string();
+        let mut request = self.client.post(self.url.clone()).header("content-type", "application/json");
+        if let Some(secret) = &self.secret {
+            let tag = hmac::sign(&key(&secret.signing_key()), &signed(id, &timestamp, &body));
+            request = request.header("webhook-signature", format!("v1,{}", BASE64_STANDARD.encode(tag)));
+        }
+        match request.header("webhook-id", id).header("webhook-timestamp", timestamp).body(body).send().await {
+            Ok(reply) if reply.status().is_success() => Ok(()),
+            Ok(reply) => Err(format!("it answered HTTP {}", reply.status().as_u16())),
+            Err(error) if error.is_timeout() => Err(format!("no answer in {} s", TIMEOUT.as_secs())),
+            Err(error) => Err(root_cause(&error.without_url())),
+        }
+    }
+}
+
+/// Whether `body` is signed with `secret`, as GitHub or as Standard Webhooks does it. Tags are compared in constant time.
+pub fn is_signed<'a>(secret: &Secret, header: impl Fn(&str) -> Option<&'a str>, body: &[u8], now: Time) -> bool {
+    let as_github = || {
+        let digits = header("x-hub-signature-256")?.trim().strip_prefix("sha256=")?.as_bytes();
+        let tag = digits.chunks(2).map(|pair| u8::from_str_radix(str::from_utf8(pair).ok()?, 16).ok());
+        hmac::verify(&key(secret.expose().as_bytes()), body, &tag.collect::<Option<Vec<u8>>>()?).ok()
+    };
+    let as_standard = || {
+        let timestamp = header("webhook-timestamp")?;
+        timestamp.parse::<i64>().ok().filter(|then| then.abs_diff(now.0 / 1000) <= TOLERANCE_SECONDS)?;
+        let (key, message) = (key(&secret.signing_key()), signed(header("webhook-id")?, timestamp, body));
+        let tags = header("webhook-signature")?.split(' ').filter_map(|one| one.strip_prefix("v1,"));
+        let mut tags = tags.filter_map(|tag| BASE64_STANDARD.decode(tag).ok()).take(8);
+        tags.find_map(|tag| hmac::verify(&key, &message, &tag).ok())
+    };
+    !secret.expose().is_empty() && as_github().or_else(as_standard).is_some()
+}
+
+fn key(bytes: &[u8]) -> hmac::Key {
+    hmac::Key::new(hmac::HMAC_SHA256, bytes)
+}
+
+fn signed(id: &str, timestamp: &str, body: &[u8]) -> Vec<u8> {
+    [id.as_bytes(), b".", timestamp.as_bytes(), b".", body].concat()
+}

@@ -1,0 +1,95 @@
+//! Finds the pages to check next, and keeps the checks that were asked for.
+
+use unstale_core::Time;
+use unstale_core::page::Page;
+
+use crate::driver::{Row, values};
+use crate::pages::{PAGES, page_at};
+use crate::{Result, Store};
+
+/// A check that was asked for. With no `url`, of the whole source.
+#[derive(Clone, Debug)]
+pub struct Request {
+    pub url: Option<String>,
+    asked: i64,
+}
+
+impl Store {
+    /// When the source's next page is due.
+    pub async fn next_due(&self, source: &str) -> Result<Option<Time>> {
+        let source = source.to_owned();
+        let sql = "SELECT min(next_scan) FROM pages WHERE source = ?1 AND next_scan IS NOT NULL";
+        self.read(move |db| db.value(sql, values![source])).await
+    }
+
+    /// The pages that are due by `time`, earliest first, from the one past `after`. With `tried_by`, only those with text
+    /// that were not checked since then.
+    pub async fn due(
+        &self,
+        source: &str,
+        time: Time,
+        tried_by: Option<Time>,
+        after: (Time, i64),
+        limit: usize,
+    ) -> Result<Vec<Page>> {
+        let source = source.to_owned();
+        let sql = format!(
+            "{PAGES} WHERE p.source = ?1 AND p.next_scan IS NOT NULL AND p.next_scan <= ?2 AND (p.next_scan, p.id) > (?4, ?5)
+            AND (?3 IS NULL OR (p.last_tried <= ?3 AND p.shown IS NOT NULL)) ORDER BY p.next_scan, p.id LIMIT ?6"
+        );
+        self.read(move |db| db.all(&sql, values![source, time, tried_by, after.0, after.1, limit], page_at)).await
+    }
+
+    /// The pages with text under a prefix of URLs that were longest not checked.
+    pub async fn longest_unchecked(&self, source: &str, prefix: &str, limit: usize) -> Result<Vec<Page>> {
+        let (source, from, to) = (source.to_owned(), prefix.to_owned(), format!("{prefix}\u{10ffff}"));
+        let sql = format!(
+            "{PAGES} WHERE p.id IN (SELECT id FROM pages WHERE source = ?1 AND url >= ?2 AND url < ?3 AND state = 'indexed'
+                ORDER BY last_tried LIMIT ?4)
+            ORDER BY p.last_tried"
+        );
+        self.read(move |db| db.all(&sql, values![source, from, to, limit], page_at)).await
+    }
+
+    /// The time of the source's latest check, whatever came of it.
+    pub async fn last_tried(&self, source: &str) -> Result<Option<Time>> {
+        let source = source.to_owned();
+        self.read(move |db| db.value("SELECT max(last_tried) FROM pages WHERE source = ?1", values![source])).await
+    }
+
+    /// With no `urls`, asks for the whole source.
+    pub async fn request(&self, source: &str, urls: Option<Vec<String>>) -> Result<()> {
+        let (source, urls) = (source.to_owned(), urls.unwrap_or_else(|| vec![String::new()]));
+        let sql = "INSERT INTO requests (source, url, asked) VALUES (?1, ?2, 1)
+            ON CONFLICT (source, url) DO UPDATE SET asked = requests.asked + 1";
+        self.apart("requests".into(), move |db| urls.iter().try_for_each(|url| db.send(sql, values![source, url])))
+            .await
+    }
+
+    pub async fn requested_sources(&self) -> Result<Vec<String>> {
+        self.read(|db| db.all("SELECT DISTINCT source FROM requests", &[], |row| row.get(0))).await
+    }
+
+    /// A request for the whole source comes first.
+    pub async fn requests(&self, source: &str, limit: usize) -> Result<Vec<Request>> {
+        let source = source.to_owned();
+        let request = |row: Row| {
+            Ok(Request { url: Some(row.get::<String>(0)?).filter(|url| !url.is_empty()), asked: row.get(1)? })
+        };
+        let sql = "SELECT url, asked FROM requests WHERE source = ?1 ORDER BY url LIMIT ?2";
+        self.read(move |db| db.all(sql, values![source, limit], request)).await
+    }
+
+    /// Forgets these requests, unless they were made again after they were read.
+    pub async fn fulfil(&self, source: &str, requests: Vec<Request>) -> Result<()> {
+        let source = source.to_owned();
+        let sql = "DELETE FROM requests WHERE source = ?1 AND url = ?2 AND asked = ?3";
+        self.apart("requests".into(), move |db| {
+            let forget = |Request { url, asked }: &Request| {
+                db.send(sql, values![source, url.as_deref().unwrap_or_default(), *asked])
+            };
+            requests.iter().try_for_each(forget)
+        })
+        .await
+    }
+}
