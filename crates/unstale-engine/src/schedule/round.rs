@@ -95,7 +95,8 @@ impl Round<'_> {
     /// The next batch, which may be empty. `None` when the round is over.
     async fn next(&mut self) -> Result<Option<Vec<Page>>> {
         let (Run { engine, source, started, .. }, scheduler) = (&**self.run, self.scheduler);
-        let (pace, allowance) = (locked(scheduler).pace(), locked(scheduler).allowance());
+        let pace = locked(scheduler).pace();
+        let allowance = locked(scheduler).allowance();
         if let Some(after) = self.promised.filter(|_| pace.budgeted) {
             let pages = engine.store.due(&source.name, *started, Some(*started - pace.longest()), after, BATCH).await?;
             self.promised = place_of(&pages);
