@@ -10,4 +10,4 @@ if [[ -z ${UNSTALE_TEST_PGVECTOR:-} ]]; then
     UNSTALE_TEST_PGVECTOR=$(.ci/postgres.sh start sinks 25461)
     export UNSTALE_TEST_PGVECTOR
 fi
-UNSTALE_BIN=$(realpath "$UNSTALE_BIN") "$tools/pytest" -q -p no:cacheprovider tests/sinks "$@"
+UNSTALE_BIN=$(realpath "$UNSTALE_BIN") "$tools/pytest" tests/sinks "$@"

@@ -15,7 +15,8 @@ url, table, question = sys.argv[1:]
 embeddings = OpenAIEmbeddings(model=os.environ["EMBEDDING_MODEL"], check_embedding_ctx_length=False)
 engine = PGEngine.from_connection_string(f"postgresql+asyncpg://{url.partition('://')[2]}")
 store = PGVectorStore.create_sync(engine, embeddings, table)
-retriever = store.as_retriever(search_kwargs={"k": 3, "filter": {"price": {"$lt": 100}}})
+# LangChain casts the field to the type of the bound, so a price needs a float.
+retriever = store.as_retriever(search_kwargs={"k": 3, "filter": {"price": {"$lt": 100.0}}})
 
 for hit in retriever.invoke(question):
     print(hit.metadata["source"], hit.metadata["price"], hit.metadata["last_scanned"])

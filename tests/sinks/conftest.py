@@ -1,18 +1,16 @@
-"""Gives each test a shop, an index of it, and a collection of its own.
+"""Gives each test a collection of its own.
 
 UNSTALE_TEST_QDRANT, and likewise for each kind, is a real server's URL, and UNSTALE_TEST_QDRANT_KEY its key.
 """
 
 import importlib
 import os
-import random
 import secrets
 from types import SimpleNamespace
 
 import pytest
 from databases import KINDS
 from relay import HttpRelay, PostgresRelay
-from world import Embedder, Index, Shop
 
 KEY = "key-of-the-stand-in"
 
@@ -36,27 +34,6 @@ def servers(tmp_path_factory):
     yield server
     for one in started.values():
         one.close()
-
-
-@pytest.fixture
-def shop(request):
-    shop = Shop(random.Random(f"{os.environ.get('UNSTALE_TEST_SEED', '')} {request.node.name}"))
-    for _ in range(6):
-        shop.add()
-    yield shop
-    shop.close()
-
-
-@pytest.fixture
-def embedder():
-    embedder = Embedder()
-    yield embedder
-    embedder.close()
-
-
-@pytest.fixture
-def index(tmp_path, shop, embedder):
-    return Index(tmp_path / "index", shop, embedder)
 
 
 @pytest.fixture

@@ -1,5 +1,7 @@
 """What only some services have, and what takes more than one sink."""
 
+import json
+
 import pytest
 from expect import equals_export
 from world import DIMENSIONS
@@ -21,12 +23,12 @@ def test_a_sink_that_is_down_holds_up_no_other_and_catches_up(attach, index, sho
     assert [sink["error"] for sink in index.json("status")["sinks"]] == [None, None]
 
 
-def forbid_brand(sink):
-    """Returns a brand that the sink will not take."""
+def forbidden(sink):
+    """Returns columns that the sink will not take."""
     if sink.kind == "pgvector":
         sink.run(f"ALTER TABLE {sink.table} ADD CHECK (fields ->> 'brand' <> 'Forbidden')")
-        return "Forbidden"
-    return "too long " * 8000
+        return {"brand": "Forbidden"}
+    return {f"a_column_with_a_rather_long_name_{n}": f"value number {n}" for n in range(2000)}
 
 
 @pytest.mark.parametrize("kind", ["pgvector", "pinecone", "milvus"])
@@ -34,22 +36,20 @@ def test_one_bad_record_is_named_keeps_its_old_rows_and_blocks_no_other(kind, at
     sink, feed = attach(kind), tmp_path / "index" / "feed.jsonl"
     index.sources = [{"name": "feed", "path": feed.name}]
 
-    def publish(price, odd_brand):
-        records = (
-            f'{{"url": "https://shop.example/{n}", "name": "Lamp {n}", "price": {price}, "currency": "EUR", '
-            f'"brand": "{odd_brand if n == 7 else "Acme"}"}}\n'
-            for n in range(20)
-        )
-        feed.write_text("".join(records))
+    def publish(price, odd):
+        usual = {"price": price, "currency": "EUR", "brand": "Acme"}
+        records = [{"url": f"https://shop.example/{n}", "name": f"Lamp {n}", **usual} for n in range(20)]
+        records[7] |= odd
+        feed.write_text("".join(f"{json.dumps(record)}\n" for record in records))
 
-    publish(10, "Acme")
+    publish(10, {})
     index.run("sync")
-    publish(20, forbid_brand(sink))
+    publish(20, forbidden(sink))
     for _ in range(2):
         assert "https://shop.example/7" in index.says("sync", status=3)
     prices = {row["url"]: row["price"] for row in sink.rows()}
     assert prices == {f"https://shop.example/{n}": 10 if n == 7 else 20 for n in range(20)}
-    publish(20, "Acme")
+    publish(20, {})
     index.run("sync")
     equals_export(sink, index)
 

@@ -37,8 +37,9 @@ pub struct Daemon {
 
 impl Daemon {
     /// With `roaming`, a host that cannot be reached is taken for this machine being offline.
-    pub fn new(engine: Engine, roaming: bool) -> Result<Self> {
+    pub async fn new(engine: Engine, roaming: bool) -> Result<Self> {
         engine.config.secrets.require_all().map_err(Error::Usage)?;
+        engine.refuse_to_start_over().await?;
         Ok(Self { engine: Arc::new(watch::Sender::new(engine)), roaming })
     }
 

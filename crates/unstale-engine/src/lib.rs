@@ -29,6 +29,7 @@ mod search;
 mod settings;
 mod status;
 mod stream;
+mod suggest;
 mod sync;
 mod web;
 

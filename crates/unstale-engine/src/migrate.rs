@@ -6,6 +6,22 @@ use unstale_store::{Copied, Store};
 use crate::{Engine, Error, Result, STORE, lease};
 
 impl Engine {
+    /// A sync into an empty database, beside a store that has pages, would pay for them all again and lose their history.
+    pub(crate) async fn refuse_to_start_over(&self) -> Result<()> {
+        let folder = self.folder.join(STORE);
+        if self.config.store.url.is_none()
+            || !Store::exists(&folder)
+            || self.store.last_seq().await? > 0
+            || Store::open(&folder).await?.last_seq().await? == 0
+        {
+            return Ok(());
+        }
+        Err(Error::Usage(format!(
+            "the database in [store] is empty, and {} holds an index\nTo move it there: unstale migrate. To start afresh, delete that folder",
+            folder.display()
+        )))
+    }
+
     /// Copies the SQLite store in this folder into the database that `[store]` names.
     pub async fn migrate(&self) -> Result<Copied> {
         let Config { store, sources, .. } = &*self.config;

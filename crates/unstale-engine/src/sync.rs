@@ -12,7 +12,9 @@ use unstale_core::time::DAY;
 
 use crate::run::{Rehearsal, Run};
 use crate::schedule::{self, Pass, Shard};
-use crate::{Engine, Error, Report, Result, SourceReport, embedding, files, lease, now, records, reprocess, web};
+use crate::{
+    Engine, Error, Report, Result, SourceReport, embedding, files, lease, now, records, reprocess, suggest, web,
+};
 
 const SOURCES_AT_ONCE: usize = 8;
 
@@ -93,6 +95,7 @@ impl Engine {
         work: impl Future<Output = Result<Vec<SourceReport>>>,
     ) -> Result<Report> {
         self.config.secrets.require_all().map_err(Error::Usage)?;
+        self.refuse_to_start_over().await?;
         let clock = Instant::now();
         let mut report = Report { dry_run: options.dry_run, ..Report::default() };
         let remodel = self.announce_remodel().await?;
@@ -227,6 +230,9 @@ pub(crate) async fn full_pass(run: &Arc<Run>) -> Result<SourceReport> {
         return run.finish().await;
     }
     let is_whole = !source.is_on_the_web() || records::is_delivered(engine, source).await?;
+    if !is_whole && tally.live > 0 && run.counts().added == tally.live {
+        suggest::repeated_line(run).await?;
+    }
     schedule::keep_pace(run, (!is_whole).then_some(tally.live)).await?;
     let report = run.finish().await?;
     Pass::record(engine, source, run.options.shard, run.started, is_whole, &report).await?;

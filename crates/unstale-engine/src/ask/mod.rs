@@ -75,7 +75,12 @@ impl Engine {
             let quotes: Vec<String> = quoted.iter().map(|rank| quote(&hits[*rank], rank + 1)).collect();
             censor.vouch(&if quotes.is_empty() { NOTHING.into() } else { quotes.join("\n\n") }, quoted);
         }
-        let (answer, cited) = censor.finish();
+        let (answer, mut cited) = censor.finish();
+        // Small models forget their brackets. A passage whose words the answer repeats is its source all the same.
+        if cited.is_empty() {
+            let said = terms::of_query(&answer);
+            cited.extend(good.iter().filter(|rank| has_most_of(&hits[**rank], &said)).take(1));
+        }
         let citation = |rank: usize| {
             let Hit { chunk, stale, .. } = &hits[rank];
             Citation {
@@ -144,10 +149,13 @@ impl Engine {
 }
 
 fn bears_on(hit: &Hit, wanted: &[String]) -> bool {
+    hit.similarity.is_some_and(|cosine| cosine >= NEAR) || has_most_of(hit, wanted)
+}
+
+fn has_most_of(hit: &Hit, wanted: &[String]) -> bool {
     let found = terms::of_text(&format!("{} {} {}", hit.chunk.title, hit.chunk.heading, hit.chunk.text));
     let shared = wanted.iter().filter(|term| found.split(' ').any(|one| one == *term)).count();
-    hit.similarity.is_some_and(|cosine| cosine >= NEAR)
-        || (shared > 0 && shared as f32 >= ENOUGH_TERMS * wanted.len() as f32)
+    shared > 0 && shared as f32 >= ENOUGH_TERMS * wanted.len() as f32
 }
 
 fn passage(Hit { chunk, stale, .. }: &Hit) -> Value {

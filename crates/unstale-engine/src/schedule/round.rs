@@ -76,14 +76,18 @@ impl Run {
             due: Some((Time(0), 0)),
             swept: HashSet::new(),
         };
+        let mut spent = 0;
         while !spot.is_offline() && until.is_none_or(|until| now() < until) {
             let Some(pages) = round.next().await? else { break };
+            spent += pages.len();
             locked(scheduler).spend(pages.len(), now());
             spot.check(pages).await?;
         }
         let is_online = !spot.is_offline();
         spot.conclude().await?;
         let counts = self.counts();
+        // New pages, and the guard's samples, are checks too.
+        locked(scheduler).spend(counts.checked.saturating_sub(spent), now());
         let pages = (locked(scheduler).pace().pages + counts.added).saturating_sub(counts.removed);
         keep_pace(self, Some(pages)).await?;
         self.count(|counts| counts.pages = pages);

@@ -46,12 +46,7 @@ pub fn of(config: &Config, source: &Source, scheduler: &Scheduler, sample: &[Pag
             often(source.max_age)
         ));
     }
-    if let Some(page) = sample.iter().find(|page| page.rhythm.is_churning()) {
-        advice.push(format!(
-            "{} changes at every check; if a counter or a clock is the cause, name it in `ignore`",
-            page.url
-        ));
-    }
+
     let daily = pace.least_per_second() * DAY.as_secs_f64();
     if let Some(budget) = config.schedule.budget.filter(|_| pace.mean_interval >= pace.longest() && pace.pages > 0) {
         advice.push(format!(

@@ -13,7 +13,7 @@ use unstale_core::time::DAY;
 
 use crate::run::locked;
 use crate::schedule::Pass;
-use crate::{Engine, NotifyLag, Result, SinkLag, now, stream};
+use crate::{Engine, NotifyLag, Result, SinkLag, now, stream, suggest};
 
 /// Estimates are made from about this many pages of a source.
 const SAMPLE: f64 = 1000.0;
@@ -123,6 +123,10 @@ impl Engine {
         if is_scheduled {
             problems.extend(advice::troubles(source, &vitals, &sample));
         }
+        let mut advice = scheduler.as_ref().map(|it| advice::of(&self.config, source, it, &sample)).unwrap_or_default();
+        if let Some(page) = sample.iter().find(|page| page.rhythm.is_churning()) {
+            advice.push(suggest::churning_line(self, page).await?);
+        }
         Ok(SourceStatus {
             name: source.name.clone(),
             ok: is_read && vitals.stale + vitals.held == 0,
@@ -143,9 +147,7 @@ impl Engine {
             embeddings_saved: vitals.work.chunks_reused + (vitals.work.unchanged as f64 * chunks_a_page) as usize,
             stream,
             problems,
-            advice: scheduler
-                .map(|scheduler| advice::of(&self.config, source, &scheduler, &sample))
-                .unwrap_or_default(),
+            advice,
         })
     }
 }

@@ -206,7 +206,7 @@ async fn check(
     if matches!(outcome, Outcome::Unavailable(_)) && visit.offline.load(Ordering::Relaxed) {
         return Ok(Done { links, moved_to, had_text: false, vouched: None });
     }
-    if lead.unconditional {
+    if lead.unconditional && visit.urgency != Urgency::Question {
         visit.audit(&page, &lead.url, &outcome).await?;
     }
     let links = if matches!(outcome, Outcome::Same(_)) { stored_links } else { links };

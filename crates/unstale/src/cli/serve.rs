@@ -35,7 +35,7 @@ impl Serve {
             _ => Ok(()),
         }
         };
-        let daemon = Daemon::new(context.open_with(logger()).await?, false)?;
+        let daemon = Daemon::new(context.open_with(logger()).await?, false).await?;
         guarded(&daemon.engine())?;
         let listener = TcpListener::bind(&addresses[..]).await.map_err(|error| Error::failed(wrong(error)))?;
         log(&format!("serving http://{}", listener.local_addr()?));
@@ -62,7 +62,7 @@ impl Mcp {
         if self.allow_add {
             Engine::create(&context.dir)?;
         }
-        let daemon = Daemon::new(context.open_with(logger()).await?, true)?;
+        let daemon = Daemon::new(context.open_with(logger()).await?, true).await?;
         tokio::select! {
             served = mcp::over_stdio(mcp::Server { daemon: daemon.clone(), allows_add: self.allow_add }) => served?,
             never = daemon.run(|_| Ok(())) => match never {},

@@ -2,11 +2,15 @@
 
 import array
 import base64
+import contextlib
 import json
 import math
 import os
 import re
+import socket
 import subprocess
+import time
+import urllib.request
 import zlib
 
 from web import Refused, Server
@@ -20,6 +24,39 @@ def embed(text, model="words"):
     for word in set(re.findall(r"[a-z]+", text.lower())):
         sums[zlib.crc32(f"{model} {word}".encode()) % len(sums)] += 1
     return [value / math.hypot(*sums) for value in sums]
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        return probe.getsockname()[1]
+
+
+def get(url):
+    """The body, or None if there is no good reply."""
+    with contextlib.suppress(OSError):
+        return urllib.request.build_opener(urllib.request.ProxyHandler({})).open(url, timeout=60).read().decode()
+
+
+def until(what, condition, seconds=120):
+    deadline = time.monotonic() + seconds
+    while not (value := condition()):
+        assert time.monotonic() < deadline, f"never happened: {what}"
+        time.sleep(0.2)
+    return value
+
+
+@contextlib.contextmanager
+def running(command, health, log):
+    """A server, from when `health` answers."""
+    with log.open("a") as out:
+        process = subprocess.Popen(command, stdin=subprocess.DEVNULL, stdout=out, stderr=out)
+    try:
+        until(f"{command[0]} answers", lambda: process.poll() is not None or get(health))
+        assert process.poll() is None, log.read_text()[-2000:]
+        yield process
+    finally:
+        process.kill()
+        process.wait()
 
 
 class Embedder(Server):
@@ -86,21 +123,34 @@ class Shop(Server):
 
 
 class Index:
-    """Edit `model`, `sources` and `sinks`; each command first writes them to unstale.toml."""
+    """Edit `model`, `sources`, `sinks` and `tables`; each command first writes them to unstale.toml."""
 
     def __init__(self, folder, shop, embedder):
         self.folder, self.embedder, self.model, self.sinks = folder, embedder, "words", []
         self.sources = [{"name": "shop", "url": f"{shop.url}/"}]
+        self.tables = {}
         folder.mkdir(exist_ok=True)
 
-    def start(self, *args):
-        tables = [("[embedder]", {"kind": "openai", "url": f"{self.embedder.url}/v1", "model": self.model})]
+    def command(self, *args):
+        usual = {"[embedder]": {"kind": "openai", "url": f"{self.embedder.url}/v1", "model": self.model}}
+        tables = list((usual | self.tables).items())
         tables += [("[[source]]", source) for source in self.sources] + [("[[sink]]", sink) for sink in self.sinks]
         lines = []
         for header, keys in tables:
             lines += [header, *(f"{key} = {json.dumps(value)}" for key, value in keys.items() if value is not None)]
-        (self.folder / "unstale.toml").write_text("\n".join(lines) + "\n")
-        command = [os.environ["UNSTALE_BIN"], "--dir", self.folder, *args]
+        (self.folder / "draft").write_text("\n".join(lines) + "\n")
+        (self.folder / "draft").rename(self.folder / "unstale.toml")
+        return [os.environ["UNSTALE_BIN"], "--dir", str(self.folder), *args]
+
+    @contextlib.contextmanager
+    def serving(self):
+        """Gives the daemon's origin."""
+        origin = f"127.0.0.1:{free_port()}"
+        with running(self.command("serve", "--listen", origin), f"http://{origin}/healthz", self.folder / "serve.log"):
+            yield f"http://{origin}"
+
+    def start(self, *args):
+        command = self.command(*args)
         pipes = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
         self.process = subprocess.Popen(command, text=True, **pipes)
         return self.process

@@ -1,0 +1,12 @@
+//! The binary and the library, against real HTTP servers on loopback.
+
+mod api;
+mod crashes;
+mod daemon;
+mod faults;
+mod library;
+mod questions;
+mod random;
+mod records;
+mod rig;
+mod sync;
