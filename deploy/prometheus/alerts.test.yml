@@ -2,6 +2,7 @@ rule_files: [alerts.yml]
 
 tests:
   - name: a broken promise fires after ten minutes, and clears when the pages are confirmed
+    interval: 1m
     input_series:
       - { series: 'unstale_pages_overdue{source="docs"}', values: 0x4 7x19 0x10 }
     alert_rule_test:
@@ -14,6 +15,7 @@ tests:
       - { eval_time: 26m, alertname: UnstalePromiseBroken, exp_alerts: [] }
 
   - name: silence fires too
+    interval: 1m
     input_series:
       - { series: 'up{job="unstale"}', values: 1x4 0x9 1x5 }
     alert_rule_test:

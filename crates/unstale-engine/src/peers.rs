@@ -13,6 +13,7 @@ const BEAT: Duration = Duration::from_secs(5);
 /// Renews this worker's note until it is dropped.
 pub struct Presence {
     engine: Engine,
+    note: String,
     beat: Option<JoinHandle<()>>,
 }
 
@@ -27,30 +28,31 @@ impl Presence {
     pub async fn end(self) -> Result<Option<String>> {
         if let Some(beat) = &self.beat {
             beat.abort();
-            self.engine.store.set_note(&self.engine.presence_note(), None).await?;
+            self.engine.store.set_note(&self.note, None).await?;
         }
         self.engine.disagreement().await
     }
 }
 
 impl Engine {
-    fn presence_note(&self) -> String {
-        format!("{PREFIX}{:016x}", self.config.fingerprint)
-    }
-
     pub(crate) async fn show_presence(&self) -> Result<Presence> {
+        let note = format!("{PREFIX}{:016x}/{:x}", self.config.fingerprint, fastrand::u64(..));
+        let mut presence = Presence { engine: self.clone(), note: note.clone(), beat: None };
         if self.config.store.url.is_none() {
-            return Ok(Presence { engine: self.clone(), beat: None });
+            return Ok(presence);
         }
-        let (store, note) = (self.store.clone(), self.presence_note());
+        let store = self.store.clone();
+        for (killed, _) in store.notes_under(PREFIX).await?.iter().filter(|(_, seen)| !is_running(seen)) {
+            store.set_note(&format!("{PREFIX}{killed}"), None).await?;
+        }
         store.set_note(&note, Some(now().to_string())).await?;
-        let beat = tokio::spawn(async move {
+        presence.beat = Some(tokio::spawn(async move {
             loop {
                 tokio::time::sleep(BEAT).await;
                 let _ = store.set_note(&note, Some(now().to_string())).await;
             }
-        });
-        Ok(Presence { engine: self.clone(), beat: Some(beat) })
+        }));
+        Ok(presence)
     }
 
     pub(crate) async fn disagreement(&self) -> Result<Option<String>> {
@@ -58,9 +60,13 @@ impl Engine {
             return Ok(None);
         }
         let own = format!("{:016x}", self.config.fingerprint);
-        let is_running = |seen: &str| seen.parse::<Time>().is_ok_and(|seen| now().since(seen) < BEAT * 3);
-        let other =
-            self.store.notes_under(PREFIX).await?.into_iter().find(|(theirs, seen)| *theirs != own && is_running(seen));
+
+        let other = self
+            .store
+            .notes_under(PREFIX)
+            .await?
+            .into_iter()
+            .find(|(theirs, seen)| !theirs.starts_with(&own) && is_running(seen));
         Ok(other.map(|(theirs, _)| {
             format!(
                 "another worker on this store has a different configuration ({theirs:.8}, where this one has {own:.8})\n\
@@ -68,4 +74,8 @@ impl Engine {
             )
         }))
     }
+}
+
+fn is_running(seen: &str) -> bool {
+    seen.parse::<Time>().is_ok_and(|seen| now().since(seen) < BEAT * 3)
 }
