@@ -12,7 +12,9 @@ if [[ ${1:-} == --dir && -f $config ]] && ! grep -q '^\[store\]' "$config"; then
         psql=("${UNSTALE_CI_CACHE:-/var/tmp/unstale-ci}/postgres/bin/psql" -qAt "$UNSTALE_TEST_POSTGRES")
         [[ -n $("${psql[@]}" -c "SELECT 1 FROM pg_database WHERE datname = '$database'") ]] ||
             "${psql[@]}" -c "CREATE DATABASE $database"
-        printf '\n[store]\nurl = "%s"\n' "${UNSTALE_TEST_POSTGRES%/*}/$database" >>"$config"
+        # At the top, since a check may append keys to the last table.
+        printf '[store]\nurl = "%s"\n%s\n' "${UNSTALE_TEST_POSTGRES%/*}/$database" "$(<"$config")" >"$config.new"
+        mv "$config.new" "$config"
     ) 9<"$2" >&2
 fi
 exec "$UNSTALE_BIN" "$@"

@@ -63,7 +63,7 @@ def main() -> None:
     tokenizer.no_padding()
     tokenizer.no_truncation()
     with gzip.open(args.corpus) as corpus:
-        abstracts = [json.loads(line)["text"] for line, _ in zip(corpus, range(5 * args.texts))]
+        abstracts = [json.loads(line)["text"] for line, _ in zip(corpus, range(5 * args.texts), strict=False)]
     texts = [text for text in abstracts if len(tokenizer.encode(text)) <= WINDOW][: args.texts]
     tokens = sum(len(tokenizer.encode(text)) for text in texts) / len(texts)
     print(f"{len(texts)} texts of {tokens:.0f} tokens, {args.threads} thread(s), onnxruntime {onnxruntime.__version__}")
@@ -77,8 +77,8 @@ def main() -> None:
         with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as process:
             turns = [texts[at : at + TURN] for at in [0, *range(0, len(texts), TURN)]]
             runs = [(ours(process, t, args.threads), theirs(session, tokenizer, t, args.threads)) for t in turns][1:]
-        seconds = [sum(run[0] for run in side) for side in zip(*runs)]
-        vectors = [np.concatenate([run[1] for run in side]) for side in zip(*runs)]
+        seconds = [sum(run[0] for run in side) for side in zip(*runs, strict=True)]
+        vectors = [np.concatenate([run[1] for run in side]) for side in zip(*runs, strict=True)]
         exact = vectors[1] if exact is None else exact
         for side, name in enumerate(("unstale", "ONNX Runtime")):
             cosine = (vectors[side] * exact).sum(axis=1).mean()

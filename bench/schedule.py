@@ -62,7 +62,9 @@ def text(x: float, y: float, words: str, anchor: str = "middle", more: str = "")
 
 def stroke(points: list[tuple[float, float]], colour: str, dashes: str = "none", width: int = 2) -> str:
     path = " ".join(f"{x:.1f},{y:.1f}" for x, y in points)
-    return f'<polyline points="{path}" fill="none" stroke="{colour}" stroke-width="{width}" stroke-dasharray="{dashes}"/>'
+    return (
+        f'<polyline points="{path}" fill="none" stroke="{colour}" stroke-width="{width}" stroke-dasharray="{dashes}"/>'
+    )
 
 
 def panel(binary: str, trace: Path, left: int) -> list[str]:

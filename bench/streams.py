@@ -83,7 +83,9 @@ def delay(unstale: list[str], url: str, rate: int, seconds: int) -> None:
             server.terminate()
     median, high = statistics.median(delays), statistics.quantiles(delays, n=20, method="inclusive")[-1]
     print(f"{next(written) / elapsed:.0f} commits a second, with unstale on {cpu / elapsed:.0%} of a core")
-    print(f"commit to searchable, {len(delays)} probes: median {median:.3f} s, 95% {high:.3f} s, most {max(delays):.3f} s")
+    print(
+        f"commit to searchable, {len(delays)} probes: median {median:.3f} s, 95% {high:.3f} s, most {max(delays):.3f} s"
+    )
 
 
 def backlog(unstale: list[str], url: str, changes: int) -> None:

@@ -94,7 +94,9 @@ def exchange(base, method, target, headers, raw):
     kind = http.client.HTTPSConnection if place.scheme == "https" else http.client.HTTPConnection
     connection = kind(place.netloc, timeout=120)
     try:
-        connection.request(method, place.path.rstrip("/") + target, raw, {"Content-Type": "application/json", **headers})
+        connection.request(
+            method, place.path.rstrip("/") + target, raw, {"Content-Type": "application/json", **headers}
+        )
         response = connection.getresponse()
         return response.status, json.loads(response.read() or "null")
     finally:

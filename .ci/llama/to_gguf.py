@@ -29,7 +29,7 @@ def describe_bert(writer: Any, config: Any, tokens: list[str]) -> None:
     writer.add_tokenizer_model("bert")
     # llama.cpp marks the start of a word, where WordPiece marks its continuation.
     marker = [token.startswith("[") and token.endswith("]") for token in tokens]
-    marked = [t if m else t[2:] if t.startswith("##") else f"\u2581{t}" for t, m in zip(tokens, marker)]
+    marked = [t if m else t[2:] if t.startswith("##") else f"\u2581{t}" for t, m in zip(tokens, marker, strict=True)]
     writer.add_token_list(marked)
     writer.add_token_types([gguf.TokenType.CONTROL if m else gguf.TokenType.NORMAL for m in marker])
 

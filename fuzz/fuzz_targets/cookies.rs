@@ -17,6 +17,6 @@ libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
     let lines = bytes.split(|byte| *byte == b'\n').take(8).filter_map(|line| HeaderValue::from_bytes(line).ok());
     cookies.renew(&url, &lines.map(|value| (SET_COOKIE, value)).collect());
     cookies.expired(&url);
-    assert!(cookies.header(&url).is_none_or(|header| HeaderValue::from_str(&header).is_ok()));
+    assert!(cookies.header(&url).is_none_or(|header| HeaderValue::from_bytes(header.as_bytes()).is_ok()));
     assert!(before.is_some() || cookies.header(&other).is_none(), "one site set a cookie for another");
 });

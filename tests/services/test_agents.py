@@ -24,7 +24,12 @@ def test_the_official_client_finds_the_new_price(transport, index, shop):
 
     async def converse(server):
         async with Client(server) as client:
-            assert {tool.name for tool in (await client.list_tools()).tools} == {"search", "read_page", "recent_changes", "status"}
+            assert {tool.name for tool in (await client.list_tools()).tools} == {
+                "search",
+                "read_page",
+                "recent_changes",
+                "status",
+            }
 
             async def call(tool, **arguments):
                 return (await client.call_tool(tool, arguments)).structured_content
@@ -49,7 +54,9 @@ def test_the_official_client_finds_the_new_price(transport, index, shop):
 def llama(repository, folder, *flags):
     model = Path(os.environ.get("UNSTALE_CI_CACHE", "/var/tmp/unstale-ci")) / f"{repository.split('/')[1]}.gguf"
     if not model.exists():
-        subprocess.run([sys.executable, ROOT / ".ci/llama/to_gguf.py", repository, model.with_suffix(".new")], check=True)
+        subprocess.run(
+            [sys.executable, ROOT / ".ci/llama/to_gguf.py", repository, model.with_suffix(".new")], check=True
+        )
         model.with_suffix(".new").rename(model)
     port = str(free_port())
     command = ["llama-server", "-m", model, "--host", "127.0.0.1", "--port", port, "--threads", "2", *flags]

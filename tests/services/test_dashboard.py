@@ -76,7 +76,12 @@ def test_no_view_is_wider_than_a_phone_and_the_theme_switches(index, page):
     index.run("sync")
     page.set_viewport_size({"width": 360, "height": 700})
     with index.serving() as origin:
-        for view, heading in [("", "Every source"), ("changes", "Changes"), ("pages", "Pages"), ("search?q=shop", "Search")]:
+        for view, heading in [
+            ("", "Every source"),
+            ("changes", "Changes"),
+            ("pages", "Pages"),
+            ("search?q=shop", "Search"),
+        ]:
             page.goto(f"{origin}/#/{view}")
             expect(page.locator("h1")).to_contain_text(heading)
             assert page.locator("html").evaluate("root => root.scrollWidth") <= 360, view

@@ -25,7 +25,9 @@ def test_the_alerts_fire_and_clear():
 
 def test_prometheus_scrapes_the_daemon_and_each_panel_and_rule_has_data(index, database, tmp_path):
     with psycopg.connect(database, autocommit=True) as connection:
-        connection.execute("CREATE TABLE stock AS SELECT 1 AS id, 'Lamp' AS name; ALTER TABLE stock ADD PRIMARY KEY (id)")
+        connection.execute(
+            "CREATE TABLE stock AS SELECT 1 AS id, 'Lamp' AS name; ALTER TABLE stock ADD PRIMARY KEY (id)"
+        )
     receiver, address = Server(lambda request: {}), f"127.0.0.1:{free_port()}"
     index.sources.append({"name": 'the "stock"', "url": database, "table": "stock"})
     index.sinks.append({"name": "prod", "kind": "pgvector", "url": database, "collection": "chunks"})
@@ -77,7 +79,9 @@ def test_schemathesis_finds_no_server_error_and_no_reply_that_the_description_la
     checks = "not_a_server_error,status_code_conformance,content_type_conformance,response_schema_conformance"
     with index.serving() as origin:
         flags = ["--checks", checks, "--max-examples", "60", "--seed", "1", "--suppress-health-check", "all"]
-        done = subprocess.run(["schemathesis", "run", f"{origin}/openapi.json", *flags], cwd=tmp_path, capture_output=True, text=True)
+        done = subprocess.run(
+            ["schemathesis", "run", f"{origin}/openapi.json", *flags], cwd=tmp_path, capture_output=True, text=True
+        )
     assert done.returncode == 0, done.stdout[-6000:]
 
 

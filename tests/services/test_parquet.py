@@ -25,7 +25,11 @@ def test_what_pyarrow_writes_is_read_and_what_we_write_reads_in_pyarrow(compress
     index.sources = [{"name": "feed", "path": "feed.parquet"}]
     assert index.json("sync")["added"] == 30
     chunks = index.export()
-    assert (chunks[0]["scraped_at"], chunks[0]["fields"]["price"], chunks[0]["fields"]["tags"]) == ("2026-08-01T06:00:00Z", 12.5, row["tags"])
+    assert (chunks[0]["scraped_at"], chunks[0]["fields"]["price"], chunks[0]["fields"]["tags"]) == (
+        "2026-08-01T06:00:00Z",
+        12.5,
+        row["tags"],
+    )
 
     index.run("export", "--vectors", "-o", str(tmp_path / "out.parquet"))
     ours = pq.read_table(tmp_path / "out.parquet").to_pylist()

@@ -89,7 +89,10 @@ def test_four_workers_killed_frozen_and_cut_off_end_as_one_undisturbed(shops, in
         until("the others take over from the frozen one", lambda: len(changes(index)) >= 350, 240)
         workers[1].send_signal(signal.SIGCONT)
         time.sleep(5)
-        until("all is embedded and sent", lambda: (it := index.json("status"))["chunks_pending"] == it["notify"][0]["pending"] == 0)
+        until(
+            "all is embedded and sent",
+            lambda: (it := index.json("status"))["chunks_pending"] == it["notify"][0]["pending"] == 0,
+        )
         assert [process.poll() for process in workers] == [None] * 4
 
     for shop in shops:
@@ -116,7 +119,9 @@ def test_workers_whose_configurations_disagree_say_so(shops, index, embedder, tm
         other.sources[0]["max_age"] = "1d"
         assert "different configuration" in other.says("status")
         with other.serving():
-            until("the first one says so", lambda: "different configuration" in (index.folder / "serve.log").read_text())
+            until(
+                "the first one says so", lambda: "different configuration" in (index.folder / "serve.log").read_text()
+            )
 
 
 def test_migrate_moves_history_and_vectors_and_asks_nobody(index, shop, embedder, database):
@@ -147,7 +152,9 @@ def test_the_dag_runs_under_airflow_and_a_broken_promise_fails_its_last_task(sho
         said = airflow("dags", "test", "unstale", day)
         latest = "SELECT run_id FROM dag_run ORDER BY id DESC LIMIT 1"
         tasks = f"SELECT task_id, state, try_number FROM task_instance WHERE run_id = ({latest})"
-        return collections.Counter(sqlite3.connect(home / "airflow.db").execute(tasks)), said.stdout[-3000:] + said.stderr[-3000:]
+        return collections.Counter(sqlite3.connect(home / "airflow.db").execute(tasks)), said.stdout[
+            -3000:
+        ] + said.stderr[-3000:]
 
     assert airflow("db", "migrate").returncode == 0
     shards = {("sync", "success", 1): 3, ("whole", "success", 1): 1}

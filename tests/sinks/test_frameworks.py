@@ -112,7 +112,9 @@ class Llamaindex:
         from llama_index.vector_stores.postgres import PGVectorStore
 
         place = sink.url.partition("://")[2]
-        return PGVectorStore(f"postgresql+psycopg2://{place}", f"postgresql+asyncpg://{place}", sink.name, embed_dim=size)
+        return PGVectorStore(
+            f"postgresql+psycopg2://{place}", f"postgresql+asyncpg://{place}", sink.name, embed_dim=size
+        )
 
     def add(self, text, url):
         from llama_index.core.schema import TextNode
@@ -139,7 +141,9 @@ def test_an_application_reads_our_rows_unchanged(kind, framework, made_by, attac
     follows_the_price(application, index, shop, desk, adopted=made_by == "framework")
 
 
-def test_a_collection_of_langchains_older_shared_table_is_adopted_and_its_neighbour_left_alone(attach, index, shop, desk):
+def test_a_collection_of_langchains_older_shared_table_is_adopted_and_its_neighbour_left_alone(
+    attach, index, shop, desk
+):
     ours, neighbour = (Langchain(attach("pgvector", layout="langchain"), None, older=True) for _ in range(2))
     index.sinks.pop()
     neighbour.add("Walnut desk, for another application.", shop.address("desk"))

@@ -36,7 +36,9 @@ class Index:
     def run(self, *arguments, status=0):
         command = [BINARY, "--dir", self.folder, "--json", *arguments]
         done = subprocess.run(command, capture_output=True, text=True, timeout=120, check=False)
-        assert done.returncode == status, f"{arguments} exited {done.returncode}: {done.stdout[-900:]}{done.stderr[-900:]}"
+        assert done.returncode == status, (
+            f"{arguments} exited {done.returncode}: {done.stdout[-900:]}{done.stderr[-900:]}"
+        )
         return [json.loads(line) for line in done.stdout.splitlines()]
 
     def sync(self, *arguments, status=0):
@@ -58,7 +60,12 @@ class Index:
         with (self.folder / "serve.log").open("a") as log:
             process = subprocess.Popen([BINARY, "--dir", self.folder, "serve", "--listen", address], stderr=log)
         try:
-            yield lambda path: urllib.request.build_opener(urllib.request.ProxyHandler({})).open(f"http://{address}{path}").read().decode()
+            yield (
+                lambda path: urllib.request.build_opener(urllib.request.ProxyHandler({}))
+                .open(f"http://{address}{path}")
+                .read()
+                .decode()
+            )
             assert process.poll() is None, (self.folder / "serve.log").read_text()
         finally:
             process.kill()

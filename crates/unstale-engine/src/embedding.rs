@@ -14,7 +14,7 @@ use crate::{Engine, Event, Report, Result, now, remodel};
 
 /// One process embeds at a time, so that no text is paid for twice.
 const LEASE: &str = "the embedder";
-const CALLS_AT_ONCE: usize = 4;
+
 /// Past this many refused texts, it is the embedder that is wrong.
 const MOST_REJECTED: usize = 16;
 
@@ -113,7 +113,7 @@ impl Engine {
         // A commit may queue a passage that the first sweep is already past.
         let mut sweeps = 2;
         loop {
-            while !stopped && calls.len() < CALLS_AT_ONCE {
+            while !stopped && calls.len() < embedder.calls_at_once() {
                 let mut batch = match halves.pop_front() {
                     Some(half) => half,
                     None => {

@@ -7,6 +7,7 @@ pub mod cookies;
 pub mod embed;
 pub mod fetch;
 pub mod live;
+mod priority;
 mod provider;
 pub mod sink;
 pub mod stream;
@@ -14,4 +15,5 @@ pub mod webhook;
 
 pub use client::{client_builder, is_loopback, root_cause};
 pub use fetch::is_public;
+pub use priority::give_way;
 pub use unstale_postgres as postgres;

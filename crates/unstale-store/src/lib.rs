@@ -51,6 +51,7 @@ pub use search::{Query, Scored};
 pub use sinks::{Backlog, SinkState};
 pub use sources::Tally;
 pub use staged::Suspect;
+use tokio::sync::Semaphore;
 pub use vectors::{Model, Models, Pending};
 pub use vitals::{Alert, Vitals, Work};
 
@@ -62,6 +63,9 @@ const PAUSE: Duration = Duration::from_millis(250);
 #[derive(Clone)]
 pub struct Store {
     backend: Arc<dyn Backend>,
+    /// For SQLite's readers and its one writer. Waiting here takes no thread and no connection.
+    turns: [Arc<Semaphore>; 2],
+    blocks: Arc<search::Blocks>,
 }
 
 impl Store {
@@ -69,7 +73,7 @@ impl Store {
     pub async fn open(folder: &Path) -> Result<Self> {
         let folder = folder.to_owned();
         let backend = blocking(move || driver::Sqlite::open(&folder)).await?;
-        Self { backend: Arc::new(backend) }.migrated().await
+        Self::over(backend).migrated().await
     }
 
     pub fn exists(folder: &Path) -> bool {
@@ -80,7 +84,16 @@ impl Store {
     pub async fn connect(url: &str) -> Result<Self> {
         let url = url.to_owned();
         let backend = blocking(move || driver::Postgres::open(&url)).await?;
-        Self { backend: Arc::new(backend) }.migrated().await
+        Self::over(backend).migrated().await
+    }
+
+    fn over(backend: impl Backend + 'static) -> Self {
+        let readers = 2 + std::thread::available_parallelism().map_or(1, usize::from);
+        Self {
+            backend: Arc::new(backend),
+            turns: [readers, 1].map(|turns| Arc::new(Semaphore::new(turns))),
+            blocks: Arc::default(),
+        }
     }
 
     /// Runs `work` on one snapshot of the store.
@@ -109,11 +122,11 @@ impl Store {
         F: FnOnce(Db) -> Result<T> + Clone + Send + 'static,
     {
         let backend = self.backend.clone();
-        blocking(move || match backend.dialect() {
-            Dialect::Sqlite => attempt(&*backend, &access, work),
-            Dialect::Postgres => patiently(|| attempt(&*backend, &access, work.clone())),
-        })
-        .await
+        if backend.dialect() == Dialect::Postgres {
+            return blocking(move || patiently(|| attempt(&*backend, &access, work.clone()))).await;
+        }
+        let turn = self.turns[usize::from(access != Access::Read)].clone().acquire_owned().await;
+        blocking(move || (attempt(&*backend, &access, work), turn).0).await
     }
 }
 

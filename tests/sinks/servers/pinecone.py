@@ -93,7 +93,9 @@ class Index(Server):
                 if not 1 <= limit <= 100:
                     invalid("Limit must be between 1 and 100")
                 ids = [id for id in sorted(records) if id > after.decode()]
-                more = {"pagination": {"next": base64.b64encode(ids[limit - 1].encode()).decode()}} if ids[limit:] else {}
+                more = (
+                    {"pagination": {"next": base64.b64encode(ids[limit - 1].encode()).decode()}} if ids[limit:] else {}
+                )
                 return {"vectors": [{"id": id} for id in ids[:limit]], "namespace": name, **more}
             case "GET", ["vectors", "fetch"] if request.query.get("ids"):
                 return {"vectors": {id: records[id] for id in request.query["ids"] if id in records}, "namespace": name}

@@ -2,13 +2,13 @@
 
 mod causes;
 mod committer;
+mod cores;
 mod decide;
 mod rehearsal;
 
-use std::sync::{Arc, LazyLock, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Instant;
 
-use tokio::sync::Semaphore;
 use unstale_core::config::Source;
 use unstale_core::page::{Page, State};
 use unstale_core::plan::{self, Outcome, Write};
@@ -19,6 +19,7 @@ use unstale_store::{Batch, Fence, Prepared, Work};
 
 use self::causes::Causes;
 use self::committer::Committer;
+pub use self::cores::compute;
 pub use self::decide::Evidence;
 pub use self::rehearsal::Rehearsal;
 use crate::{Counts, Engine, Event, Options, Result, SourceReport, now, schedule};
@@ -57,14 +58,6 @@ pub fn recipe_id(Source { select, ignore, fields, currency, locale, .. }: &Sourc
     let recipe =
         serde_json::json!([unstale_extract::VERSION, chunk::VERSION, select, ignore, fields, currency, locale]);
     Hash::of(recipe.to_string()).short()
-}
-
-/// Runs `work` off the async threads, and no more of it at once than there are cores.
-pub async fn compute<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> Result<T> {
-    static CORES: LazyLock<Semaphore> =
-        LazyLock::new(|| Semaphore::new(std::thread::available_parallelism().map_or(2, usize::from) + 1));
-    let _core = CORES.acquire().await;
-    Ok(tokio::task::spawn_blocking(work).await?)
 }
 
 pub fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {

@@ -21,17 +21,19 @@ pub const ONE_IN: usize = 40;
 pub async fn sample(visit: &Arc<Visit>, frontier: &mut Frontier) -> Result<()> {
     let mut vouched = std::mem::take(&mut frontier.vouched);
     vouched.sort_unstable();
-    let mut hosts: BTreeMap<String, Vec<Url>> = BTreeMap::new();
-    for url in vouched.into_iter().filter_map(|(_, url)| Url::parse(&url).ok()) {
-        hosts.entry(origin(&url).to_owned()).or_default().push(url);
+    let mut hosts: BTreeMap<String, Vec<String>> = BTreeMap::new();
+    for (_, url) in vouched {
+        if let Ok(parsed) = Url::parse(&url) {
+            hosts.entry(origin(&parsed).to_owned()).or_default().push(url);
+        }
     }
     let audited = hosts.values_mut().flat_map(|urls| urls.drain(..(urls.len() / ONE_IN).max(1)).collect::<Vec<_>>());
     again(visit, frontier, audited.collect()).await?;
-    let lied = |url: &Url| locked(&visit.host(url).health).lied;
-    again(visit, frontier, hosts.into_values().flatten().filter(lied).collect()).await
+    let lied = hosts.into_iter().filter(|(host, _)| locked(&visit.hosts.get(host.clone()).health).lied);
+    again(visit, frontier, lied.flat_map(|(_, urls)| urls).collect()).await
 }
 
-async fn again(visit: &Visit, frontier: &mut Frontier, urls: Vec<Url>) -> Result<()> {
+async fn again(visit: &Visit, frontier: &mut Frontier, urls: Vec<String>) -> Result<()> {
     if urls.is_empty() {
         return Ok(());
     }
@@ -39,7 +41,9 @@ async fn again(visit: &Visit, frontier: &mut Frontier, urls: Vec<Url>) -> Result
     visit.run.count(|counts| {
         (counts.checked, counts.unchanged) = (counts.checked - urls.len(), counts.unchanged - urls.len())
     });
-    urls.into_iter().for_each(|url| frontier.push(Lead { url, by: By::Ledger, unconditional: true }));
+    urls.iter()
+        .filter_map(|url| Url::parse(url).ok())
+        .for_each(|url| frontier.push(Lead { url, by: By::Ledger, unconditional: true }));
     frontier.drain().await
 }
 

@@ -1,5 +1,7 @@
 //! Checks one page: the cheapest gate first, and no answer taken at its word where a site may be having a bad day.
 
+use std::sync::Arc;
+
 use unstale_core::config::Render;
 use unstale_core::guard::Gist;
 use unstale_core::page::{Page, Receipt, Via};
@@ -31,9 +33,9 @@ pub enum By {
     /// The source or one of its listings names it.
     Listing,
     /// The feed at this URL has its full text.
-    Feed(Url),
+    Feed(Arc<Url>),
     /// An llms.txt lists this Markdown copy of it.
-    Markdown(Url),
+    Markdown(Arc<Url>),
     /// An earlier run.
     Ledger,
 }
@@ -66,11 +68,11 @@ impl Visit {
         if let Some(reason) = reach.refusal(&lead.url) {
             return self.left_out(page, lead, reason, arrival).await;
         }
-        let kept = |url: &Option<String>| Url::parse(url.as_deref()?).ok();
+        let kept = |url: &Option<String>| Url::parse(url.as_deref()?).ok().map(Arc::new);
         let by = match (&page.receipt.via, &lead.by) {
             (_, by) if !page.is_live() => by.clone(),
             (Via::Feed, by) if *by != By::Link => kept(&page.receipt.answered_by).map_or(By::Listing, By::Feed),
-            (Via::Markdown(copy), _) => Url::parse(copy).map_or(By::Listing, By::Markdown),
+            (Via::Markdown(copy), _) => Url::parse(copy).map(Arc::new).map_or(By::Listing, By::Markdown),
             (_, By::Feed(_) | By::Markdown(_)) => By::Listing,
             (_, by) => by.clone(),
         };
@@ -81,7 +83,7 @@ impl Visit {
                 }
             }
             By::Markdown(copy) => {
-                match self.fetch(page, &Lead { url: copy.clone(), by: by.clone(), ..*lead }, None).await? {
+                match self.fetch(page, &Lead { url: Url::clone(copy), by: by.clone(), ..*lead }, None).await? {
                     // The page may well outlive its copy.
                     Checked { outcome: Outcome::Missing(_), .. } => {}
                     checked => return Ok(checked),

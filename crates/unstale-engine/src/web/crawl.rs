@@ -7,7 +7,7 @@ use unstale_core::page::State;
 use url::Url;
 
 use super::check::{By, Lead};
-use super::discover::Discovered;
+use super::discover::{Discovered, listed};
 use super::frontier::Frontier;
 use super::reach::Shape;
 use super::start::Start;
@@ -24,13 +24,14 @@ pub async fn sync(run: &Arc<Run>) -> Result<()> {
     let known = run.engine.store.known(&run.source.name).await?;
     let live = known.iter().filter(|page| page.state.is_live()).count();
     let mut frontier = Frontier::new(&visit, run.source.max_pages.saturating_sub(live));
-    known.iter().filter(|page| page.state != State::Skipped).for_each(|page| frontier.establish(&page.url));
+    known.into_iter().filter(|page| page.state != State::Skipped).for_each(|page| frontier.establish(&page.url));
 
     let refused = find(&visit, start, &mut frontier).await?;
     if let Some(scheduler) = &run.scheduler {
         let listings = run.engine.store.listings(&run.source.name).await?.len();
         locked(scheduler).listings_read(listings, 0, now());
     }
+    let known = run.engine.store.known(&run.source.name).await?;
     // A dead link that nothing leads to any more is not worth asking about.
     for page in known.into_iter().filter(|page| page.state != State::Skipped || page.failed) {
         Url::parse(&page.url).into_iter().for_each(|url| frontier.offer(Lead::new(url, By::Ledger)));
@@ -68,7 +69,8 @@ async fn find(visit: &Arc<Visit>, start: Start, frontier: &mut Frontier) -> Resu
     };
     let Discovered { by_sitemap, by_feed, by_llms, refused, .. } = discovered;
     frontier.listed(&by_sitemap);
-    by_sitemap.into_iter().for_each(|lead| frontier.offer(lead));
+    listed(&by_sitemap).for_each(|lead| frontier.offer(lead));
+    drop(by_sitemap);
     frontier.drain().await?;
     // These come last, since a page that links lead to keeps its HTML.
     let by_llms = visit.cite_html(by_llms, |url| frontier.has(url) || frontier.is_established(url)).await?;

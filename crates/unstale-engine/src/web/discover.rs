@@ -30,7 +30,9 @@ const TWIN_TRIALS: usize = 3;
 /// Pages that listings name.
 #[derive(Default)]
 pub struct Discovered {
-    pub by_sitemap: Vec<Lead>,
+    /// One a line, which takes a third of the room of a list of URLs.
+    pub by_sitemap: String,
+    in_sitemaps: usize,
     pub by_feed: Vec<Lead>,
     /// An llms.txt's entries, which may be copies of HTML pages.
     pub by_llms: Vec<Url>,
@@ -38,6 +40,11 @@ pub struct Discovered {
     pub dated: Vec<(Url, Time)>,
     /// An entry that the source does not cover, with the reason.
     pub refused: Option<(Url, String)>,
+}
+
+/// The pages of [`Discovered::by_sitemap`].
+pub fn listed(lines: &str) -> impl Iterator<Item = Lead> {
+    lines.lines().filter_map(|line| Some(Lead::new(Url::parse(line).ok()?, By::Listing)))
 }
 
 struct Candidate {
@@ -155,10 +162,11 @@ impl Visit {
             } else if listing.kind == Kind::Feed {
                 found.by_feed.push(Lead::new(
                     url,
-                    if entry.full_html.is_some() { By::Feed(listing.url.clone()) } else { By::Listing },
+                    if entry.full_html.is_some() { By::Feed(listing.url.clone().into()) } else { By::Listing },
                 ));
-            } else if found.by_sitemap.len() <= self.run.source.max_pages {
-                found.by_sitemap.push(Lead::new(url, By::Listing));
+            } else if found.in_sitemaps <= self.run.source.max_pages {
+                found.by_sitemap.extend([url.as_str(), "\n"]);
+                found.in_sitemaps += 1;
             }
         }
     }
@@ -182,7 +190,7 @@ impl Visit {
             }
             leads.push(match html {
                 Some(html) if reach.shape == Shape::Site => Lead::new(html, By::Listing),
-                Some(html) => Lead::new(html, By::Markdown(copy)),
+                Some(html) => Lead::new(html, By::Markdown(copy.into())),
                 None => Lead::new(copy, By::Listing),
             });
         }

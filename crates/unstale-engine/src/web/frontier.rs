@@ -15,7 +15,7 @@ use xxhash_rust::xxh3::xxh3_64;
 use super::check::{By, Checked, Lead};
 use super::reach::Shape;
 use super::redirect::Arrival;
-use super::{Urgency, Visit, origin};
+use super::{Urgency, Visit};
 use crate::Result;
 
 /// Pages under way at once. Each host's gate is what keeps that polite.
@@ -32,7 +32,7 @@ pub struct Frontier {
     established: HashSet<u64>,
     /// How many more pages may be taken on.
     room: usize,
-    next: Vec<Lead>,
+    next: Vec<Queued>,
     /// In a check of a few pages: where their links lead. Only those that the ledger lacks are followed.
     linked: Vec<Url>,
     done: usize,
@@ -43,6 +43,13 @@ pub struct Frontier {
     pub overflowed: bool,
     /// A link that the source does not cover, with the reason.
     pub refused: Option<(Url, String)>,
+}
+
+/// A [`Lead`] in a third of the room, as a whole site may be waiting.
+struct Queued {
+    url: Box<str>,
+    by: By,
+    unconditional: bool,
 }
 
 struct Done {
@@ -101,15 +108,15 @@ impl Frontier {
     }
 
     /// Marks the queued pages that a listing also names, since their redirects are followed further than a link's.
-    pub fn listed(&mut self, leads: &[Lead]) {
-        let listed: HashSet<&str> = leads.iter().map(|lead| lead.url.as_str()).collect();
-        self.next.iter_mut().filter(|lead| listed.contains(lead.url.as_str())).for_each(|lead| lead.by = By::Listing);
+    pub fn listed(&mut self, lines: &str) {
+        let listed: HashSet<u64> = lines.lines().map(key).collect();
+        self.next.iter_mut().filter(|lead| listed.contains(&key(&lead.url))).for_each(|lead| lead.by = By::Listing);
     }
 
     /// Queues a page whatever the room, and even if it was checked before.
     pub fn push(&mut self, lead: Lead) {
         self.pages.insert(key(lead.url.as_str()));
-        self.next.push(lead);
+        self.next.push(Queued { url: lead.url.as_str().into(), by: lead.by, unconditional: lead.unconditional });
     }
 
     pub fn is_drained(&self) -> bool {
@@ -140,7 +147,8 @@ impl Frontier {
         if visit.reach().shape != Shape::Site {
             interleave_hosts(&mut leads);
         }
-        let mut leads = leads.into_iter().peekable();
+        let lead = |Queued { url, by, unconditional }| Some(Lead { url: Url::parse(&url).ok()?, by, unconditional });
+        let mut leads = leads.into_iter().filter_map(lead).peekable();
         while leads.peek().is_some() {
             let stretch: Vec<Lead> = leads.by_ref().take(STRETCH).collect();
             let pages = store
@@ -226,10 +234,8 @@ async fn check(
 }
 
 /// So that one host's rate does not keep the others waiting.
-fn interleave_hosts(leads: &mut Vec<Lead>) {
-    let mut turns: HashMap<String, usize> = HashMap::new();
-    let mut turn = |lead: &Lead| *turns.entry(origin(&lead.url).to_owned()).and_modify(|turn| *turn += 1).or_default();
-    let mut ordered: Vec<(usize, Lead)> = leads.drain(..).map(|lead| (turn(&lead), lead)).collect();
-    ordered.sort_by_key(|(turn, _)| *turn);
-    leads.extend(ordered.into_iter().map(|(_, lead)| lead));
+fn interleave_hosts(leads: &mut [Queued]) {
+    let mut turns: HashMap<u64, usize> = HashMap::new();
+    let host = |lead: &Queued| key(lead.url.split('/').nth(2).unwrap_or_default());
+    leads.sort_by_cached_key(|lead| *turns.entry(host(lead)).and_modify(|turn| *turn += 1).or_default());
 }

@@ -7,7 +7,7 @@ use unstale_core::scope;
 use url::Url;
 
 use super::check::Lead;
-use super::discover::Discovered;
+use super::discover::{Discovered, listed};
 use super::reach::Shape;
 use super::spot::Spot;
 use crate::run::locked;
@@ -36,7 +36,7 @@ impl Spot {
         let twins = found.by_llms.iter().flat_map(|copy| scope::html_twins(copy).into_iter().chain([copy.clone()]));
         let met = self.met(twins.collect()).await?;
         let copies = visit.cite_html(found.by_llms, |url| met.contains(url)).await?;
-        let mut leads: Vec<Lead> = found.by_sitemap.into_iter().chain(found.by_feed).chain(copies).collect();
+        let mut leads: Vec<Lead> = listed(&found.by_sitemap).chain(found.by_feed).chain(copies).collect();
         let met = self.met(leads.iter().map(|lead| lead.url.clone()).collect()).await?;
         leads.retain(|lead| !met.contains(&lead.url));
         self.take_on(leads).await?;

@@ -1,5 +1,6 @@
 //! Embeds with a model in this process, off the async threads.
 
+use std::panic::resume_unwind;
 use std::path::PathBuf;
 use std::sync::Arc;
 
@@ -55,6 +56,11 @@ impl Embedder for Local {
         self.config.batch.unwrap_or(BATCH_PER_CORE * self.model.threads())
     }
 
+    /// Each call takes every core. A second fills the gap at the end of the first.
+    fn calls_at_once(&self) -> usize {
+        2
+    }
+
     async fn embed(&self, texts: &[String], purpose: Purpose) -> Result<Vec<Vec<f32>>, EmbedError> {
         let (prefix, precision) = match (purpose, self.config.precision) {
             // Floats are read where they are mapped, so a search never waits for the weights to be quantised.
@@ -64,7 +70,12 @@ impl Embedder for Local {
         };
         let (model, texts, prefix) = (self.model.clone(), texts.to_vec(), prefix.clone());
         let failed = |cause: String| format!("the model {}: {cause}", self.config.model_name());
-        let vectors = spawn_blocking(move || model.embed(&texts, &prefix, precision))
+        let embed = move || model.embed(&texts, &prefix, precision);
+        // The pool's own threads keep their priority, as they also answer searches.
+        let behind = |embed| {
+            std::thread::spawn(move || in_the_background(embed)).join().unwrap_or_else(|panic| resume_unwind(panic))
+        };
+        let vectors = spawn_blocking(move || if purpose == Purpose::Query { embed() } else { behind(embed) })
             .await
             .map_err(|error| EmbedError::Unavailable(failed(error.to_string())))?
             .map_err(|error| match error {
@@ -74,6 +85,11 @@ impl Embedder for Local {
         let vectors = vectors.into_iter().map(|vector| unit(vector, self.config.dimensions));
         vectors.collect::<Result<_, _>>().map_err(|cause| EmbedError::Unavailable(failed(cause)))
     }
+}
+
+fn in_the_background<T>(work: impl FnOnce() -> T) -> T {
+    crate::give_way();
+    work()
 }
 
 fn at_home(folder: PathBuf) -> PathBuf {

@@ -37,6 +37,10 @@ pub trait Embedder: Send + Sync {
     /// The most texts to pass in one call.
     fn batch(&self) -> usize;
 
+    fn calls_at_once(&self) -> usize {
+        4
+    }
+
     /// One vector a text, in order. A server has been tried several times before this fails.
     async fn embed(&self, texts: &[String], purpose: Purpose) -> Result<Vec<Vec<f32>>, EmbedError>;
 }

@@ -52,6 +52,14 @@ async fn a_renewed_session_is_kept_until_the_file_changes_and_a_half_written_fil
     assert_eq!(cookies.check(), Ok(()));
 }
 
+#[tokio::test]
+async fn a_cookie_that_is_not_ascii_does_not_cost_the_session() {
+    let site = Site::always(reply(200, "Set-Cookie: city=Zürich; Path=/", "")).await;
+    let (_file, cookies) = jar(session("first"));
+    sent(&site, &cookies).await;
+    assert_eq!(sent(&site, &cookies).await.unwrap(), "sid=first; city=Zürich");
+}
+
 #[test]
 fn a_session_is_expired_even_while_an_analytics_cookie_lives() {
     let url = "http://127.0.0.1/".parse().unwrap();

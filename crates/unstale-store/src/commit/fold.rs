@@ -9,11 +9,13 @@ use unstale_core::{Document, Hash};
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
 use super::Writer;
-use crate::driver::values;
-use crate::{Error, Result};
+use crate::driver::{Dialect, values};
+use crate::{Error, Result, counters};
 
 /// Pages looked at for each band. In a larger crowd, those few lead to their original, which is the one that matters.
 const NEIGHBOURS: usize = 32;
+/// About a megabyte of the index.
+const MOST_UNSETTLED: i64 = 64_000;
 
 pub struct Print {
     signature: Signature,
@@ -61,10 +63,25 @@ impl Writer<'_> {
         self.db.send(sql, values![page, print.signature.to_bytes(), bands])?;
         let alone = !had_text && self.neighbours(&print.bands)?.is_empty();
         for band in &print.bands {
-            self.db
-                .send("INSERT INTO bands (band, page) VALUES (?1, ?2) ON CONFLICT DO NOTHING", values![band, page])?;
+            let sql = "INSERT INTO bands (settled, band, page) VALUES (0, ?1, ?2) ON CONFLICT DO NOTHING";
+            self.db.send(sql, values![band, page])?;
         }
+        self.filed_bands += print.bands.len() as i64;
         if alone { Ok(()) } else { self.refold(page) }
+    }
+
+    pub(super) fn settle_bands(&self) -> Result<()> {
+        if self.filed_bands == 0 || self.db.0.dialect() != Dialect::Sqlite {
+            return Ok(());
+        }
+        let unsettled = counters::get(self.db, "unsettled bands")? + self.filed_bands;
+        if unsettled < MOST_UNSETTLED {
+            return counters::set(self.db, "unsettled bands", unsettled);
+        }
+        self.db
+            .send("INSERT INTO bands SELECT 1, band, page FROM bands WHERE settled = 0 ON CONFLICT DO NOTHING", &[])?;
+        self.db.send("DELETE FROM bands WHERE settled = 0", &[])?;
+        counters::set(self.db, "unsettled bands", 0)
     }
 
     pub(super) fn withdraw_print(&mut self, page: i64) -> Result<()> {
@@ -132,7 +149,10 @@ impl Writer<'_> {
     }
 
     fn neighbours(&self, bands: &[i64]) -> Result<BTreeSet<i64>> {
-        let sql = format!("SELECT page FROM bands WHERE band = ?1 ORDER BY page LIMIT {NEIGHBOURS}");
+        let sql = format!(
+            "SELECT page FROM bands WHERE settled = 1 AND band = ?1
+            UNION ALL SELECT page FROM bands WHERE settled = 0 AND band = ?1 ORDER BY page LIMIT {NEIGHBOURS}"
+        );
         let found = self.db.all_for(&sql, bands.iter().map(|band| values![*band].to_vec()), |row| row.get::<i64>(0))?;
         Ok(found.into_iter().flatten().collect())
     }
@@ -154,7 +174,8 @@ impl Writer<'_> {
 
     fn unfile(&self, page: i64) -> Result<()> {
         for band in self.filed(page)?.iter().flat_map(|filed| &filed.print.bands) {
-            self.db.send("DELETE FROM bands WHERE band = ?1 AND page = ?2", values![band, page])?;
+            self.db
+                .send("DELETE FROM bands WHERE settled IN (0, 1) AND band = ?1 AND page = ?2", values![band, page])?;
         }
         self.db.send("DELETE FROM prints WHERE page = ?1", values![page])
     }

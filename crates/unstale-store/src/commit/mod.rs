@@ -42,7 +42,7 @@ pub struct Committed {
     pub added: usize,
     pub changed: usize,
     pub removed: usize,
-    /// Chunks of the pages whose text was written.
+    /// Chunks of the pages whose text was written, if there is a model to embed them.
     pub chunks: usize,
     /// Those of them that need a new vector.
     pub queued: usize,
@@ -54,6 +54,7 @@ impl Store {
     pub async fn commit(&self, batch: Batch, now: Time) -> Result<Committed> {
         let batch = Arc::new(batch);
         self.write(move |db| {
+            db.0.make_room(batch.pages.iter().map(Prepared::weight).sum())?;
             batch.fence.iter().try_for_each(|fence| fence.check(db))?;
             batch.notes.iter().try_for_each(|(name, value)| notes::set(db, name, value.as_deref()))?;
             let committed = Writer::run(db, now, |writer| batch.pages.iter().try_for_each(|page| writer.page(page)))?;
@@ -73,6 +74,7 @@ pub(crate) struct Writer<'a> {
     touched: Counter,
     target_model: Option<i64>,
     terms: Vec<(i64, String)>,
+    filed_bands: i64,
     committed: Committed,
 }
 
@@ -86,9 +88,11 @@ impl<'a> Writer<'a> {
             touched: Counter::load(db, "touched")?,
             target_model: vectors::models(db)?.target.map(|model| model.id),
             terms: Vec::new(),
+            filed_bands: 0,
             committed: Committed::default(),
         };
         work(&mut writer)?;
+        writer.settle_bands()?;
         keywords::add_terms(db, &writer.terms)?;
         [writer.ids, writer.seq, writer.touched].into_iter().try_for_each(|counter| counter.save(db))?;
         Ok(writer.committed)

@@ -56,7 +56,7 @@ impl Writer<'_> {
         for (row, _) in old.into_values() {
             self.db.send("UPDATE chunks SET until = ?2 WHERE id = ?1", values![row, self.now])?;
         }
-        self.committed.chunks += text.chunks.len();
+        self.committed.chunks += if self.target_model.is_some() { text.chunks.len() } else { 0 };
         self.file_print(id, &text.print, old_version.is_some())
     }
 

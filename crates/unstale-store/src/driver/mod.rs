@@ -70,6 +70,11 @@ pub trait Transaction {
         self.query(sql, values, each)
     }
 
+    /// Says that about so much is about to be written.
+    fn make_room(&self, _bytes: usize) -> Result<()> {
+        Ok(())
+    }
+
     fn has_table(&self, name: &str) -> Result<bool>;
 
     /// What the database's own check of its files finds.

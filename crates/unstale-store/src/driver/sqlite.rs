@@ -17,8 +17,10 @@ const FILE: &str = "store.sqlite";
 /// Another process may be pruning a large store.
 const PATIENCE: Duration = Duration::from_secs(300);
 const IDLE_READERS: usize = 8;
-/// A commit may be lost to a power cut, which costs only work, but the file is never torn. The cache is in KiB.
-const WRITER: &str = "PRAGMA synchronous = NORMAL; PRAGMA cache_size = -32768; PRAGMA wal_autocheckpoint = 4096;
+/// It holds the upper levels of every index, and the pages that an ordinary commit changes.
+const LEAST_CACHE: usize = 6 << 20;
+/// A commit may be lost to a power cut, which costs only work, but the file is never torn.
+const WRITER: &str = "PRAGMA synchronous = NORMAL;  PRAGMA wal_autocheckpoint = 4096;
     PRAGMA journal_size_limit = 67108864";
 
 pub struct Sqlite {
@@ -135,6 +137,10 @@ impl Transaction for Open<'_> {
             each(Row(row))?;
         }
         Ok(())
+    }
+
+    fn make_room(&self, bytes: usize) -> Result<()> {
+        self.script(&format!("PRAGMA cache_size = -{}", bytes.max(LEAST_CACHE) >> 10))
     }
 
     fn has_table(&self, name: &str) -> Result<bool> {

@@ -113,7 +113,13 @@ CREATE INDEX chunks_by_passage ON chunks (passage, until);
 
 -- What duplicates are found by: each page's MinHash, and the keys that it is filed under.
 CREATE TABLE prints (page INTEGER PRIMARY KEY, signature BLOB NOT NULL, bands BLOB NOT NULL);
-CREATE TABLE bands (band INTEGER NOT NULL, page INTEGER NOT NULL, PRIMARY KEY (band, page)) WITHOUT ROWID;
+-- Keys are random, so SQLite files new ones apart and settles many at once: a commit then rewrites few of its pages.
+CREATE TABLE bands (
+    settled INTEGER NOT NULL,
+    band INTEGER NOT NULL,
+    page INTEGER NOT NULL,
+    PRIMARY KEY (settled, band, page)
+) WITHOUT ROWID;
 
 -- With no `diff`, the whole text of `version` came or went.
 CREATE TABLE changes (

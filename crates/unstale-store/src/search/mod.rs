@@ -14,13 +14,18 @@ use std::collections::{HashMap, HashSet};
 use unstale_core::filter::Filter;
 use unstale_core::{Served, Time, terms};
 
+pub(crate) use self::codes::Blocks;
 use self::fusion::Evidence;
 use crate::driver::Db;
 use crate::{Cutoffs, Result, Store, chunks, vectors};
 
 /// Candidates from each side beyond `k`: room for quantisation and for the other side's opinion to reorder them.
 const DEPTH: usize = 60;
+/// With one side alone, only quantisation can.
+const DEPTH_ALONE: usize = 6;
 const RESOLVED_AT_ONCE: usize = 32;
+/// Picking these from a million costs no more than picking ten, and a filter may need them.
+const SORTED_FIRST: usize = 4096;
 
 #[derive(Clone, Debug, Default)]
 pub struct Query {
@@ -46,17 +51,18 @@ pub struct Scored {
 impl Store {
     /// The best `k` chunks, each text once.
     pub async fn search(&self, query: Query) -> Result<Vec<Scored>> {
-        self.read(move |db| search(db, &query)).await
+        let blocks = self.blocks.clone();
+        self.read(move |db| search(db, &blocks, &query)).await
     }
 }
 
-fn search(db: Db, query: &Query) -> Result<Vec<Scored>> {
+fn search(db: Db, blocks: &Blocks, query: &Query) -> Result<Vec<Scored>> {
     let mut by_keyword = keywords::scores(db, &query.words.as_deref().map(terms::of_query).unwrap_or_default())?;
     let mut found = Found { db, query, resolved: HashMap::new() };
     found.take_best(&mut by_keyword)?;
     if let Some((model, vector)) = &query.vector {
         vectors::check_dimensions(db, *model, vector)?;
-        nearness::widen(db, *model, vector, found.wanted(), |ranked| found.take_best(ranked))?;
+        nearness::widen(db, blocks, *model, vector, query.k.saturating_add(DEPTH), |ranked| found.take_best(ranked))?;
     }
     let mut evidence: HashMap<i64, Evidence> = HashMap::new();
     let candidates: Vec<Served> = found.resolved.into_values().flatten().collect();
@@ -91,13 +97,14 @@ struct Found<'a> {
 
 impl Found<'_> {
     fn wanted(&self) -> usize {
-        self.query.k.saturating_add(DEPTH)
+        let is_hybrid = self.query.words.is_some() && self.query.vector.is_some();
+        self.query.k.saturating_add(if is_hybrid { DEPTH } else { DEPTH_ALONE })
     }
 
     /// Resolves the best passages, and returns whether `k` texts passed.
     fn take_best(&mut self, mut ranked: &mut [(i64, f32)]) -> Result<bool> {
         let best_first = |a: &(i64, f32), b: &(i64, f32)| b.1.total_cmp(&a.1).then(a.0.cmp(&b.0));
-        let (mut texts, mut step) = (HashSet::new(), self.wanted());
+        let (mut texts, mut step) = (HashSet::new(), self.wanted().max(SORTED_FIRST));
         while !ranked.is_empty() {
             if step < ranked.len() {
                 ranked.select_nth_unstable_by(step, best_first);

@@ -31,7 +31,7 @@ pub fn count(db: Db, model: &Model) -> Result<usize> {
 
 pub fn rebuild(db: Db, model: i64) -> Result<()> {
     match db.0.dialect() {
-        Dialect::Sqlite => db.send("DELETE FROM codes WHERE model = ?1", values![model])?,
+        Dialect::Sqlite => codes::clear(db, model)?,
         Dialect::Postgres => graph::clear(db, model)?,
     }
     let sql = "SELECT passage, vector FROM vectors WHERE passage > ?1 AND model = ?2 ORDER BY passage LIMIT ?3";
@@ -48,13 +48,14 @@ pub fn rebuild(db: Db, model: i64) -> Result<()> {
 /// Offers `enough` ever more passages with their scores, until it is content or has seen them all.
 pub fn widen(
     db: Db,
+    blocks: &codes::Blocks,
     model: i64,
     query: &[f32],
     wanted: usize,
     mut enough: impl FnMut(&mut [(i64, f32)]) -> Result<bool>,
 ) -> Result<()> {
     if db.0.dialect() == Dialect::Sqlite {
-        return enough(&mut codes::scan(db, model, query)?).map(drop);
+        return enough(&mut codes::scan(db, blocks, model, query)?).map(drop);
     }
     for reach in [wanted.saturating_mul(2), graph::WIDEST] {
         let Some(mut nearest) = graph::nearest(db, model, query, reach)? else { break };

@@ -236,3 +236,14 @@ fn terminal_escapes_are_never_printed() {
         assert!(!ran.out.is_empty() && !(ran.out + &ran.err).contains(['\x1b', '\x07', '\u{9b}']), "{arguments:?}");
     }
 }
+
+#[test]
+fn sitemaps_nested_past_the_limit_are_named() {
+    let site = Site::manual(1);
+    site.intercept(|it| {
+        let index = format!("<sitemapindex><sitemap><loc>{}l</loc></sitemap></sitemapindex>", it.path);
+        it.path.starts_with("/sitemap.xml").then(|| Reply::typed("text/xml", index))
+    });
+    let index = Index::of(&site, "");
+    assert!(index.run(&["sync"], &[3]).err.contains("nested 5 deep") && index.has(&prose(0)));
+}

@@ -90,7 +90,20 @@ fn own_things<'a>(page: &'a Page, title: &str) -> Vec<&'a Value> {
 fn read_thing(page: &Page, thing: &Value, product: &mut Product, hints: &Hints) {
     let variants = std::iter::once(thing).chain(each(thing, "hasVariant"));
     let offers = variants.flat_map(|variant| each(variant, "offers")).map(|offer| page.things.resolved(offer));
-    let offers: Vec<&Value> = offers.flat_map(|offer| std::iter::once(offer).chain(each(offer, "offers"))).collect();
+    let mut offers: Vec<&Value> =
+        offers.flat_map(|offer| std::iter::once(offer).chain(each(offer, "offers"))).collect();
+    // Offers that nothing tells apart are the list price and what it sells for, or several sellers'.
+    let is_distinct = |offer: &&Value| {
+        ["sku", "name", "itemCondition", "eligibleQuantity"].iter().any(|key| offer.get(key).is_some())
+    };
+    let currency = |offer: &Value| text(offer, "priceCurrency");
+    if !offers.iter().any(is_distinct)
+        && offers.windows(2).all(|pair| currency(pair[0]) == currency(pair[1]))
+        && thing.get("hasVariant").is_none()
+    {
+        let amount = |offer: &Value| stated_amount(&text(offer, "price")?, hints)?.amount;
+        offers.sort_by(|a, b| amount(a).unwrap_or(0.0).total_cmp(&amount(b).unwrap_or(0.0)));
+    }
     let is_sold = |offer: &&&Value| text(offer, "availability").as_deref().and_then(availability) == Some("InStock");
     let is_addressed = |offer: &&&Value| {
         page.url.query().is_some_and(|query| text(offer, "url").is_some_and(|url| url.ends_with(query)))

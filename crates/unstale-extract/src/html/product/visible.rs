@@ -24,12 +24,13 @@ const MOST_RIVALS: usize = 3;
 /// Bounds the work on a page that is one long price list.
 const MOST_TAGS: usize = 400;
 
-const BUYING: &str = "addtocart addtobasket addtobag addtotrolley addcart add2cart indenwarenkorb zumwarenkorb \
+const BUYING: &str = "addtocart addtobasket addtobag addtotrolley addcart add2cart buttoncart buybtn btnbuy buybutton indenwarenkorb zumwarenkorb \
     ajouteraupanier añadiralcarrito añadiralacesta agregaralcarrito aggiungialcarrello adicionaraocarrinho \
     inwinkelwagen dokoszyka dokošíka dokošíku ukošaricu vkošarico kosárba adaugăîncoș sepeteekle läggivarukorg \
     вкорзину カートに入れる カートに追加 加入购物车 加入購物車 放入購物車 장바구니담기 구매하기";
 /// In a class or id.
-const NOT_PAID: &str = "old was strike through regular original compare before rrp msrp listprice saving shipping \
+const FORMER: &str = "old was regular original before";
+const NOT_PAID: &str = "strike through compare rrp msrp listprice saving shipping \
     delivery coupon instal monthly perunit ppu total";
 const PAID: &str = "sale sell current final special now new our actual main buy deal";
 /// In the text of a tag.
@@ -46,6 +47,8 @@ pub struct Shop<'a> {
     offsets: Vec<u32>,
     /// The title, else the buy button.
     anchor: Id,
+    /// Some element is named as a new price, so one that is named as old may really be.
+    has_a_sale: bool,
 }
 
 /// The button that buys the page's own product.
@@ -105,7 +108,10 @@ impl<'a> Shop<'a> {
             .collect();
         let is_title = |text: &str| text.len() * 2 > title.len() && title.contains(text);
         let named = (0..dom.len()).find(|&id| shown[id] && is_title(dom.own_text(id).trim()));
-        Some(Self { dom, shown, offsets, anchor: content.heading.or(named).or(button)? })
+        let is_new_price = |class: &str| class.contains("price") && PAID.split(' ').any(|word| class.contains(word));
+        let has_a_sale =
+            (0..dom.len()).any(|id| shown[id] && dom.classes(id).any(|class| is_new_price(&class.to_lowercase())));
+        Some(Self { dom, shown, offsets, has_a_sale, anchor: content.heading.or(named).or(button)? })
     }
 
     /// From 1 beside the title towards 0. What comes before the title is further than it looks.
@@ -184,6 +190,9 @@ impl<'a> Shop<'a> {
             (is_named("price prix preis prezzo precio preco cena amount"), 2.0),
             (is_named(PAID), 0.5),
             (is_named(NOT_PAID), -2.0),
+            // Themes keep such a name on the only price, for the day that there is a sale.
+            (is_named(FORMER), if self.has_a_sale { -2.0 } else { 0.0 }),
+            (is_named("price-tax extax ex-tax excl netto"), -1.0),
             (is_struck, -5.0),
             (is_aside, -3.0),
             (leads_away, -2.0),

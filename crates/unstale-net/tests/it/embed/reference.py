@@ -9,7 +9,7 @@ TEXTS = [
     "What does the team plan cost?",
     "",
     "Café crème, 10 m² für 49,90 € — 東京の天気は? 🙂",
-    "```rust\nfn main() { println!(\"snake_case camelCase\"); }\n```\n\n| Plan | Price |\n|---|---|\n| Team | $75 |",
+    '```rust\nfn main() { println!("snake_case camelCase"); }\n```\n\n| Plan | Price |\n|---|---|\n| Team | $75 |',
     " ".join(f"Step {n} copies the files and checks their sizes." for n in range(9)),
 ]
 PREFIXES = {
