@@ -147,7 +147,19 @@ fn distinct<'a>(table: &str, mut names: impl Iterator<Item = &'a String>) -> Res
 /// Names the line but does not quote it, as it may hold a key.
 fn located(text: &str, error: &toml::de::Error) -> String {
     let message = error.message().replace("unknown field", "unknown key").replace("missing field", "missing key");
-    let message = message.replace("unknown variant", "unknown value");
+    let message = message.replace("unknown variant", "unknown value").replace("expected f64", "expected a number");
+    let line = error
+        .span()
+        .and_then(|span| text.get(..span.start))
+        .and_then(|before| text.lines().nth(before.matches('\n').count()));
+    let message = match line.unwrap_or_default() {
+        line if line.contains('\u{a0}') => {
+            format!("{message}; the line has a no-break space, so type its spaces again")
+        }
+        line if line.contains(['“', '”']) => format!("{message}; use straight quotes"),
+        line if line.starts_with("```") => "a Markdown fence was pasted in; delete it".into(),
+        _ => message,
+    };
     match error.span().and_then(|span| text.as_bytes().get(..span.start)) {
         Some(before) => format!("{FILE}:{}: {message}", 1 + before.iter().filter(|byte| **byte == b'\n').count()),
         None => format!("{FILE}: {message}"),
