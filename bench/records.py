@@ -36,7 +36,9 @@ def costs(count: int) -> tuple[Cost, Cost]:
         deliver(folder / "feed.jsonl", count, 2)
         second = unstale(folder, "sync")
         assert (first.count("added"), second.count("changed")) == (count, count // 20)
-        print(f"{count:,} records: {first}; second delivery: {second}, {second.seconds / first.seconds:.2f} of the first")
+        print(
+            f"{count:,} records: {first}; second delivery: {second}, {second.seconds / first.seconds:.2f} of the first"
+        )
         return first, second
 
 

@@ -129,7 +129,9 @@ class Site:
         words, title = self.prose.words, self.prose.words(3)
         sections = "".join(f"<h2>{words(3)}</h2><p>{words(55)}.</p><p>{words(55)}.</p>" for _ in range(3))
         near = [(number + step) % self.pages for step in (1, 2, 3, 5, 8)]
-        links = "".join(f'<a href="/{other // 1000}/{other}.html">{other}</a>' for other in near if other // 10 == number // 10)
+        links = "".join(
+            f'<a href="/{other // 1000}/{other}.html">{other}</a>' for other in near if other // 10 == number // 10
+        )
         return f'<html lang="en"><title>{title}</title><nav>{links}</nav><main><h1>{title}</h1>{sections}</main></html>'
 
     def edit(self, count: int) -> None:

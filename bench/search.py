@@ -79,14 +79,20 @@ def against_faiss(folder: Path, vectors: Any, count: int) -> None:
             ours, theirs, found = [], [], 0
             for query in range(count, count + QUERIES):
                 began = time.perf_counter()
-                hits = get(f"{origin}/v1/search?q=item{query}&mode=vector&k={K}&filter={f'lot<{below}' * (below < 101)}")["hits"]
+                hits = get(
+                    f"{origin}/v1/search?q=item{query}&mode=vector&k={K}&filter={f'lot<{below}' * (below < 101)}"
+                )["hits"]
                 between = time.perf_counter()
-                _, best = flat.search(vectors[query : query + 1], K, params=faiss.SearchParameters(sel=selector) if below < 101 else None)
+                _, best = flat.search(
+                    vectors[query : query + 1], K, params=faiss.SearchParameters(sel=selector) if below < 101 else None
+                )
                 ours.append(between - began)
                 theirs.append(time.perf_counter() - between)
                 found += len({int(hit["url"].rpartition("/")[2]) for hit in hits} & set(best[0].tolist()))
             we, they = statistics.median(ours) * 1000, statistics.median(theirs) * 1000
-            print(f"{below / 101:.0%} pass the filter: {we:.1f} ms, FAISS {they:.1f} ms, {they / we:.2f} times as fast; recall {found / QUERIES / K:.3f}")
+            print(
+                f"{below / 101:.0%} pass the filter: {we:.1f} ms, FAISS {they:.1f} ms, {they / we:.2f} times as fast; recall {found / QUERIES / K:.3f}"
+            )
 
 
 def against_chroma(folder: Path, source: str, texts: list[str], vectors: Any) -> None:
@@ -94,7 +100,9 @@ def against_chroma(folder: Path, source: str, texts: list[str], vectors: Any) ->
     import chromadb
     from huggingface_hub import hf_hub_download
 
-    chunks = chromadb.PersistentClient(folder / "chroma", chromadb.Settings(anonymized_telemetry=False)).create_collection("chunks")
+    chunks = chromadb.PersistentClient(
+        folder / "chroma", chromadb.Settings(anonymized_telemetry=False)
+    ).create_collection("chunks")
     for at in range(0, len(texts), 5000):
         part = texts[at : at + 5000]
         chunks.add([str(n) for n in range(at, at + len(part))], vectors[at : at + len(part)], documents=part)
@@ -108,7 +116,9 @@ def against_chroma(folder: Path, source: str, texts: list[str], vectors: Any) ->
     runs = [(unstale(folder, "search", "--", question), metered(*peer, question)) for question in questions]
     assert all(ours.out and theirs.out for ours, theirs in runs)
     we, they = (statistics.median(cost.seconds for cost in side) for side in zip(*runs, strict=True))
-    print(f"one-shot search of {len(texts):,} chunks: {we:.3f} s (hybrid), Chroma {they:.3f} s, {they / we:.1f} times as fast")
+    print(
+        f"one-shot search of {len(texts):,} chunks: {we:.3f} s (hybrid), Chroma {they:.3f} s, {they / we:.1f} times as fast"
+    )
 
 
 def main() -> None:

@@ -30,7 +30,9 @@ async def slow_site(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) 
         links = "".join(f'<a href="/{n}">{n}</a>' for n in range(PAGES))
         body = f"<title>Page</title><nav>{links}</nav><main><p>{PROSE.words(100)}</p></main>"
         status, body = (200, body) if path.isdigit() or not path else (404, "")
-        writer.write(f"HTTP/1.1 {status} X\r\nContent-Type: text/html\r\nContent-Length: {len(body)}\r\n\r\n{body}".encode())
+        writer.write(
+            f"HTTP/1.1 {status} X\r\nContent-Type: text/html\r\nContent-Length: {len(body)}\r\n\r\n{body}".encode()
+        )
     writer.close()
 
 
@@ -59,7 +61,9 @@ def pages_a_second(folder: Path, server: str, ports: list[int], workers: int) ->
 def costs(folder: Path, server: str) -> None:
     site, url = Site(folder, SIZED_PAGES), new_store(server, "sizing")
     # A rate makes each request take its turn in the store, as on a real host.
-    (folder / "unstale.toml").write_text(f'{NO_VECTORS}[store]\nurl = "{url}"\n[fetch]\nrequests_per_second = 1e6\n{site.source()}')
+    (folder / "unstale.toml").write_text(
+        f'{NO_VECTORS}[store]\nurl = "{url}"\n[fetch]\nrequests_per_second = 1e6\n{site.source()}'
+    )
     with site.served(), psycopg.connect(url, autocommit=True) as database:
 
         def value(query: str) -> float:
@@ -70,11 +74,16 @@ def costs(folder: Path, server: str) -> None:
             site.edit(SIZED_PAGES if phase == "changed" else 0)
             database.execute("SELECT pg_stat_statements_reset()")
             cpu = unstale(folder, "sync").cpu * 1000 / SIZED_PAGES
-            calls, busy, log = (value(f"SELECT sum({it}) FROM pg_stat_statements") / SIZED_PAGES for it in ("calls", "total_exec_time", "wal_bytes"))
+            calls, busy, log = (
+                value(f"SELECT sum({it}) FROM pg_stat_statements") / SIZED_PAGES
+                for it in ("calls", "total_exec_time", "wal_bytes")
+            )
             database.execute("ANALYZE")
             rows = value("SELECT sum(reltuples) FROM pg_class JOIN pg_stat_user_tables ON relid = oid") / SIZED_PAGES
             size = value("SELECT pg_database_size(current_database())") / SIZED_PAGES
-            print(f"a {phase} page: {cpu:.2f} ms of a worker's CPU, {calls:.1f} statements in {busy:.2f} ms, {log:,.0f} bytes of log;")
+            print(
+                f"a {phase} page: {cpu:.2f} ms of a worker's CPU, {calls:.1f} statements in {busy:.2f} ms, {log:,.0f} bytes of log;"
+            )
             print(f"  the store then has {rows:.1f} rows and {size:,.0f} bytes a page")
 
 
@@ -87,7 +96,9 @@ def main() -> None:
     threading.Thread(target=asyncio.run, args=[listen(ports)], daemon=True).start()
     with scratch() as folder:
         one, four = (pages_a_second(folder, server, ports, workers) for workers in (1, 4))
-        print(f"pages a second at {LATENCY} s a request: {one:.0f} with one worker, {four:.0f} with four, {four / one:.2f} times")
+        print(
+            f"pages a second at {LATENCY} s a request: {one:.0f} with one worker, {four:.0f} with four, {four / one:.2f} times"
+        )
         costs(folder, server)
 
 

@@ -85,6 +85,7 @@ def test_no_view_is_wider_than_a_phone_and_the_theme_switches(index, page):
             page.goto(f"{origin}/#/{view}")
             expect(page.locator("h1")).to_contain_text(heading)
             assert page.locator("html").evaluate("root => root.scrollWidth") <= 360, view
+        assert page.locator("header img").evaluate("icon => icon.naturalWidth") > 0
         expect(page.locator("body")).to_have_css("background-color", "rgb(246, 247, 245)")
         page.get_by_label("light and dark").click()
         expect(page.locator("body")).to_have_css("background-color", "rgb(14, 19, 18)")

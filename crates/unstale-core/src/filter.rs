@@ -74,7 +74,10 @@ impl Filter {
         if key.is_empty() {
             return Err(wrong("names no field"));
         }
-        if value.is_empty() || value.starts_with(['=', '<', '>']) {
+        if value.starts_with(['=', '<', '>']) {
+            return Err(wrong("has an operator other than =, !=, <, <=, > and >="));
+        }
+        if value.is_empty() {
             return Err(wrong("has no value after its operator"));
         }
         let value =
@@ -100,6 +103,11 @@ impl Filter {
     /// The field as it was typed.
     pub fn key(&self) -> &str {
         &self.key
+    }
+
+    /// Whether a change of a page's text leaves the verdict as it is.
+    pub fn is_lasting(&self) -> bool {
+        matches!(&*self.key, "source" | "url" | "category" | "language" | "chunk_type")
     }
 
     pub fn matches(&self, facts: &Facts) -> bool {

@@ -4,12 +4,15 @@
 
 use std::collections::HashSet;
 use std::convert::Infallible;
+use std::panic::AssertUnwindSafe;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use futures_util::{FutureExt, TryFutureExt};
 use tokio::sync::{Semaphore, watch};
 use tokio::task::JoinSet;
 use tokio::time::{sleep, timeout};
+use unstale_core::Time;
 use unstale_core::config::{Location, Source};
 use unstale_core::time::MINUTE;
 
@@ -62,7 +65,12 @@ impl Daemon {
             let engine = self.engine();
             let presence = engine.show_presence().await;
             let mut loops = JoinSet::new();
-            loops.spawn(work(engine.clone(), self.roaming));
+            let (worker, roaming) = (engine.clone(), self.roaming);
+            loops.spawn(async move {
+                loop {
+                    outlive(&worker, "the daemon", work(worker.clone(), roaming).map(Ok)).await;
+                }
+            });
             let (mut seen, mut judged) = (Some(engine.stamp), Some(engine.stamp));
             while self.engine().stamp == engine.stamp {
                 sleep(POLL).await;
@@ -94,12 +102,10 @@ async fn work(engine: Engine, roaming: bool) {
         let (engine, turns) = (engine.clone(), turns.clone());
         sources.spawn(async move {
             loop {
-                let ended = match source.location {
-                    Location::Stream { .. } => stream::follow(&engine, &source).await,
-                    _ => tend(&engine, &source, &Options { roaming, ..Options::default() }, &turns).await,
-                };
-                if let Err(error) = ended {
-                    troubled(&engine, &source.name, error).await;
+                let options = Options { roaming, ..Options::default() };
+                match source.location {
+                    Location::Stream { .. } => outlive(&engine, &source.name, stream::follow(&engine, &source)).await,
+                    _ => outlive(&engine, &source.name, tend(&engine, &source, &options, &turns)).await,
                 }
             }
         });
@@ -113,6 +119,14 @@ async fn work(engine: Engine, roaming: bool) {
     );
 }
 
+/// Runs `work`. If it fails, or even panics, says so and rests, so that the caller can try again.
+async fn outlive(engine: &Engine, what: &str, work: impl Future<Output = Result<()>>) {
+    let ended = AssertUnwindSafe(work).catch_unwind().await;
+    if let Err(error) = ended.unwrap_or_else(|_| Err(Error::Failed("an internal task ended early".into()))) {
+        troubled(engine, what, error).await;
+    }
+}
+
 async fn troubled(engine: &Engine, what: &str, error: Error) {
     engine.tell(Event::Notice(&engine.config.secrets.hide(&format!("{what}: {error}"))));
     sleep(AFTER_TROUBLE).await;
@@ -122,12 +136,12 @@ async fn troubled(engine: &Engine, what: &str, error: Error) {
 async fn tend(engine: &Engine, source: &Source, options: &Options, [passes, rounds]: &[Semaphore; 2]) -> Result<()> {
     // Other processes, hooks and questions move the source's times too.
     let glance = (source.max_age / 10).clamp(SHORTEST_REST, MINUTE / 2);
-    let (due, is_pass) = engine.next_work(source, options).await?;
+    let (due, is_pass) = engine.next_work(source).await?;
     if due > now() {
         sleep(due.since(now()).clamp(SHORTEST_REST, glance)).await;
         return Ok(());
     }
-    let turn = if is_pass { passes } else { rounds }.acquire().await;
+    let turn = if is_pass && due == Time(0) { passes } else { rounds }.acquire().await;
     let Some(held) =
         engine.try_lease(&lease::of_source(&source.name)).await?.filter(|_| !engine.has_dropped(&source.name))
     else {
@@ -136,20 +150,22 @@ async fn tend(engine: &Engine, source: &Source, options: &Options, [passes, roun
         return Ok(());
     };
     // Another worker may have done it while this one waited for its turn.
-    if is_pass && !matches!(engine.next_work(source, options).await?, (due, true) if due <= now()) {
+    if is_pass && !matches!(engine.next_work(source).await?, (due, true) if due <= now()) {
         return Ok(());
     }
     let run = Run::start(engine, source, options, Some(held.fence()), None).await?;
-    let (is_online, report) = if is_pass {
-        (true, sync::full_pass(&run).await?)
+    let report = if is_pass {
+        sync::full_pass(&run).await?
     } else {
-        (run.round(Some(now() + ROUND)).await?, run.finish().await?)
+        run.round(Some(now() + ROUND)).await?;
+        run.finish().await?
     };
+    let is_offline = run.is_offline() && report.counts.checked == 0;
     drop((run, held, turn));
-    if is_online {
+    if !is_offline {
         tell(engine, &report);
     }
-    sleep(if is_online { SHORTEST_REST } else { glance }).await;
+    sleep(if is_offline { glance } else { SHORTEST_REST }).await;
     Ok(())
 }
 
@@ -172,10 +188,10 @@ async fn answer_requests(engine: &Engine) {
         {
             let (engine, source) = (engine.clone(), source.clone());
             tasks.spawn(async move {
-                match engine.answer_requests(&source).await {
-                    Ok(report) => report.iter().for_each(|report| tell(&engine, report)),
-                    Err(error) => troubled(&engine, &source.name, error).await,
-                }
+                let answered = engine
+                    .answer_requests(&source)
+                    .map_ok(|report| report.iter().for_each(|report| tell(&engine, report)));
+                outlive(&engine, &source.name, answered).await;
                 source.name
             });
         }
@@ -228,8 +244,6 @@ async fn keep_watch(engine: &Engine) {
             }
             engine.prune().await
         };
-        if let Err(error) = looked.await {
-            troubled(engine, "the store", error).await;
-        }
+        outlive(engine, "the store", looked).await;
     }
 }

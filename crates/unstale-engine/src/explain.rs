@@ -33,7 +33,12 @@ impl Engine {
             accounts.push(Explanation { url, source, indexed, reasons, page: Some(record) });
         }
         let url = self.stored_spelling(url);
-        for source in if accounts.is_empty() { &self.config.sources[..] } else { &[] } {
+        let owner = Url::parse(&url)
+            .ok()
+            .filter(|url| url.scheme() == "record")
+            .and_then(|url| self.config.source(url.host_str()?));
+        let asked = owner.map_or(&self.config.sources[..], std::slice::from_ref);
+        for source in if accounts.is_empty() { asked } else { &[] } {
             let reasons = vec![format!("It is not indexed: {}.", self.absence(source, &url).await?)];
             accounts.push(Explanation {
                 url: url.clone(),
@@ -98,6 +103,7 @@ impl Engine {
         Ok(match (&source.location, parsed) {
             (Location::Path(path), _) => format!("{} had no such file or record at the last sync", path.display()),
             (Location::Stream { .. } | Location::Pushed, _) => "no such record has come".into(),
+            _ if url.starts_with("record://") => "its deliveries have no such record".into(),
             (_, None) => "it is not a web address; write it in full, from https://".into(),
             (_, Some(url)) => web::absence(self, source, &url).await?,
         })

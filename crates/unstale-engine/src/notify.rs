@@ -150,19 +150,4 @@ impl Engine {
         events.sort_by_key(|(seq, _)| *seq);
         Ok((events, reached))
     }
-
-    /// Logs each source that has gone stale, been held, or recovered since it was last looked at.
-    pub(crate) async fn raise_alerts(&self) -> Result<()> {
-        const CALM: &str = "recovered";
-        for source in &self.config.sources {
-            let vitals = self.store.vitals(&source.name, now() - source.max_age).await?;
-            let (kind, pages) = match (vitals.held, vitals.stale) {
-                (0, 0) => (CALM, vitals.pages),
-                (0, stale) => ("stale", stale),
-                (held, _) => ("held", held),
-            };
-            self.store.alert(&source.name, kind, CALM, pages, now()).await?;
-        }
-        Ok(())
-    }
 }

@@ -1,4 +1,4 @@
-//! Checks some pages now, for a schedule, a hook or a question. Every guard of a full sync holds.
+//! Checks some pages now, for a question that waits. Every guard of a full sync holds.
 
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex, Weak};
@@ -30,15 +30,10 @@ impl Rechecks {
 }
 
 impl Engine {
-    /// Checks these pages, and the new ones that they link to. It commits their text, and leaves vectors queued.
+    /// Commits the text of these pages, and leaves vectors queued.
     ///
     /// A source of files is read whole, unless another pass over it is under way.
-    pub(crate) async fn check_pages(
-        &self,
-        source: &Source,
-        urls: Vec<String>,
-        urgency: Urgency,
-    ) -> Result<SourceReport> {
+    async fn check_pages(&self, source: &Source, urls: Vec<String>) -> Result<SourceReport> {
         self.config.secrets.require_all().map_err(Error::Usage)?;
         self.aim().await?;
         self.enrol_receivers().await?;
@@ -53,7 +48,7 @@ impl Engine {
                 .await;
         }
         let run = Run::start(self, source, &Options::default(), None, None).await?;
-        let mut spot = Spot::begin(&run, urgency).await?;
+        let mut spot = Spot::begin(&run, Urgency::Question).await?;
         spot.check(self.store.pages_at(&source.name, urls).await?).await?;
         spot.conclude().await?;
         run.finish().await
@@ -72,7 +67,7 @@ impl Engine {
         if urls.is_empty() {
             return Ok(());
         }
-        let counts = self.check_pages(source, urls, Urgency::Question).await?.counts;
+        let counts = self.check_pages(source, urls).await?.counts;
         drop(turns);
         if counts.added + counts.changed > 0 {
             let pass = Pass { accept_cost: false, waits: false };

@@ -6,7 +6,7 @@ use futures_util::{StreamExt, TryStreamExt, stream};
 use unstale_core::Document;
 use unstale_core::page::{Page, Via};
 use unstale_core::plan::{self, Raw, Write};
-use unstale_extract::{Body, Recipe};
+use unstale_extract::Body;
 use url::Url;
 
 use crate::report::plural;
@@ -73,8 +73,8 @@ async fn one(run: Arc<Run>, url: String) -> Result<Option<String>> {
         }
         return Ok(None);
     }
-    let (recipe, recipe_id, before) = (run.recipe.clone(), run.recipe_id, (page.hash, page.recipe));
-    let planned = move || read(&page, &raw, &recipe).map(|document| plan::reprocess(page, document, recipe_id));
+    let (reader, recipe_id, before) = (run.clone(), run.recipe_id, (page.hash, page.recipe));
+    let planned = move || read(&reader, &page, &raw).map(|document| plan::reprocess(page, document, recipe_id));
     let write: Write = match compute(planned).await? {
         Ok(write) => write,
         Err(cause) => return Ok(Some(format!("{url}: {cause}"))),
@@ -86,7 +86,8 @@ async fn one(run: Arc<Run>, url: String) -> Result<Option<String>> {
     Ok(None)
 }
 
-fn read(page: &Page, raw: &Raw, recipe: &Recipe) -> std::result::Result<Document, String> {
+fn read(run: &Run, page: &Page, raw: &Raw) -> std::result::Result<Document, String> {
+    let recipe = &run.recipe;
     let url =
         Url::parse(page.receipt.answered_by.as_deref().unwrap_or(&page.url)).map_err(|error| error.to_string())?;
     let document = if page.receipt.via == Via::Feed {
@@ -94,7 +95,11 @@ fn read(page: &Page, raw: &Raw, recipe: &Recipe) -> std::result::Result<Document
         Document { fields: page.fields.clone(), ..fresh }
     } else {
         let body = Body { bytes: &raw.bytes, content_type: raw.content_type.as_deref(), url: &url };
-        unstale_extract::extract(body, recipe).map_err(|refusal| refusal.to_string())?.document
+        let extracted = unstale_extract::extract(body, recipe).map_err(|refusal| refusal.to_string())?;
+        if extracted.unselected {
+            run.unselected(&page.url);
+        }
+        extracted.document
     };
     if document.is_blank() { Err("no text".into()) } else { Ok(document) }
 }

@@ -1,33 +1,17 @@
-//! What hooks and clients ask for: checks, which are stored before they are promised, and records that they push.
+//! Checks that hooks and clients ask for. Each is stored before it is promised, and forgotten only once it is made.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use serde::Serialize;
 use unstale_core::config::{Location, Source, web_url};
 use unstale_store::Request;
 use url::Url;
 
-use crate::records::{self, Edit, Edits, Normaliser, Object};
 use crate::run::Run;
 use crate::web::{self, Spot, Urgency};
-use crate::{Engine, Error, Options, Report, Result, SourceReport, lease, now, stream, sync};
+use crate::{Engine, Error, Options, Report, Result, SourceReport, lease, records, stream, sync};
 
-pub const MOST_URLS: usize = 1000;
-const PUSHED_AT_ONCE: usize = 1000;
-const NAMED: usize = 20;
-
-#[derive(Clone, Debug, Default, Serialize)]
-pub struct Pushed {
-    pub added: usize,
-    pub changed: usize,
-    pub unchanged: usize,
-    /// Older than the stored records, which were kept.
-    pub late: usize,
-    pub failed: usize,
-    /// The first few lines that failed, or that hold a value in doubt.
-    pub problems: Vec<String>,
-}
+const MOST_URLS: usize = 1000;
 
 impl Engine {
     /// Stores a request to check these URLs, or with none the whole source. A URL outside its scope refuses them all.
@@ -81,24 +65,20 @@ impl Engine {
     pub(crate) async fn answer_requests(&self, source: &Source) -> Result<Option<SourceReport>> {
         let Some(_turn) = self.try_lease(&format!("requests {}", source.name)).await? else { return Ok(None) };
         let requests = self.store.requests(&source.name, MOST_URLS).await?;
-        let options = Options::default();
-        let report = match requests.first() {
-            None => return Ok(None),
-            _ if self.has_dropped(&source.name) => return Ok(None),
-            // A stream is followed already.
-            _ if matches!(source.location, Location::Stream { .. }) => None,
-            Some(Request { url: None, .. }) => {
-                let held = self.lease(&lease::of_source(&source.name)).await?;
-                Some(sync::full_pass(&Run::start(self, source, &options, Some(held.fence()), None).await?).await?)
-            }
-            Some(_) => {
-                let run = Run::start(self, source, &options, None, None).await?;
-                check(&run, &requests).await?;
-                Some(run.finish().await?)
-            }
-        };
-        self.store.fulfil(&source.name, requests).await?;
-        Ok(report)
+        if requests.is_empty() || self.has_dropped(&source.name) {
+            return Ok(None);
+        }
+        // A stream is followed already.
+        if matches!(source.location, Location::Stream { .. }) {
+            return Ok(self.store.fulfil(&source.name, requests).await.map(|()| None)?);
+        }
+        let is_whole = requests.iter().any(|request| request.url.is_none());
+        let held = if is_whole { Some(self.lease(&lease::of_source(&source.name)).await?) } else { None };
+        let run = Run::start(self, source, &Options::default(), held.as_ref().map(lease::Held::fence), None).await?;
+        check(&run, &requests).await?;
+        let report = if is_whole { sync::full_pass(&run).await? } else { run.finish().await? };
+        fulfil(&run, requests).await?;
+        Ok(Some(report))
     }
 
     /// Releases the source's held removals. They are first looked at again, so a page that has recovered stays.
@@ -123,59 +103,6 @@ impl Engine {
         report.include(done);
         Ok(report)
     }
-
-    /// Stores records, one JSON object a line. A line that cannot be read is named, and the rest goes in.
-    pub async fn push_records(&self, name: &str, lines: &[u8]) -> Result<Pushed> {
-        let source = self.source(name)?;
-        if source.location != Location::Pushed && !records::is_delivered(self, source).await? {
-            return Err(Error::Usage(format!(
-                "source `{name}` is not one of records; declare one with only `name` and mode = \"append\""
-            )));
-        }
-        let (normaliser, began, mut pushed, mut staged) = (Normaliser::new(source), now(), Pushed::default(), 0);
-        let lines = lines.strip_prefix("\u{feff}".as_bytes()).unwrap_or(lines).split(|byte| *byte == b'\n');
-        let lines: Vec<(usize, &[u8])> = (1..).zip(lines).filter(|(_, line)| !line.trim_ascii().is_empty()).collect();
-        for stretch in lines.chunks(PUSHED_AT_ONCE) {
-            let (mut numbers, mut edits, mut failed) = (Vec::new(), Vec::new(), Vec::new());
-            for (number, line) in stretch {
-                match pushed_record(source, &normaliser, line) {
-                    Ok(object) => {
-                        numbers.push(*number);
-                        edits.push(Edit::Upsert(object));
-                    }
-                    Err(cause) => failed.push((*number, cause)),
-                }
-            }
-            let applied = self.edit_records(source, &normaliser, Edits { edits, ..Edits::default() }).await?;
-            failed.extend(applied.rejected.into_iter().map(|(index, cause)| (numbers[index], cause)));
-            pushed.failed += failed.len();
-            let doubts = applied
-                .doubts
-                .into_iter()
-                .map(|(index, it)| (numbers[index], format!("{}: {}", it.column, it.message)));
-            let told = failed.into_iter().chain(doubts).take(NAMED.saturating_sub(pushed.problems.len()));
-            pushed.problems.extend(told.map(|(number, cause)| format!("line {number}: {cause}")));
-            pushed.added += applied.committed.added;
-            pushed.changed += applied.committed.changed;
-            pushed.unchanged += applied.unchanged;
-            pushed.late += applied.late;
-            staged += applied.staged;
-        }
-        if staged > 0 {
-            let decided = self.decide_records(source, began, false).await?;
-            pushed.changed += decided.counts.changed;
-            pushed.problems.extend(decided.problems);
-        }
-        Ok(pushed)
-    }
-}
-
-fn pushed_record(source: &Source, normaliser: &Normaliser, line: &[u8]) -> std::result::Result<Object, String> {
-    let object: Object = serde_json::from_slice(line).map_err(|_| "it is not a JSON object; send one record a line")?;
-    let url = normaliser.names_of(&object).0.and_then(|url| Url::parse(&url).ok());
-    // On a folder, the globs are about its files.
-    let refusal = url.filter(|_| source.location == Location::Pushed).and_then(|url| source.rules.refusal(url.path()));
-    refusal.map_or(Ok(object), Err)
 }
 
 /// Checks the pages that these requests name.
@@ -187,4 +114,11 @@ pub async fn check(run: &Arc<Run>, requests: &[Request]) -> Result<()> {
     let mut spot = Spot::begin(run, Urgency::Asked).await?;
     spot.check(run.engine.store.pages_at(&run.source.name, urls).await?).await?;
     spot.conclude().await
+}
+
+/// Forgets the requests that the run has made good. One whose write was overtaken stays, since the other writer may have
+/// seen the page before it changed.
+pub async fn fulfil(run: &Run, mut requests: Vec<Request>) -> Result<()> {
+    requests.retain(|request| request.url.as_ref().is_none_or(|url| !run.was_overtaken(url)));
+    if requests.is_empty() { Ok(()) } else { Ok(run.engine.store.fulfil(&run.source.name, requests).await?) }
 }

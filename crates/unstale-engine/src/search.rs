@@ -87,9 +87,20 @@ impl Engine {
         let Some(max_age) = search.max_age else { return Ok(Found { hits, problems }) };
         let too_old = |hit: &&Hit| asked.since(hit.chunk.last_scanned) > max_age;
         let (deadline, mut tried) = (Instant::now() + PATIENCE, HashSet::new());
+        // An old price that fails a filter may pass it now, so the best hits without such filters are checked too.
+        let lasting: Vec<Filter> = query.filters.iter().filter(|filter| filter.is_lasting()).cloned().collect();
+        let mut contenders = match lasting.len() < query.filters.len() {
+            true => self.hits(&Query { filters: lasting, ..query.clone() }, search, asked).await?,
+            false => Vec::new(),
+        };
         for _ in 0..ROUNDS {
             let mut old: BTreeMap<String, Vec<String>> = BTreeMap::new();
-            for hit in hits.iter().filter(too_old).filter(|hit| tried.insert(hit.chunk.page)) {
+            for hit in hits
+                .iter()
+                .chain(&std::mem::take(&mut contenders))
+                .filter(too_old)
+                .filter(|hit| tried.insert(hit.chunk.page))
+            {
                 old.entry(hit.chunk.source.clone()).or_default().push(hit.chunk.url.clone());
             }
             if old.is_empty() || Instant::now() >= deadline {
@@ -104,10 +115,33 @@ impl Engine {
         }
         if let Some(old) = hits.iter().find(too_old) {
             let page = self.store.page(&old.chunk.source, &old.chunk.url).await?;
-            let cause = page.and_then(|page| page.error).unwrap_or_else(|| "nothing newer could be had in time".into());
+            let usual = if Instant::now() < deadline {
+                "its source has nothing newer"
+            } else {
+                "its origin did not answer in time"
+            };
+            let cause = page.and_then(|page| page.error).unwrap_or_else(|| usual.into());
             problems.push(format!("{} is older than asked for, and is marked stale: {cause}", old.chunk.url));
         }
         Ok(Found { hits, problems })
+    }
+
+    /// Why a search with filters found nothing, if one of them names a source or a field that no near passage has.
+    pub async fn misspelt_filter(&self, search: &Search) -> Result<Option<String>> {
+        let unfiltered = Search { filters: Vec::new(), max_age: None, k: 100, ..search.clone() };
+        let hits = if search.filters.is_empty() { Vec::new() } else { self.search(&unfiltered).await?.hits };
+        let hits: Vec<serde_json::Value> = hits.iter().map(|hit| serde_json::json!(hit.chunk)).collect();
+        Ok(search.filters.iter().filter(|_| !hits.is_empty()).find_map(|filter| {
+            let (key, value) = filter.split_once(['=', '!', '<', '>'])?;
+            let root = key.trim().trim_start_matches("fields.").split('.').next()?.to_lowercase();
+            match hits.iter().any(|hit| hit.get(&root).or(hit["fields"].get(&root)).is_some()) {
+                true if root == "source" => {
+                    self.source(value.trim_start_matches('=').trim()).err().map(|error| error.to_string())
+                }
+                true => None,
+                false => Some(format!("none of the best passages has a field `{root}`")),
+            }
+        }))
     }
 
     async fn query(&self, search: &Search, now: Time, problems: &mut Vec<String>) -> Result<Query> {

@@ -64,7 +64,7 @@ impl Engine {
         if !source.is_url() && !source.target.contains(['*', '?', '[', '{']) && !folder.join(&source.target).exists() {
             let target = &source.target;
             return Err(Error::Usage(format!(
-                "`{target}` is not a file or folder\nFor a site, write https://{target}"
+                "`{target}` is not a file or folder\nA site's address starts with https://"
             )));
         }
         rewrite(folder, |text| edit::add(text, source))

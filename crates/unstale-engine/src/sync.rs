@@ -8,8 +8,6 @@ use tokio::sync::watch;
 use unstale_core::Time;
 use unstale_core::config::{Location, Source};
 
-use unstale_core::time::DAY;
-
 use crate::run::{Rehearsal, Run};
 use crate::schedule::{self, Pass, Shard};
 use crate::{
@@ -175,40 +173,19 @@ impl Engine {
         let is_whole = !options.due
             || last.due(source).is_some_and(|due| due <= now())
             || requests.iter().any(|it| it.url.is_none());
-        let report = if is_whole {
-            full_pass(&run).await?
-        } else {
-            if last.next.is_none() {
-                crate::requests::check(&run, &requests).await?;
-                run.round(None).await?;
-            }
-            run.finish().await?
-        };
-        if !requests.is_empty() {
-            self.store.fulfil(&source.name, requests).await?;
+        crate::requests::check(&run, &requests).await?;
+        if !is_whole && last.next.is_none() {
+            run.round(None).await?;
         }
+        let report = if is_whole { full_pass(&run).await? } else { run.finish().await? };
+        crate::requests::fulfil(&run, requests).await?;
         Ok(Some(report))
-    }
-
-    /// What the store finds wrong with itself.
-    pub async fn verify(&self, repair: bool) -> Result<Vec<String>> {
-        Ok(self.store.verify(repair, now()).await?)
-    }
-
-    /// Forgets what is past `retention`, but looks for it at most daily.
-    pub(crate) async fn prune(&self) -> Result<()> {
-        let retention = self.config.store.retention.0;
-        let last = self.store.note("pruned").await?.and_then(|time| time.parse::<Time>().ok());
-        if last.is_none_or(|last| now().since(last) >= DAY.min(retention / 10)) {
-            self.store.prune(now() - retention).await?;
-            self.store.set_note("pruned", Some(now().to_string())).await?;
-        }
-        Ok(())
     }
 }
 
 /// Finds and checks every page of the run's source, then decides what was staged.
 pub(crate) async fn full_pass(run: &Arc<Run>) -> Result<SourceReport> {
+    let pass = Pass::begin(run);
     let is_delivered = records::is_delivered(&run.engine, &run.source).await?;
     let recipe = if is_delivered || run.source.location == Location::Pushed {
         records::Normaliser::new(&run.source).recipe()
@@ -220,13 +197,14 @@ pub(crate) async fn full_pass(run: &Arc<Run>) -> Result<SourceReport> {
         _ if is_delivered => records::sync(run).await?,
         Location::Path(path) => files::sync(run, path).await?,
         Location::Site(_) | Location::Urls(_) | Location::UrlsFile(_) => web::sync(run).await?,
-        Location::Stream { .. } | Location::Pushed => {}
+        Location::Stream { .. } | Location::Pushed => run.decide_records(Time(0)).await?,
     }
     run.flush().await?;
     let (engine, source) = (&run.engine, &run.source);
     let tally = engine.store.tally(&source.name).await?;
     run.count(|counts| (counts.pages, counts.duplicates) = (tally.live, tally.duplicates));
     if run.is_dry() {
+        run.count(|counts| counts.pages = (counts.pages + counts.added).saturating_sub(counts.removed));
         return run.finish().await;
     }
     let is_whole = !source.is_on_the_web() || records::is_delivered(engine, source).await?;
@@ -235,6 +213,6 @@ pub(crate) async fn full_pass(run: &Arc<Run>) -> Result<SourceReport> {
     }
     schedule::keep_pace(run, (!is_whole).then_some(tally.live)).await?;
     let report = run.finish().await?;
-    Pass::record(engine, source, run.options.shard, run.started, is_whole, &report).await?;
+    pass.record(run, is_whole, &report).await?;
     Ok(report)
 }

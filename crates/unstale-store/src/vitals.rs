@@ -50,9 +50,10 @@ impl Store {
             scanned!(),
             " < ?2 THEN 1 END),
                 count(CASE WHEN p.state = 'failing' THEN 1 END), count(CASE WHEN p.state = 'held' THEN 1 END),
-                count(CASE WHEN p.withheld = 1 THEN 1 END), max(",
+                count(CASE WHEN p.withheld = 1 THEN 1 END), max(p.last_changed),
+                max(CASE WHEN p.shown IS NOT NULL THEN ",
             scanned!(),
-            "), max(p.last_changed)
+            " END)
             FROM sources s CROSS JOIN pages p WHERE s.name = ?1 AND p.source = ?1"
         );
         self.read(move |db| {
@@ -61,7 +62,7 @@ impl Store {
                 db.one("SELECT checks, unchanged, reused FROM sources WHERE name = ?1", values![source], work)?;
             let vitals = |r: Row| {
                 let (pages, stale, failing, held, withheld) = (r.get(0)?, r.get(1)?, r.get(2)?, r.get(3)?, r.get(4)?);
-                let (last_scanned, last_changed, work) = (r.get(5)?, r.get(6)?, work.unwrap_or_default());
+                let (last_changed, last_scanned, work) = (r.get(5)?, r.get(6)?, work.unwrap_or_default());
                 Ok(Vitals { pages, stale, failing, held, withheld, last_scanned, last_changed, work })
             };
             Ok(db.one(sql, values![source, promised], vitals)?.unwrap_or_default())

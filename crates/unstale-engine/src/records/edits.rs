@@ -12,8 +12,8 @@ use unstale_extract::records::{Doubt, Entry, Normaliser, Object};
 use unstale_store::{Batch, Committed, Fence, Store};
 
 use super::arrival::{Arrival, Moment, Stored};
-use crate::run::{Evidence, Run, compute};
-use crate::{Engine, Error, Options, Result, SourceReport, now};
+use crate::run::{Run, compute};
+use crate::{Engine, Options, Result, SourceReport, now};
 
 /// The type of a record's stored body, which is the object as it came.
 pub const RECORD_TYPE: &str = "application/vnd.unstale.record+json";
@@ -65,7 +65,7 @@ impl Engine {
     /// edits to one record are one write, so a burst is embedded once.
     ///
     /// When [`Applied::staged`] is not 0, [`Engine::decide_records`] finishes the work.
-    pub async fn edit_records(&self, source: &Source, normaliser: &Normaliser, batch: Edits) -> Result<Applied> {
+    pub(crate) async fn edit_records(&self, source: &Source, normaliser: &Normaliser, batch: Edits) -> Result<Applied> {
         self.store.declare(&source.name, source.category.as_deref(), now()).await?;
         self.aim().await?;
         let time = now().max(batch.not_before);
@@ -78,12 +78,15 @@ impl Engine {
 
     /// Carries out the deletions and rewrites that were staged at `since` or later, or holds them if, with those of
     /// the recent past, they are a mass removal.
-    pub async fn decide_records(&self, source: &Source, since: Time, accept_removals: bool) -> Result<SourceReport> {
+    pub(crate) async fn decide_records(
+        &self,
+        source: &Source,
+        since: Time,
+        accept_removals: bool,
+    ) -> Result<SourceReport> {
         let options = Options { accept_removals, ..Options::default() };
-        let mut run = Run::start(self, source, &options, None, None).await?;
-        Arc::get_mut(&mut run).ok_or_else(|| Error::Failed("a new run is already shared".into()))?.started = since;
-        let recently_removed = run.recently_removed().await?;
-        run.decide(Evidence { recently_removed, ..Evidence::default() }).await?;
+        let run = Run::start(self, source, &options, None, None).await?;
+        run.decide_records(since).await?;
         run.finish().await
     }
 }

@@ -7,17 +7,19 @@ mod delivery;
 mod edits;
 mod origin;
 mod parcel;
+mod push;
 mod remarks;
 mod survey;
 mod write;
 
 pub(crate) use delivery::sync;
-pub use edits::{Applied, Edit, Edits};
+pub(crate) use edits::{Edit, Edits};
 pub(crate) use edits::{RECORD_TYPE, reread};
 pub(crate) use origin::is_delivered;
+pub use push::Pushed;
 use unstale_core::Document;
 use unstale_core::page::Page;
-pub use unstale_extract::records::{Doubt, Normaliser, Object, read};
+pub(crate) use unstale_extract::records::{Normaliser, Object};
 use unstale_store::Store;
 
 use crate::Result;

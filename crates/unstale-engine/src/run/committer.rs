@@ -79,12 +79,14 @@ pub(super) async fn commit(engine: &Engine, batch: Batch, tally: &Mutex<Tally>) 
     if batch.pages.is_empty() {
         return Ok(());
     }
-    // A page that is refused was checked by someone else a moment ago, which is as good.
+
     let committed = engine.store.commit(batch, now()).await?;
     if committed.queued > 0 {
         engine.embedding.wake();
     }
-    let counts = &mut locked(tally).report.counts;
+    let mut tally = locked(tally);
+    tally.overtaken.extend(committed.refused);
+    let counts = &mut tally.report.counts;
     counts.added += committed.added;
     counts.changed += committed.changed;
     counts.removed += committed.removed;

@@ -43,8 +43,18 @@ impl Run {
 
     /// All that is staged counts toward the verdict, but only what this run saw is acted on.
     pub async fn decide(&self, evidence: Evidence) -> Result<()> {
+        self.decide_since(self.started, evidence).await
+    }
+
+    /// For records that nobody can be asked about again: acts on all that was staged at `since` or later.
+    pub async fn decide_records(&self, since: Time) -> Result<()> {
+        self.decide_since(since, Evidence { recently_removed: self.recently_removed().await?, ..Evidence::default() })
+            .await
+    }
+
+    async fn decide_since(&self, since: Time, evidence: Evidence) -> Result<()> {
         let mut suspects = self.suspects().await?;
-        if suspects.iter().all(|suspect| suspect.seen < self.started) {
+        if suspects.iter().all(|suspect| suspect.seen < since) {
             return Ok(());
         }
         let losses = Losses::among(suspects.iter().map(|suspect| suspect.suspicion));
@@ -58,7 +68,7 @@ impl Run {
             max_removed: self.source.max_removed,
         };
         let why = losses.reason_to_hold(situation).or(evidence.by_sample).filter(|_| !self.options.accept_removals);
-        suspects.retain(|suspect| suspect.seen >= self.started);
+        suspects.retain(|suspect| suspect.seen >= since);
         let (held, released): (Vec<_>, Vec<_>) =
             suspects.into_iter().partition(|suspect| why.is_some() && losses.includes(suspect.suspicion));
         if let Some(why) = why.filter(|_| !held.is_empty()) {

@@ -6,6 +6,9 @@ mod cores;
 mod decide;
 mod rehearsal;
 
+use std::collections::HashSet;
+use std::mem::take;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Instant;
 
@@ -35,6 +38,8 @@ pub struct Run {
     pub fence: Option<Fence>,
     /// For a source whose pages are checked one at a time.
     pub scheduler: Option<Arc<Mutex<Scheduler>>>,
+    /// A request found no host at all, in a run that may be on a laptop with no network.
+    pub offline: AtomicBool,
     clock: Instant,
     committer: Committer,
     /// Takes the place of commits in a dry run.
@@ -47,6 +52,8 @@ struct Tally {
     report: SourceReport,
     failures: Causes,
     skips: Causes,
+    overtaken: HashSet<String>,
+    unselected: Causes,
 }
 
 pub fn recipe_of(source: &Source) -> Recipe {
@@ -86,12 +93,22 @@ impl Run {
             recipe: Arc::new(recipe_of(source)),
             recipe_id: recipe_id(source),
             scheduler,
+            offline: AtomicBool::new(false),
             clock: Instant::now(),
             committer: Committer::spawn(engine.clone(), fence.clone(), tally.clone()),
             fence,
             rehearsal,
             tally,
         }))
+    }
+
+    pub fn is_offline(&self) -> bool {
+        self.offline.load(Ordering::Relaxed)
+    }
+
+    /// Whether the page's write was refused, as another came between its check and its commit.
+    pub fn was_overtaken(&self, url: &str) -> bool {
+        locked(&self.tally).overtaken.contains(url)
     }
 
     pub fn is_dry(&self) -> bool {
@@ -126,7 +143,7 @@ impl Run {
             locked(scheduler).checked(page, now);
         }
         page.error = page.error.take().map(|error| self.engine.config.secrets.hide(&error));
-        let Tally { report: SourceReport { counts, .. }, failures, skips } = &mut *locked(&self.tally);
+        let Tally { report: SourceReport { counts, .. }, failures, skips, .. } = &mut *locked(&self.tally);
         counts.checked += 1;
         match (page.state, page.error.as_deref().unwrap_or_default()) {
             _ if write.staged.is_some() || write.change.is_some() => {}
@@ -187,6 +204,11 @@ impl Run {
         locked(&self.tally).report.notes.push(self.engine.config.secrets.hide(text.as_ref()));
     }
 
+    /// Notes a page whose text was found as usual, since the source's `select` is not in it.
+    pub fn unselected(&self, url: &str) {
+        locked(&self.tally).unselected.add("`select` matches nothing", url);
+    }
+
     pub fn progress(&self, done: usize, found: usize) {
         self.engine.tell(Event::Checking { source: &self.source.name, done, found });
     }
@@ -203,8 +225,11 @@ impl Run {
         }
         engine.tell(Event::Checked { source: &source.name });
         let counts = self.counts();
-        let Tally { mut report, failures, skips } = std::mem::take(&mut *locked(&self.tally));
+        let mut tally = locked(&self.tally);
+        let (mut report, failures, skips) =
+            (take(&mut tally.report), take(&mut tally.failures), take(&mut tally.skips));
         report.problems.extend(failures.lines("failed"));
+        report.notes.extend(take(&mut tally.unselected).lines("guessed the content of"));
         // A dead link is news once, not on every quiet sync.
         report.notes.extend(
             skips.lines("skipped").into_iter().filter(|_| counts.added + counts.changed > 0 || counts.unchanged == 0),

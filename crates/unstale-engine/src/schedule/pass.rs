@@ -7,7 +7,7 @@ use unstale_core::config::{Location, Source};
 use unstale_core::{Hash, Time};
 
 use super::Shard;
-use crate::run::recipe_id;
+use crate::run::{Run, recipe_id};
 use crate::{Engine, Result, SourceReport, now};
 
 /// The first retry of a source that gave nothing. Each later one waits twice as long, up to its usual interval.
@@ -45,18 +45,19 @@ impl Pass {
         self.next.map(|next| next.min(self.started + longest(source)))
     }
 
+    /// The pass that the run is about to make. An edit while it runs is left for the next.
+    pub fn begin(run: &Run) -> Self {
+        Self { started: run.started, settings: settings(&run.source), ..Self::default() }
+    }
+
     /// `is_whole` says that the source is read whole, rather than page by page.
-    pub async fn record(
-        engine: &Engine,
-        source: &Source,
-        shard: Option<Shard>,
-        started: Time,
-        is_whole: bool,
-        report: &SourceReport,
-    ) -> Result<()> {
+    pub async fn record(self, run: &Run, is_whole: bool, report: &SourceReport) -> Result<()> {
+        let (engine, source, shard) = (&run.engine, &run.source, run.options.shard);
         let (last, counts) = (Self::last(engine, source, shard).await?, report.counts);
         let wait = match &source.location {
-            _ if counts.pages == 0 && !report.problems.is_empty() => (last.wait * 2).max(FIRST_RETRY),
+            _ if run.is_offline() || (counts.pages == 0 && !report.problems.is_empty()) => {
+                (last.wait * 2).max(FIRST_RETRY)
+            }
             // An unchanged file costs no request.
             Location::Path(_) => source.min_interval,
             _ if counts.added + counts.changed + counts.removed + counts.failed > 0 => {
@@ -65,10 +66,8 @@ impl Pass {
             _ => last.wait.mul_f64(1.5).max(source.min_interval),
         };
         let wait = wait.min(longest(source));
-        let next = (is_whole || counts.pages == 0).then(|| now() + wait);
-        Self { started, settings: settings(source), next, wait, problems: report.problems.clone() }
-            .save(engine, source, shard)
-            .await
+        let next = (is_whole || counts.pages == 0 || run.is_offline()).then(|| now() + wait);
+        Self { next, wait, problems: report.problems.clone(), ..self }.save(engine, source, shard).await
     }
 
     pub async fn save(&self, engine: &Engine, source: &Source, shard: Option<Shard>) -> Result<()> {

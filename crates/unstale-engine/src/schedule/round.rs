@@ -14,7 +14,7 @@ use unstale_core::schedule::Scheduler;
 use super::{Pass, Shard, keep_pace};
 use crate::run::{Run, locked};
 use crate::web::{Spot, Urgency};
-use crate::{Engine, Options, Result, now};
+use crate::{Engine, Result, now};
 
 /// Twice what is under way at once, so that connections seldom wait for a batch's last page.
 const BATCH: usize = 96;
@@ -40,8 +40,8 @@ impl Engine {
     }
 
     /// When the source next needs a full pass or a round, and whether it is the former.
-    pub(crate) async fn next_work(&self, source: &Source, options: &Options) -> Result<(Time, bool)> {
-        Ok(match Pass::last(self, source, options.shard).await?.due(source) {
+    pub(crate) async fn next_work(&self, source: &Source) -> Result<(Time, bool)> {
+        Ok(match Pass::last(self, source, None).await?.due(source) {
             Some(due) => (due, true),
             None if source.is_on_the_web() => (self.next_round(source).await?, false),
             None => (NEVER, false),
@@ -59,9 +59,9 @@ struct Round<'a> {
 }
 
 impl Run {
-    /// Checks what is due, each page at most once, and stops early at `until`. False if the machine seems offline.
-    pub async fn round(self: &Arc<Self>, until: Option<Time>) -> Result<bool> {
-        let Some(scheduler) = &self.scheduler else { return Ok(true) };
+    /// Checks what is due, each page at most once, and stops early at `until`.
+    pub async fn round(self: &Arc<Self>, until: Option<Time>) -> Result<()> {
+        let Some(scheduler) = &self.scheduler else { return Ok(()) };
         keep_pace(self, None).await?;
         let mut spot = Spot::begin(self, Urgency::Schedule).await?;
         locked(scheduler).open_round(now());
@@ -77,13 +77,14 @@ impl Run {
             swept: HashSet::new(),
         };
         let mut spent = 0;
-        while !spot.is_offline() && until.is_none_or(|until| now() < until) {
+        // In a list, the pages of other hosts may come after those of one that cannot be reached.
+        while (!self.is_offline() || Shard::divides(&self.source)) && until.is_none_or(|until| now() < until) {
             let Some(pages) = round.next().await? else { break };
             spent += pages.len();
             locked(scheduler).spend(pages.len(), now());
             spot.check(pages).await?;
         }
-        let is_online = !spot.is_offline();
+
         spot.conclude().await?;
         let counts = self.counts();
         // New pages, and the guard's samples, are checks too.
@@ -91,7 +92,7 @@ impl Run {
         let pages = (locked(scheduler).pace().pages + counts.added).saturating_sub(counts.removed);
         keep_pace(self, Some(pages)).await?;
         self.count(|counts| counts.pages = pages);
-        Ok(is_online)
+        Ok(())
     }
 }
 

@@ -5,11 +5,14 @@ use std::time::Duration;
 use unstale_core::config::{Config, Location, Source};
 use unstale_core::page::{Page, State};
 use unstale_core::schedule::{Scheduler, Timescale};
-use unstale_core::time::{DAY, HOUR, roughly};
+use unstale_core::time::{DAY, roughly};
 use unstale_store::Vitals;
 
 use crate::report::plural;
 use crate::web::rate_for;
+
+/// A page's first few changes make no habit.
+const FEW_CHANGES: i64 = 3;
 
 pub fn troubles(source: &Source, vitals: &Vitals, sample: &[Page]) -> Vec<String> {
     let cause = |state| sample.iter().find(|page| page.state == state).and_then(|page| page.error.as_ref());
@@ -17,13 +20,8 @@ pub fn troubles(source: &Source, vitals: &Vitals, sample: &[Page]) -> Vec<String
         let cause = cause(State::Failing).map(|cause| format!(", for one: {cause}")).unwrap_or_default();
         format!("{} failing{cause}", plural(vitals.failing, "page"))
     });
-    let held = (vitals.held > 0).then(|| {
-        format!(
-            "{} held\nIf the site really dropped them: unstale sync {} --accept-removals",
-            plural(vitals.held, "page"),
-            source.name
-        )
-    });
+    let full = (vitals.pages >= source.max_pages)
+        .then(|| "it is at `max_pages`, so new pages are left out; raise that".into());
     let unchecked = vitals.stale.saturating_sub(vitals.failing + vitals.held);
     let unchecked = (unchecked > 0).then(|| {
         format!(
@@ -31,12 +29,21 @@ pub fn troubles(source: &Source, vitals: &Vitals, sample: &[Page]) -> Vec<String
             plural(unchecked, "page")
         )
     });
-    [held, failing, unchecked].into_iter().flatten().collect()
+    [held(source, vitals), failing, unchecked, full].into_iter().flatten().collect()
+}
+
+pub fn held(source: &Source, vitals: &Vitals) -> Option<String> {
+    let (pages, name) = (plural(vitals.held, "page"), &source.name);
+    (vitals.held > 0).then(|| format!("{pages} held\nIf they really are gone: unstale sync {name} --accept-removals"))
 }
 
 pub fn of(config: &Config, source: &Source, scheduler: &Scheduler, sample: &[Page]) -> Vec<String> {
     let (mut advice, pace) = (Vec::new(), scheduler.pace());
-    let mut habits: Vec<Duration> = sample.iter().filter_map(|page| page.rhythm.changes_every()).collect();
+    let mut habits: Vec<Duration> = sample
+        .iter()
+        .filter(|page| page.version > FEW_CHANGES)
+        .filter_map(|page| page.rhythm.changes_every())
+        .collect();
     habits.sort();
     // The busiest quarter of the pages speaks for the source.
     if let Some(every) = habits.get(sample.len() / 4).filter(|every| **every * 3 < source.max_age) {
@@ -69,9 +76,7 @@ pub fn of(config: &Config, source: &Source, scheduler: &Scheduler, sample: &[Pag
 }
 
 fn often(interval: Duration) -> String {
-    if (HOUR / 2..DAY * 60).contains(&interval) {
-        Timescale::nearest(interval).name().into()
-    } else {
-        format!("every {}", roughly(interval))
-    }
+    let scale = Timescale::nearest(interval);
+    let is_near = (0.7..1.4).contains(&interval.div_duration_f64(scale.interval()));
+    if is_near { scale.name().into() } else { format!("every {}", roughly(interval)) }
 }

@@ -1,6 +1,7 @@
 //! Whether each source keeps its promise, how fresh it is likely to be, and what to change. No site is asked.
 
 mod advice;
+mod alerts;
 mod history;
 
 pub use history::History;
@@ -122,6 +123,13 @@ impl Engine {
         }
         if is_scheduled {
             problems.extend(advice::troubles(source, &vitals, &sample));
+        } else if !problems.iter().any(|problem| problem.contains("--accept-removals")) {
+            problems.extend(advice::held(source, &vitals));
+        }
+        if !is_scheduled && stream.is_none() && vitals.stale > 0 && problems.is_empty() {
+            problems.push(
+                "its last delivery is older than `max_age`\nDeliver a newer one and sync, or raise `max_age`".into(),
+            );
         }
         let mut advice = scheduler.as_ref().map(|it| advice::of(&self.config, source, it, &sample)).unwrap_or_default();
         if let Some(page) = sample.iter().find(|page| page.rhythm.is_churning()) {

@@ -50,12 +50,18 @@ pub async fn catch_up(engine: &Engine, source: &Source, options: &Options) -> Re
             account(engine, source, &report).await?;
             break;
         }
+        if options.force && clock.elapsed() > POLL * 10 {
+            report.problems.push(
+                "another unstale follows it, so it cannot be read afresh\nStop that one, and run this again".into(),
+            );
+            break;
+        }
         if !options.force && engine.store.caught_up(&source.name).await?.is_some_and(|time| time >= began) {
             report = engine.decide_records(source, Time(0), options.accept_removals).await?;
             break;
         }
         if clock.elapsed() > PATIENCE {
-            report.problems.push("another unstale follows it, and has not caught up\nSee `unstale status`; for --force, stop that one first".into());
+            report.problems.push("another unstale follows it, and has not caught up\nSee `unstale status`".into());
             break;
         }
         sleep(POLL).await;

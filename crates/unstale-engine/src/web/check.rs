@@ -281,6 +281,9 @@ impl Visit {
 
     async fn captured(&self, page: &Page, lead: &Lead, reading: Reading, mut receipt: Receipt) -> Result<Outcome> {
         let Reading { extracted, raw, rendered, doubt } = reading;
+        if extracted.unselected {
+            self.run.unselected(&page.url);
+        }
         let document = extracted.document;
         if !page.is_live() || page.hash != Some(document.hash()) {
             if let Some(doubt) = doubt.filter(|_| page.is_live()) {

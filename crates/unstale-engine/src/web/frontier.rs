@@ -2,7 +2,6 @@
 
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
-use std::sync::atomic::Ordering;
 
 use tokio::task::JoinSet;
 use unstale_core::Time;
@@ -154,7 +153,7 @@ impl Frontier {
             let pages = store
                 .pages_at(&visit.run.source.name, stretch.iter().map(|lead| lead.url.to_string()).collect())
                 .await?;
-            let with_links = pages.iter().map(|page| page.id).filter(|_| crawls && visit.full).collect();
+            let with_links = pages.iter().map(|page| page.id).filter(|_| crawls).collect();
             let mut stored_links = store.links(with_links).await?.into_iter();
             for (lead, page) in stretch.into_iter().zip(pages) {
                 let stored_links = stored_links.next().unwrap_or_default();
@@ -172,9 +171,11 @@ impl Frontier {
             self.absorb(done??, crawls);
         }
         for stretch in std::mem::take(&mut self.linked).chunks(STRETCH) {
-            let pages = store.pages_at(&visit.run.source.name, stretch.iter().map(Url::to_string).collect()).await?;
-            let new = stretch.iter().zip(pages).filter(|(_, page)| page.id == 0);
-            new.for_each(|(url, _)| self.offer(Lead::new(url.clone(), By::Link)));
+            // A Markdown copy is no new page where its HTML twin is known.
+            let names = |url: &Url| scope::html_twins(url).into_iter().chain([url.clone()]);
+            let met = visit.met(stretch.iter().flat_map(names).collect()).await?;
+            let new = stretch.iter().filter(|url| !names(url).any(|name| met.contains(&name)));
+            new.for_each(|url| self.offer(Lead::new(url.clone(), By::Link)));
         }
         Ok(())
     }
@@ -211,7 +212,7 @@ async fn check(
     stored_links: String,
 ) -> Result<Done> {
     let Checked { outcome, links, moved_to, not_modified } = visit.check(&page, &lead, arrival).await?;
-    if matches!(outcome, Outcome::Unavailable(_)) && visit.offline.load(Ordering::Relaxed) {
+    if matches!(outcome, Outcome::Unavailable(_)) && visit.run.is_offline() && !visit.reaches_another(&lead.url) {
         return Ok(Done { links, moved_to, had_text: false, vouched: None });
     }
     if lead.unconditional && visit.urgency != Urgency::Question {

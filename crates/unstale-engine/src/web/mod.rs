@@ -100,8 +100,7 @@ pub struct Visit {
     absent: Memo<String, OnceCell<soft404::Absent>>,
     /// The source's own listing worked before, and does not now.
     start_lost: AtomicBool,
-    /// A request found no host at all, in a run that may be on a laptop with no network.
-    offline: AtomicBool,
+
     /// When set, a successful body goes into this file, not into memory.
     spool: OnceLock<std::fs::File>,
 }
@@ -127,7 +126,7 @@ impl Visit {
             listings: Memo::default(),
             absent: Memo::default(),
             start_lost: AtomicBool::new(false),
-            offline: AtomicBool::new(false),
+
             spool: OnceLock::new(),
         }))
     }

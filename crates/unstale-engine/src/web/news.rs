@@ -6,6 +6,7 @@ use unstale_core::plan::Write;
 use unstale_core::scope;
 use url::Url;
 
+use super::Visit;
 use super::check::Lead;
 use super::discover::{Discovered, listed};
 use super::reach::Shape;
@@ -34,10 +35,10 @@ impl Spot {
             }
         }
         let twins = found.by_llms.iter().flat_map(|copy| scope::html_twins(copy).into_iter().chain([copy.clone()]));
-        let met = self.met(twins.collect()).await?;
+        let met = visit.met(twins.collect()).await?;
         let copies = visit.cite_html(found.by_llms, |url| met.contains(url)).await?;
         let mut leads: Vec<Lead> = listed(&found.by_sitemap).chain(found.by_feed).chain(copies).collect();
-        let met = self.met(leads.iter().map(|lead| lead.url.clone()).collect()).await?;
+        let met = visit.met(leads.iter().map(|lead| lead.url.clone()).collect()).await?;
         leads.retain(|lead| !met.contains(&lead.url));
         self.take_on(leads).await?;
 
@@ -46,10 +47,12 @@ impl Spot {
         scheduler.spend(requests, now());
         Ok(())
     }
+}
 
+impl Visit {
     /// Those of these URLs that the ledger has. The schedule looks after them, with or without text.
-    async fn met(&self, urls: Vec<Url>) -> Result<HashSet<Url>> {
-        let (run, mut met) = (&self.visit.run, HashSet::new());
+    pub(super) async fn met(&self, urls: Vec<Url>) -> Result<HashSet<Url>> {
+        let (run, mut met) = (&self.run, HashSet::new());
         for stretch in urls.chunks(STRETCH) {
             let pages =
                 run.engine.store.pages_at(&run.source.name, stretch.iter().map(Url::to_string).collect()).await?;

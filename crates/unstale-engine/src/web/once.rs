@@ -63,5 +63,8 @@ async fn from_web(named: Url, recipe: &Recipe) -> Result<Document, String> {
 }
 
 fn read(bytes: &[u8], content_type: Option<&str>, url: &Url, recipe: &Recipe) -> Result<Extracted, String> {
-    unstale_extract::extract(Body { bytes, content_type, url }, recipe).map_err(|refusal| refusal.to_string())
+    match unstale_extract::extract(Body { bytes, content_type, url }, recipe).map_err(|refusal| refusal.to_string())? {
+        Extracted { unselected: true, nature: Nature::Content, .. } => Err("`select` matches nothing in it".into()),
+        extracted => Ok(extracted),
+    }
 }

@@ -117,7 +117,7 @@ impl Visit {
             && matches!(attempt, Attempt::Failed(FetchError::Unreachable(_)))
             && !self.reaches_another(url)
         {
-            self.offline.store(true, Ordering::Relaxed);
+            self.run.offline.store(true, Ordering::Relaxed);
         }
         let mut health = locked(&host.health);
         match (&attempt, &trouble) {

@@ -67,11 +67,6 @@ impl Spot {
         run.flush().await
     }
 
-    /// No host could be reached, and the run is one that blames the machine for that.
-    pub fn is_offline(&self) -> bool {
-        self.visit.offline.load(Ordering::Relaxed)
-    }
-
     /// Decides what the checks staged.
     pub async fn conclude(self) -> Result<()> {
         let Self { visit, mut frontier, is_full } = self;

@@ -87,7 +87,7 @@ impl<'a> Head<'a> {
         let refresh = self.refresh.and_then(refresh_target).and_then(|target| self.resolve(target));
         let refresh = refresh.filter(|target| is_notice && target != self.url);
         let (noindex, nofollow) = (self.forbids("noindex"), self.forbids("nofollow"));
-        Extracted { document, links, feeds, canonical, refresh, noindex, nofollow, nature }
+        Extracted { document, links, feeds, canonical, refresh, noindex, nofollow, nature, unselected: false }
     }
 
     /// Only a local file may point to another.

@@ -83,7 +83,7 @@ pub fn read(html: &str, url: &Url, recipe: &Recipe) -> Result<Extracted, Refusal
             document.fields.insert("published".into(), date.into());
         }
     }
-    Ok(page.head.around(document, nature))
+    Ok(Extracted { unselected: rules.select.is_some() && selected.is_empty(), ..page.head.around(document, nature) })
 }
 
 /// Reads HTML that is content from end to end, as Markdown is. Its title is the heading that it opens with.

@@ -67,6 +67,8 @@ pub struct Extracted {
     pub noindex: bool,
     pub nofollow: bool,
     pub nature: Nature,
+    /// The recipe's `select` matched nothing, so the content was found as usual.
+    pub unselected: bool,
 }
 
 impl Extracted {
@@ -74,7 +76,17 @@ impl Extracted {
     pub(crate) fn of(document: Document) -> Self {
         let nature = if document.is_blank() { Nature::Blank } else { Nature::Content };
         let (links, feeds) = (Vec::new(), Vec::new());
-        Self { document, links, feeds, canonical: None, refresh: None, noindex: false, nofollow: false, nature }
+        Self {
+            document,
+            links,
+            feeds,
+            canonical: None,
+            refresh: None,
+            noindex: false,
+            nofollow: false,
+            nature,
+            unselected: false,
+        }
     }
 }
 

@@ -60,7 +60,8 @@ impl SearchFlags {
 impl Search {
     pub async fn run(self, context: &Context) -> Result<Exit> {
         let search = self.flags.search(&self.query);
-        let found = context.open().await?.search(&search).await?;
+        let engine = context.open().await?;
+        let found = engine.search(&search).await?;
         context.progress.clear();
         let mut out = Out::new();
         for (index, hit) in found.hits.iter().enumerate() {
@@ -72,7 +73,8 @@ impl Search {
         }
         out.finish()?;
         if found.hits.is_empty() && !context.json {
-            output::note("nothing matches");
+            let why = engine.misspelt_filter(&search).await?.map(|why| format!(": {why}")).unwrap_or_default();
+            output::note(&format!("nothing matches{why}"));
         }
         found.problems.iter().for_each(|problem| output::warning(problem));
         Ok(Exit::attention_if(!found.problems.is_empty()))

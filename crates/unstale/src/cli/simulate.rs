@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use clap::Args;
 use unstale_core::simulate::{Outcome, Policy, Setup, Sitemap, Trace, simulate};
-use unstale_engine::records::read::unpacked;
+use unstale_extract::records::read::unpacked;
 
 use super::exit::{Error, Exit, Result};
 use super::output::{Out, number};

@@ -6,13 +6,13 @@ use clap::Args;
 use unstale_core::config::edit::NewSource;
 use unstale_engine::{Engine, Options, Report};
 
-use super::exit::{Exit, Result};
-use super::output::{Out, counted, plain};
+use super::exit::{Error, Exit, Result};
+use super::output::{self, Out, counted, plain};
 use super::{Context, flags, summary};
 
 #[derive(Args)]
 pub struct Add {
-    /// A site (this path and below), a sitemap, a feed or an llms.txt; a file, a folder or a glob; or a postgres:// or kafka:// URL
+    /// A site (this folder and below), a sitemap, a feed or an llms.txt; a file, a folder or a glob; or a postgres:// or kafka:// URL
     #[arg(value_name = "URL|PATH")]
     target: String,
     /// What to call the source [default: its host or file name]
@@ -67,7 +67,17 @@ impl Add {
         };
         let name = Engine::add_source(&context.dir, &source)?;
         if !no_sync {
-            return summary::print(context, &context.open().await?.sync(&[name], &Options::default()).await?);
+            let synced = async {
+                context.open().await?.sync(std::slice::from_ref(&name), &Options::default()).await.map_err(Error::from)
+            }
+            .await;
+            let is_empty =
+                synced.as_ref().ok().is_none_or(|report| report.counts.pages == 0 && report.needs_attention());
+            let ended = synced.and_then(|report| summary::print(context, &report));
+            if is_empty {
+                output::note(&format!("`{name}` stays in unstale.toml; to drop it: unstale remove {name}"));
+            }
+            return ended;
         }
         let mut out = Out::new();
         if context.json {
@@ -82,8 +92,7 @@ impl Add {
 
 /// The value is not echoed, as it may be a secret.
 fn split_header(header: &str) -> Result<(String, String)> {
-    let (name, value) =
-        header.split_once(':').ok_or_else(|| super::exit::Error::usage("write --header as 'Name: value'"))?;
+    let (name, value) = header.split_once(':').ok_or_else(|| Error::usage("write --header as 'Name: value'"))?;
     Ok((name.trim().to_owned(), value.trim().to_owned()))
 }
 

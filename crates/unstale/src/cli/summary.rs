@@ -34,7 +34,12 @@ pub fn lines(report: &Report) -> Vec<String> {
     let width = report.sources.iter().map(|source| source.name.chars().count()).max().unwrap_or(0);
     let source = |source: &SourceReport| {
         let (name, pages) = (plain(&source.name).bold(), counted(source.counts.pages.max(source.counts.added), "page"));
-        format!("{name:<width$}  {pages} in {:.1} s: {}", source.seconds, outcomes(&source.counts))
+        match source.counts {
+            Counts { checked: 0, removed: 0, held: 0, failed: 0, reprocessed: 0, .. } if source.problems.is_empty() => {
+                format!("{name:<width$}  nothing to do")
+            }
+            _ => format!("{name:<width$}  {pages} in {:.1} s: {}", source.seconds, outcomes(&source.counts)),
+        }
     };
     let mut lines: Vec<String> = report.sources.iter().map(source).collect();
     let (embedded, reused) = (report.chunks_embedded, report.counts.chunks_reused);

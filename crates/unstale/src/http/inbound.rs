@@ -1,16 +1,24 @@
 //! Routes that ask for work. What is answered with 202 is in the store already.
 
+use std::time::Duration;
+
 use axum::Json;
 use axum::body::Bytes;
-use axum::extract::{Path, State};
-use axum::http::{HeaderMap, StatusCode};
+use axum::extract::{FromRequest, Path, Request, State};
+use axum::http::StatusCode;
 use serde::Deserialize;
 use serde_json::{Value, json};
+use tokio::sync::Semaphore;
+use tokio::time::timeout;
 use unstale_engine::{Daemon, Engine, Error, Pushed, Report, is_signed, now};
 
 use super::guard::header;
 use super::params;
 use super::problem::{Problem, Reply};
+
+/// Anyone may send a hook, and its body must be read whole to be checked. These bound what a stranger can make us hold.
+static UNVERIFIED: Semaphore = Semaphore::const_new(8);
+const BODY_PATIENCE: Duration = Duration::from_secs(10);
 
 type Accepted<T> = Reply<(StatusCode, Json<T>)>;
 
@@ -28,22 +36,26 @@ pub async fn refresh(State(daemon): State<Daemon>, body: Bytes) -> Accepted<Valu
     Ok((StatusCode::ACCEPTED, Json(json!({ "source": source, "urls": urls.map(|urls| urls.len()) }))))
 }
 
-pub async fn hook(
-    State(daemon): State<Daemon>,
-    Path(source): Path<String>,
-    headers: HeaderMap,
-    body: Bytes,
-) -> Accepted<Value> {
-    let engine = daemon.engine();
+pub async fn hook(State(daemon): State<Daemon>, Path(source): Path<String>, request: Request) -> Accepted<Value> {
+    let (engine, headers) = (daemon.engine(), request.headers().clone());
     // A stranger is not told which sources there are.
-    let secret = engine.config().source(&source).and_then(|source| source.hook_secret.as_ref());
-    if !secret.is_some_and(|secret| is_signed(secret, |name| header(&headers, name), &body, now())) {
+    let refused = || {
         let detail =
             "sign the body with the source's `hook_secret`, as GitHub (X-Hub-Signature-256) or Standard Webhooks do";
-        return Err(Problem(StatusCode::UNAUTHORIZED, detail.into()));
+        Problem(StatusCode::UNAUTHORIZED, detail.into())
+    };
+    let secret = engine.config().source(&source).and_then(|source| source.hook_secret.as_ref()).ok_or_else(refused)?;
+    let _turn = UNVERIFIED.acquire().await;
+    let too_slow =
+        |_| Problem(StatusCode::REQUEST_TIMEOUT, format!("the body took over {} s", BODY_PATIENCE.as_secs()));
+    let body = timeout(BODY_PATIENCE, Bytes::from_request(request, &())).await.map_err(too_slow)?;
+    let body = body.map_err(|refusal| Problem(refusal.status(), refusal.body_text()))?;
+    if !is_signed(secret, |name| header(&headers, name), &body, now()) {
+        return Err(refused());
     }
     let said: Value = serde_json::from_slice(&body).unwrap_or_default();
-    let urls = Vec::<String>::deserialize(&said["urls"]).ok().filter(|urls| !urls.is_empty());
+    let urls =
+        said["urls"].as_str().map(|one| vec![one.into()]).or_else(|| Vec::<String>::deserialize(&said["urls"]).ok());
     engine.request_check(Some(&source), urls.as_deref()).await?;
     Ok((StatusCode::ACCEPTED, Json(json!({ "source": source, "urls": urls.map(|urls| urls.len()) }))))
 }

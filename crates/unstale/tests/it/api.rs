@@ -67,6 +67,18 @@ fn a_check_that_was_answered_202_survives_a_crash() {
 }
 
 #[test]
+fn a_requested_page_that_nothing_links_to_outlives_a_full_pass() {
+    let site = Site::manual(1);
+    site.page("/docs/orphan", &prose(9));
+    let index = Index::of(&site, "");
+    index.sync(0);
+    site.intercept(|_| Some(Reply::html(429, "").header("retry-after", "5")));
+    index.serve().json("POST /v1/refresh", &json!({ "urls": [site.url("/docs/orphan")] }).to_string(), 202);
+    site.heal();
+    assert_eq!(index.sync(0)["added"], 1);
+}
+
+#[test]
 fn pushed_records_are_stored_before_the_answer_and_a_late_one_loses() {
     let index = Index::new(&format!("{NO_VECTORS}[[source]]\nname = 'shop'\nmode = 'append'"));
     let record = |price: u32, at: &str| json!({ "sku": "a", "title": "Lamp", "price": price, "currency": "EUR", "scraped_at": at });

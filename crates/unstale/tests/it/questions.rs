@@ -139,3 +139,29 @@ fn a_long_page_is_read_in_parts() {
     }
     assert!(whole.len() > 2 && whole.concat().trim() == index.run(&["show", &site.url("/docs/1")], &[0]).out.trim());
 }
+
+#[test]
+fn a_page_that_only_a_rechecked_page_links_to_is_found_by_the_schedule() {
+    let (site, index) = priced("max_age = '1s'");
+    site.page("/docs/0", &format!("The team plan costs $75. {} <a href='/docs/new'>More</a>", prose(0)));
+    site.page("/docs/new", &prose(70));
+    index.lines(&["search", "team plan", "-k", "1", "--max-age", "0s"]);
+    assert!(index.has("$75") && !index.has(&prose(70)));
+    outlast_a_promise();
+    index.run(&["sync", "--due"], &[0]);
+    assert!(index.has(&prose(70)));
+}
+
+#[test]
+fn a_price_that_has_fallen_into_a_filter_is_found() {
+    let (site, index) = priced("fields = { price = 'b' }\ncurrency = 'EUR'");
+    let offer = |price: u32| site.page("/docs/0", &format!("A standing desk for <b>{price}</b>. {}", prose(0)));
+    offer(379);
+    index.sync(0);
+    offer(199);
+    assert_eq!(
+        index.lines(&["search", "standing desk", "--filter", "price<300", "--max-age", "0s"])[0]["fields"]["price"],
+        199
+    );
+    assert!(index.run(&["search", "standing desk", "--filter", "prise<300"], &[0]).err.contains("field `prise`"));
+}

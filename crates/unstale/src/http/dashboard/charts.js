@@ -6,6 +6,8 @@ import { el, fill, number, percent } from "./dom.js";
 
 const [WIDTH, HEIGHT, LEFT, TOP, BOTTOM] = [500, 190, 52, 8, 166];
 const MOST_LINES = 5;
+/** A daemon records at least this often, so a line breaks only where none ran. */
+const LONGEST_GAP_SECONDS = 360;
 const KINDS = /** @type {const} */ (["added", "changed", "removed"]);
 
 /** @param {string} tag @param {Record<string, string | number>} attributes @param {(Node | string)[]} children */
@@ -49,7 +51,8 @@ export function freshnessChart(history) {
     const moves = shares.map((share, step) => {
       if (share === null) return "";
       const point = `${x(history, step + 0.5)},${y((share - floor) / (1 - floor))}`;
-      return (shares[step - 1] ?? null) === null ? `M${point}h0.1` : `L${point}`;
+      const recent = shares.slice(Math.max(0, step - Math.ceil(LONGEST_GAP_SECONDS / history.step_seconds)), step);
+      return recent.some((earlier) => earlier !== null) ? `L${point}` : `M${point}h0.1`;
     });
     return svg("path", { class: `series-${index}`, d: moves.join("") }, svg("title", {}, `${name}: at least ${percent(least(shares))}`));
   });
