@@ -26,7 +26,7 @@ const AT_ONCE: usize = 4;
 /// transactions grow with the source. The greatest bounds memory, and how long other writers wait.
 const BATCH_BYTES_A_RECORD: usize = 160;
 const LEAST_BATCH: usize = 4 << 20;
-const GREATEST_BATCH: usize = 128 << 20;
+const GREATEST_BATCH: usize = 96 << 20;
 
 /// Which rows of which files to write.
 pub struct Order {

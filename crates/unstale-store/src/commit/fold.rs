@@ -63,10 +63,10 @@ impl Writer<'_> {
         self.db.send(sql, values![page, print.signature.to_bytes(), bands])?;
         let alone = !had_text && self.neighbours(&print.bands)?.is_empty();
         for band in &print.bands {
-            let sql = "INSERT INTO bands (settled, band, page) VALUES (0, ?1, ?2) ON CONFLICT DO NOTHING";
-            self.db.send(sql, values![band, page])?;
+            let sql = "INSERT INTO bands (settled, band, page) VALUES (?1, ?2, ?3) ON CONFLICT DO NOTHING";
+            self.db.send(sql, values![self.is_bulk, band, page])?;
         }
-        self.filed_bands += print.bands.len() as i64;
+        self.filed_bands += if self.is_bulk { 0 } else { print.bands.len() as i64 };
         if alone { Ok(()) } else { self.refold(page) }
     }
 

@@ -18,6 +18,8 @@ use crate::leases::Fence;
 use crate::search::keywords;
 use crate::{Confirmation, Error, Result, Store, notes, staged, vectors};
 
+const BULK: usize = 4096;
+
 /// One transaction's worth of work.
 #[derive(Default)]
 pub struct Batch {
@@ -57,7 +59,10 @@ impl Store {
             db.0.make_room(batch.pages.iter().map(Prepared::weight).sum())?;
             batch.fence.iter().try_for_each(|fence| fence.check(db))?;
             batch.notes.iter().try_for_each(|(name, value)| notes::set(db, name, value.as_deref()))?;
-            let committed = Writer::run(db, now, |writer| batch.pages.iter().try_for_each(|page| writer.page(page)))?;
+            let committed = Writer::run(db, now, |writer| {
+                writer.is_bulk = batch.pages.len() >= BULK;
+                batch.pages.iter().try_for_each(|page| writer.page(page))
+            })?;
             if batch.indivisible && !committed.refused.is_empty() { Err(Error::Overtaken) } else { Ok(committed) }
         })
         .await
@@ -75,6 +80,8 @@ pub(crate) struct Writer<'a> {
     target_model: Option<i64>,
     terms: Vec<(i64, String)>,
     filed_bands: i64,
+    /// The commit is so large that it rewrites most of each index anyway.
+    is_bulk: bool,
     committed: Committed,
 }
 
@@ -89,6 +96,7 @@ impl<'a> Writer<'a> {
             target_model: vectors::models(db)?.target.map(|model| model.id),
             terms: Vec::new(),
             filed_bands: 0,
+            is_bulk: false,
             committed: Committed::default(),
         };
         work(&mut writer)?;
