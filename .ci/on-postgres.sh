@@ -12,8 +12,9 @@ if [[ ${1:-} == --dir && -f $config ]] && ! grep -q '^\[store\]' "$config"; then
         psql=("${UNSTALE_CI_CACHE:-/var/tmp/unstale-ci}/postgres/bin/psql" -qAt "$UNSTALE_TEST_POSTGRES")
         [[ -n $("${psql[@]}" -c "SELECT 1 FROM pg_database WHERE datname = '$database'") ]] ||
             "${psql[@]}" -c "CREATE DATABASE $database"
-        # At the top, since a check may append keys to the last table.
-        printf '[store]\nurl = "%s"\n%s\n' "${UNSTALE_TEST_POSTGRES%/*}/$database" "$(<"$config")" >"$config.new"
+        # Before the first table, since a check may append keys to the last, or look for its comment at the top.
+        awk -v table="[store]\nurl = \"${UNSTALE_TEST_POSTGRES%/*}/$database\"" '
+            /^\[/ && !done { print table; done = 1 } { print } END { if (!done) print table }' "$config" >"$config.new"
         mv "$config.new" "$config"
     ) 9<"$2" >&2
 fi

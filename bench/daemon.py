@@ -3,6 +3,7 @@
 
 import statistics
 import sys
+import threading
 import time
 from pathlib import Path
 from urllib.parse import quote
@@ -31,13 +32,20 @@ def latency(folder: Path, site: Site) -> None:
     with serving(folder) as (origin, _):
         get(f"{origin}/v1/search?q=warm")
         idle = delays(origin, site)
-        with scratch() as other:
-            more = Site(other, 20_000)
-            with more.served(), (folder / "unstale.toml").open("a") as config:
-                print(more.source().replace('"site"', '"more"'), file=config, flush=True)
-                time.sleep(2)
-                busy = delays(origin, site)
-                assert get(f"{origin}/v1/status")["chunks_pending"] > 0, "the sync ended before the searches did"
+        # The index keeps its size, so that only the work beside the searches differs.
+        done = threading.Event()
+
+        def publish() -> None:
+            while not done.is_set():
+                site.edit(PAGES // 2)
+                get(f"{origin}/v1/refresh", b'{"source": "site"}')
+                done.wait(2)
+
+        threading.Thread(target=publish).start()
+        time.sleep(1)
+        busy = delays(origin, site)
+        done.set()
+        assert get(f"{origin}/v1/status")["chunks_pending"] > 0, "the embedder was not kept busy"
     ours, calm = (statistics.quantiles(sample, n=100)[-1] * 1000 for sample in (busy, idle))
     print(f"p99 of hybrid searches: {ours:.1f} ms while it syncs, {calm:.1f} ms when idle, {ours / calm:.1f} times")
 

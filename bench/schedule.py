@@ -113,7 +113,7 @@ def main() -> None:
     parser.add_argument("traces", nargs="+", type=Path)
     parser.add_argument("--bin", default="target/release/unstale")
     parser.add_argument("--chart", type=Path, default=Path("docs/scheduling.svg"))
-    parser.add_argument("--seeds", type=int, default=5, help="runs that each figure in the tables is the mean of")
+    parser.add_argument("--seeds", type=int, default=20, help="runs that each figure in the tables is the mean of")
     args = parser.parse_args()
     tables(args.bin, args.traces, args.seeds)
     args.chart.write_text(chart(args.bin, args.traces))

@@ -80,7 +80,7 @@ def against_faiss(folder: Path, vectors: Any, count: int) -> None:
             for query in range(count, count + QUERIES):
                 began = time.perf_counter()
                 hits = get(
-                    f"{origin}/v1/search?q=item{query}&mode=vector&k={K}&filter={f'lot<{below}' * (below < 101)}"
+                    f"{origin}/v1/search?q=item{query}&mode=vector&k={K}&filter={f'lot%3C{below}' * (below < 101)}"
                 )["hits"]
                 between = time.perf_counter()
                 _, best = flat.search(
