@@ -70,7 +70,7 @@ def main() -> None:
         (folder / "unstale.toml").write_text(site.source())
         with site.served():
             unstale(folder, "sync")
-            seconds = int(sys.argv[1]) if len(sys.argv) > 1 else 300
+            seconds = int(sys.argv[1]) if len(sys.argv) > 1 else 720
             if seconds:
                 soak(folder, site, seconds)
             (folder / "unstale.toml").write_text(site.source())

@@ -10,23 +10,26 @@ import subprocess
 import sys
 import threading
 import time
+from functools import partial
 from pathlib import Path
 
 import psycopg
 from rig import BINARY, NO_VECTORS, ROOT, Prose, Site, free_port, scratch, unstale
 
-HOSTS, PAGES, LATENCY = 64, 36, 0.5
+HOSTS, PAGES = 64, 36
+# On few cores, four workers and the database are short of CPU at the lower one.
+LATENCIES = (0.5, 1.5)
 SIZED_PAGES = 20_000
 PROSE = Prose()
 
 
-async def slow_site(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
+async def slow_site(latency: float, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
     while not reader.at_eof():
         try:
             path = (await reader.readuntil(b"\r\n\r\n")).split()[1].decode()[1:]
         except (asyncio.IncompleteReadError, ConnectionError):
             break
-        await asyncio.sleep(LATENCY)
+        await asyncio.sleep(latency)
         links = "".join(f'<a href="/{n}">{n}</a>' for n in range(PAGES))
         body = f"<title>Page</title><nav>{links}</nav><main><p>{PROSE.words(100)}</p></main>"
         status, body = (200, body) if path.isdigit() or not path else (404, "")
@@ -36,8 +39,8 @@ async def slow_site(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) 
     writer.close()
 
 
-async def listen(ports: list[int]) -> None:
-    servers = [await asyncio.start_server(slow_site, "127.0.0.1", port) for port in ports]
+async def listen(ports: list[int], latency: float) -> None:
+    servers = [await asyncio.start_server(partial(slow_site, latency), "127.0.0.1", port) for port in ports]
     await asyncio.gather(*(server.serve_forever() for server in servers))
 
 
@@ -56,6 +59,15 @@ def pages_a_second(folder: Path, server: str, ports: list[int], workers: int) ->
     checked = sum(json.loads(worker.communicate()[0])["checked"] for worker in running)
     assert checked == HOSTS * (PAGES + 1), checked
     return float(checked / (time.monotonic() - began))
+
+
+def race(folder: Path, server: str, latency: float) -> None:
+    ports = list({free_port() for _ in range(2 * HOSTS)})[:HOSTS]
+    threading.Thread(target=asyncio.run, args=[listen(ports, latency)], daemon=True).start()
+    one, four = (pages_a_second(folder, server, ports, workers) for workers in (1, 4))
+    print(
+        f"pages a second at {latency} s a request: {one:.0f} with one worker, {four:.0f} with four, {four / one:.2f} times"
+    )
 
 
 def costs(folder: Path, server: str) -> None:
@@ -92,13 +104,9 @@ def main() -> None:
     with psycopg.connect(server, autocommit=True) as connection:
         connection.execute("ALTER SYSTEM SET shared_preload_libraries = pg_stat_statements")
     subprocess.run([ROOT / ".ci/postgres.sh", "restart", cluster], check=True, stdout=subprocess.DEVNULL)
-    ports = list({free_port() for _ in range(2 * HOSTS)})[:HOSTS]
-    threading.Thread(target=asyncio.run, args=[listen(ports)], daemon=True).start()
     with scratch() as folder:
-        one, four = (pages_a_second(folder, server, ports, workers) for workers in (1, 4))
-        print(
-            f"pages a second at {LATENCY} s a request: {one:.0f} with one worker, {four:.0f} with four, {four / one:.2f} times"
-        )
+        for latency in LATENCIES:
+            race(folder, server, latency)
         costs(folder, server)
 
 
