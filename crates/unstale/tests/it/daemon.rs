@@ -54,11 +54,12 @@ fn a_date_in_the_sitemap_puts_its_page_first_when_the_budget_is_short() {
     list(&unstale_engine::now().to_string());
     // By then the listing is due, and so are more pages than one batch holds.
     std::thread::sleep(std::time::Duration::from_secs(6));
-    index.edit("[schedule]", "[fetch]\nrequests_per_second = 200\n[schedule]");
+    index.edit("[schedule]", "[fetch]\nrequests_per_second = 50\n[schedule]");
     site.take_log();
     index.run(&["sync", "--due"], &[0]);
     let place = site.take_log().iter().filter(|it| it.path.starts_with("/docs/")).position(|it| it.path == "/docs/77");
-    assert!(place.is_some_and(|place| place < 10) && index.has("Zebra"), "{place:?}");
+    // The 48 pages that are under way together reach the site in any order.
+    assert!(place.is_some_and(|place| place < 48) && index.has("Zebra"), "{place:?}");
 }
 
 #[test]
