@@ -21,6 +21,8 @@ import numpy as np
 from rig import get, metered, scratch, serving, unstale
 
 QUERIES, K = 50, 10
+# FAISS is given each filter as a finished bitmap. unstale makes its own, in the background, for a filter that recurs.
+WARMING_SECONDS = 12
 # The perturbed vector's cosine with its seed is about 0.86.
 NOISE = 0.03
 DEFAULT_MODEL = "local:sentence-transformers/all-MiniLM-L6-v2"
@@ -65,6 +67,12 @@ def build(folder: Path, texts: list[str], vectors: Any) -> str:
     return source
 
 
+def timed(url: str) -> float:
+    began = time.perf_counter()
+    get(url)
+    return time.perf_counter() - began
+
+
 def against_faiss(folder: Path, vectors: Any, count: int) -> None:
     """One query at a time, warm. Our time includes two HTTP calls and reading the chunks; FAISS's is the scan alone."""
     import faiss
@@ -77,11 +85,14 @@ def against_faiss(folder: Path, vectors: Any, count: int) -> None:
             bits = np.packbits(lots < below, bitorder="little")
             selector = faiss.IDSelectorBitmap(count, faiss.swig_ptr(bits))
             ours, theirs, found = [], [], 0
+            search = f"{origin}/v1/search?mode=vector&k={K}&filter={f'lot%3C{below}' * (below < 101)}&q=item"
+            new = statistics.median(timed(f"{search}{count + n}") for n in range(5)) * 1000
+            warm_until = time.monotonic() + WARMING_SECONDS
+            while time.monotonic() < warm_until:
+                get(f"{search}{count}")
             for query in range(count, count + QUERIES):
                 began = time.perf_counter()
-                hits = get(
-                    f"{origin}/v1/search?q=item{query}&mode=vector&k={K}&filter={f'lot%3C{below}' * (below < 101)}"
-                )["hits"]
+                hits = get(f"{search}{query}")["hits"]
                 between = time.perf_counter()
                 _, best = flat.search(
                     vectors[query : query + 1], K, params=faiss.SearchParameters(sel=selector) if below < 101 else None
@@ -93,6 +104,8 @@ def against_faiss(folder: Path, vectors: Any, count: int) -> None:
             print(
                 f"{below / 101:.0%} pass the filter: {we:.1f} ms, FAISS {they:.1f} ms, {they / we:.2f} times as fast; recall {found / QUERIES / K:.3f}"
             )
+            print(f"  the first five searches with that filter: {new:.1f} ms, {they / new:.2f} times as fast")
+        print(f"a new filter that nothing passes: {timed(f'{origin}/v1/search?mode=vector&filter=lot%3C0&q=item0'):.1f} s")
 
 
 def against_chroma(folder: Path, source: str, texts: list[str], vectors: Any) -> None:

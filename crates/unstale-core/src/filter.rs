@@ -49,7 +49,7 @@ const OPS: [(&str, Op); 7] = [
     (">", Op::Greater),
 ];
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Filter {
     key: String,
     op: Op,
@@ -108,6 +108,11 @@ impl Filter {
     /// Whether a change of a page's text leaves the verdict as it is.
     pub fn is_lasting(&self) -> bool {
         matches!(&*self.key, "source" | "url" | "category" | "language" | "chunk_type")
+    }
+
+    /// Whether a check that finds no change can change the verdict.
+    pub fn reads_last_scan(&self) -> bool {
+        self.key == "last_scanned"
     }
 
     pub fn matches(&self, facts: &Facts) -> bool {

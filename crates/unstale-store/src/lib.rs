@@ -66,6 +66,7 @@ pub struct Store {
     /// For SQLite's readers and its one writer. Waiting here takes no thread and no connection.
     turns: [Arc<Semaphore>; 2],
     blocks: Arc<search::Blocks>,
+    sieves: Arc<search::Sieves>,
 }
 
 impl Store {
@@ -93,6 +94,7 @@ impl Store {
             backend: Arc::new(backend),
             turns: [readers, 1].map(|turns| Arc::new(Semaphore::new(turns))),
             blocks: Arc::default(),
+            sieves: Arc::default(),
         }
     }
 

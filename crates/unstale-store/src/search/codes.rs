@@ -6,6 +6,7 @@ use std::collections::HashSet;
 use std::sync::{Arc, LazyLock, Mutex, PoisonError};
 use std::thread;
 
+use super::sieves::Stack;
 use crate::driver::{Db, values};
 use crate::{Result, counters};
 
@@ -74,11 +75,18 @@ pub struct Blocks(Mutex<Option<Kept>>);
 struct Kept {
     /// The model, and how often blocks had been rewritten. While that stands, only the last block can have changed.
     of: (i64, i64),
-    blocks: Vec<(i64, Arc<[u8]>)>,
+    blocks: Vec<Arc<Block>>,
+}
+
+struct Block {
+    id: i64,
+    entries: Box<[u8]>,
+    /// The entries' passages again, side by side, so that sifting them reads little memory.
+    passages: Box<[i64]>,
 }
 
 impl Blocks {
-    fn current(&self, db: Db, model: i64) -> Result<Option<Vec<Arc<[u8]>>>> {
+    fn current(&self, db: Db, model: i64, width: usize) -> Result<Option<Vec<Arc<Block>>>> {
         let mut slot = self.0.lock().unwrap_or_else(PoisonError::into_inner);
         let Some(kept) = slot.as_mut() else {
             *slot = Some(Kept::default());
@@ -88,18 +96,19 @@ impl Blocks {
         if kept.of != of {
             *kept = Kept { of, blocks: Vec::new() };
         }
-        let last = kept.blocks.last().map_or(0, |(id, _)| *id);
+        let last = kept.blocks.last().map_or(0, |block| block.id);
         db.each(
             "SELECT id, block FROM codes WHERE model = ?1 AND id >= ?2 ORDER BY id",
             values![model, last],
             |row| {
-                let id = row.get(0)?;
-                kept.blocks.pop_if(|(known, _)| *known == id);
-                kept.blocks.push((id, row.get::<&[u8]>(1)?.into()));
+                let (id, entries) = (row.get(0)?, row.get::<&[u8]>(1)?);
+                let passages = entries.chunks_exact(width).map(passage_of).collect();
+                kept.blocks.pop_if(|known| known.id == id);
+                kept.blocks.push(Arc::new(Block { id, entries: entries.into(), passages }));
                 Ok(())
             },
         )?;
-        Ok(Some(kept.blocks.iter().map(|(_, block)| block.clone()).collect()))
+        Ok(Some(kept.blocks.clone()))
     }
 }
 
@@ -108,59 +117,65 @@ pub fn clear(db: Db, model: i64) -> Result<()> {
     db.send("DELETE FROM codes WHERE model = ?1", values![model])
 }
 
-/// Each passage of the model, with a score that orders them nearly as their cosines would.
-pub fn scan(db: Db, kept: &Blocks, model: i64, query: &[f32]) -> Result<Vec<(i64, f32)>> {
+/// Each passage of the model that the sieves admit, with a score that orders them nearly as their cosines would.
+pub fn scan(db: Db, kept: &Blocks, stack: &Stack, model: i64, query: &[f32]) -> Result<Vec<(i64, f32)>> {
     let scale = QUERY_RANGE / largest(query);
     let query: Vec<i16> = query.iter().map(|value| (value * scale).round() as i16).collect();
-    let mut scores = Vec::new();
-    let Some(blocks) = kept.current(db, model)? else {
+    let width = HEAD + query.len();
+    let Some(blocks) = kept.current(db, model, width)? else {
+        let mut scores = Vec::new();
         db.each("SELECT block FROM codes WHERE model = ?1", values![model], |row| {
-            let (block, from) = (row.get::<&[u8]>(0)?, scores.len());
-            scores.resize(from + block.len() / (HEAD + query.len()), (0, 0.0));
-            score_block(block, &query, &mut scores[from..]);
+            let entries = row.get::<&[u8]>(0)?.chunks_exact(width);
+            score(entries.filter(|entry| stack.admits(passage_of(entry))), &query, &mut scores);
             Ok(())
         })?;
         return Ok(scores);
     };
-    let entries = |blocks: &[Arc<[u8]>]| blocks.iter().map(|block| block.len() / (HEAD + query.len())).sum::<usize>();
-    let score_all = |blocks: &[Arc<[u8]>], mut scores: &mut [(i64, f32)]| {
+    let count = |blocks: &[Arc<Block>]| blocks.iter().map(|block| block.passages.len()).sum::<usize>();
+    let score_all = |blocks: &[Arc<Block>], room: usize| {
+        let (mut scores, mut admitted) = (Vec::with_capacity(room), Vec::new());
         for block in blocks {
-            score_block(block, &query, scores.split_off_mut(..block.len() / (HEAD + query.len())).unwrap_or_default());
+            if stack.is_empty() {
+                score(block.entries.chunks_exact(width), &query, &mut scores);
+            } else {
+                // Found first, so that the loop that scores them can read ahead.
+                admitted.extend((0..block.passages.len()).filter(|index| stack.admits(block.passages[*index])));
+                score(admitted.drain(..).map(|index| &block.entries[index * width..][..width]), &query, &mut scores);
+            }
         }
+        scores
     };
-    scores = vec![(0, 0.0); entries(&blocks)];
-    let share = blocks.len().div_ceil(*CORES).max(BLOCKS_A_THREAD);
-    thread::scope(|scope| {
-        let (mut shares, mut rest) = (blocks.chunks(share), &mut scores[..]);
-        let own = shares.next_back().unwrap_or_default();
-        for blocks in shares {
-            let scores = rest.split_off_mut(..entries(blocks)).unwrap_or_default();
-            scope.spawn(|| score_all(blocks, scores));
+    let mut shares = blocks.chunks(blocks.len().div_ceil(*CORES).max(BLOCKS_A_THREAD));
+    let own = shares.next_back().unwrap_or_default();
+    Ok(thread::scope(|scope| {
+        let others: Vec<_> = shares.map(|share| scope.spawn(|| score_all(share, count(share)))).collect();
+        let mut scores = score_all(own, count(&blocks));
+        for other in others {
+            scores.extend(other.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)));
         }
-        score_all(own, rest);
-    });
-    Ok(scores)
+        scores
+    }))
 }
 
-fn score_block(block: &[u8], query: &[i16], scores: &mut [(i64, f32)]) {
+fn score<'a>(entries: impl Iterator<Item = &'a [u8]>, query: &[i16], scores: &mut Vec<(i64, f32)>) {
     #[cfg(target_arch = "x86_64")]
     if is_x86_feature_detected!("avx2") {
         #[target_feature(enable = "avx2")]
-        fn wide(block: &[u8], query: &[i16], scores: &mut [(i64, f32)]) {
-            score_entries(block, query, scores);
+        fn wide<'a>(entries: impl Iterator<Item = &'a [u8]>, query: &[i16], scores: &mut Vec<(i64, f32)>) {
+            score_entries(entries, query, scores);
         }
         // SAFETY: the processor has AVX2.
-        return unsafe { wide(block, query, scores) };
+        return unsafe { wide(entries, query, scores) };
     }
-    score_entries(block, query, scores);
+    score_entries(entries, query, scores);
 }
 
 #[inline(always)]
-fn score_entries(block: &[u8], query: &[i16], scores: &mut [(i64, f32)]) {
-    for (entry, score) in block.chunks_exact(HEAD + query.len()).zip(scores) {
+fn score_entries<'a>(entries: impl Iterator<Item = &'a [u8]>, query: &[i16], scores: &mut Vec<(i64, f32)>) {
+    for entry in entries {
         let products = entry[HEAD..].iter().zip(query).map(|(code, part)| i32::from(*code as i8) * i32::from(*part));
         let scale = f32::from_le_bytes(std::array::from_fn(|i| entry[8 + i]));
-        *score = (passage_of(entry), products.fold(0, i32::wrapping_add) as f32 * scale);
+        scores.push((passage_of(entry), products.fold(0, i32::wrapping_add) as f32 * scale));
     }
 }
 

@@ -1,13 +1,14 @@
 //! Keyword, vector and hybrid search over one snapshot.
 //!
 //! Each side ranks passages. Its best are then resolved to chunks, in order, until enough pass the filters, so
-//! a filter never cuts a result short.
+//! a filter never cuts a result short. [`sieves`] spare a search most of the passages that would not pass.
 
 mod codes;
 mod fusion;
 mod graph;
 pub(crate) mod keywords;
 pub(crate) mod nearness;
+mod sieves;
 
 use std::collections::{HashMap, HashSet};
 
@@ -16,8 +17,10 @@ use unstale_core::{Served, Time, terms};
 
 pub(crate) use self::codes::Blocks;
 use self::fusion::Evidence;
-use crate::driver::Db;
-use crate::{Cutoffs, Result, Store, chunks, vectors};
+pub(crate) use self::sieves::Sieves;
+use self::sieves::Stack;
+use crate::driver::{Db, Dialect};
+use crate::{Cutoffs, Result, Store, chunks, counters, vectors};
 
 /// Candidates from each side beyond `k`: room for quantisation and for the other side's opinion to reorder them.
 const DEPTH: usize = 60;
@@ -26,6 +29,8 @@ const DEPTH_ALONE: usize = 6;
 const RESOLVED_AT_ONCE: usize = 32;
 /// Picking these from a million costs no more than picking ten, and a filter may need them.
 const SORTED_FIRST: usize = 4096;
+/// Resolving one passage for this many rows of the store costs about as much as filling a sieve.
+const ROWS_A_RESOLVE: usize = 64;
 
 #[derive(Clone, Debug, Default)]
 pub struct Query {
@@ -51,18 +56,24 @@ pub struct Scored {
 impl Store {
     /// The best `k` chunks, each text once.
     pub async fn search(&self, query: Query) -> Result<Vec<Scored>> {
-        let blocks = self.blocks.clone();
-        self.read(move |db| search(db, &blocks, &query)).await
+        let (blocks, sieves) = (self.blocks.clone(), self.sieves.clone());
+        let hits = self.read(move |db| search(db, &blocks, &sieves, &query)).await?;
+        // PostgreSQL's graph gains little from a sieve, and its tables may be far larger.
+        if self.backend.dialect() == Dialect::Sqlite {
+            self.sieves.tend(&self.backend);
+        }
+        Ok(hits)
     }
 }
 
-fn search(db: Db, blocks: &Blocks, query: &Query) -> Result<Vec<Scored>> {
+fn search(db: Db, blocks: &Blocks, sieves: &Sieves, query: &Query) -> Result<Vec<Scored>> {
     let mut by_keyword = keywords::scores(db, &query.words.as_deref().map(terms::of_query).unwrap_or_default())?;
-    let mut found = Found { db, query, resolved: HashMap::new() };
+    let mut found = Found::new(db, sieves, query)?;
     found.take_best(&mut by_keyword)?;
     if let Some((model, vector)) = &query.vector {
         vectors::check_dimensions(db, *model, vector)?;
-        nearness::widen(db, blocks, *model, vector, query.k.saturating_add(DEPTH), |ranked| found.take_best(ranked))?;
+        let (wanted, stack) = (query.k.saturating_add(DEPTH), found.stack.clone());
+        nearness::widen(db, blocks, &stack, *model, vector, wanted, |ranked| found.take_best(ranked))?;
     }
     let mut evidence: HashMap<i64, Evidence> = HashMap::new();
     let candidates: Vec<Served> = found.resolved.into_values().flatten().collect();
@@ -93,9 +104,23 @@ struct Found<'a> {
     db: Db<'a>,
     query: &'a Query,
     resolved: HashMap<i64, Option<Served>>,
+    sieves: &'a Sieves,
+    stack: Stack,
+    /// After so many passages, it is cheaper to fill the sieves than to go on without them.
+    patience: Option<usize>,
 }
 
-impl Found<'_> {
+impl<'a> Found<'a> {
+    fn new(db: Db<'a>, sieves: &'a Sieves, query: &'a Query) -> Result<Self> {
+        let mut found = Self { db, query, resolved: HashMap::new(), sieves, stack: Stack::default(), patience: None };
+        if query.as_of.is_none() && !query.filters.is_empty() {
+            found.stack = sieves.ready(db, &query.filters)?;
+            let even = counters::get(db, "id")? as usize / ROWS_A_RESOLVE;
+            found.patience = Some(even.saturating_add(found.wanted().saturating_mul(4)));
+        }
+        Ok(found)
+    }
+
     fn wanted(&self) -> usize {
         let is_hybrid = self.query.words.is_some() && self.query.vector.is_some();
         self.query.k.saturating_add(if is_hybrid { DEPTH } else { DEPTH_ALONE })
@@ -113,7 +138,7 @@ impl Found<'_> {
             best.sort_unstable_by(best_first);
             for stretch in best.chunks(RESOLVED_AT_ONCE) {
                 self.resolve(stretch)?;
-                let shown = stretch.iter().filter_map(|(passage, _)| self.resolved[passage].as_ref());
+                let shown = stretch.iter().filter_map(|(passage, _)| self.resolved.get(passage)?.as_ref());
                 texts.extend(shown.map(|chunk| xxhash_rust::xxh3::xxh3_64(chunk.text.as_bytes())));
                 if texts.len() >= self.wanted() {
                     return Ok(true);
@@ -129,7 +154,11 @@ impl Found<'_> {
         let passes = |chunk: &Served| {
             (as_of.is_some() || cutoffs.allow(chunk)) && filters.iter().all(|filter| filter.matches(&chunk.facts()))
         };
-        let new: Vec<i64> = ranked.iter().map(|one| one.0).filter(|one| !self.resolved.contains_key(one)).collect();
+        if self.patience.take_if(|patience| self.resolved.len() > *patience).is_some() {
+            self.stack = self.sieves.fill(self.db, filters)?;
+        }
+        let admitted = ranked.iter().map(|one| one.0).filter(|one| self.stack.admits(*one));
+        let new: Vec<i64> = admitted.filter(|one| !self.resolved.contains_key(one)).collect();
         for (passage, shown) in new.iter().zip(chunks::of_passages(self.db, &new, *as_of)?) {
             let cited = shown.into_iter().filter(passes).min_by(|a, b| precedence(a).cmp(&precedence(b)));
             self.resolved.insert(*passage, cited);

@@ -1,6 +1,7 @@
 //! What finds the passages near a vector: packed [`codes`] in SQLite, a [`graph`] in PostgreSQL. Both are derived from
 //! the table of vectors, and can be made again from it.
 
+use super::sieves::Stack;
 use super::{codes, graph};
 use crate::driver::{Db, Dialect, values};
 use crate::{Model, Result, Store, vectors};
@@ -49,13 +50,14 @@ pub fn rebuild(db: Db, model: i64) -> Result<()> {
 pub fn widen(
     db: Db,
     blocks: &codes::Blocks,
+    stack: &Stack,
     model: i64,
     query: &[f32],
     wanted: usize,
     mut enough: impl FnMut(&mut [(i64, f32)]) -> Result<bool>,
 ) -> Result<()> {
     if db.0.dialect() == Dialect::Sqlite {
-        return enough(&mut codes::scan(db, blocks, model, query)?).map(drop);
+        return enough(&mut codes::scan(db, blocks, stack, model, query)?).map(drop);
     }
     for reach in [wanted.saturating_mul(2), graph::WIDEST] {
         let Some(mut nearest) = graph::nearest(db, model, query, reach)? else { break };

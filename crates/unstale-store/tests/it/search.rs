@@ -1,6 +1,9 @@
+use std::collections::BTreeSet;
+
 use unstale_core::filter::Filter;
+use unstale_core::plan::Outcome;
 use unstale_core::{Document, Time};
-use unstale_store::{Cutoffs, Error, Query};
+use unstale_store::{Batch, Cutoffs, Error, Query};
 
 use crate::rig::*;
 
@@ -26,6 +29,7 @@ on_each_store!(
     a_keyword_finds_its_forms_and_no_query_is_syntax,
     each_mode_finds_what_it_should,
     filters_apply_before_the_cut_and_the_nearest_are_found,
+    a_filter_that_comes_again_sees_every_change_since,
     withheld_text_is_hidden_and_its_copy_takes_over,
 );
 
@@ -83,6 +87,35 @@ async fn filters_apply_before_the_cut_and_the_nearest_are_found(rig: &Rig) {
     assert!(recalled >= 42, "{recalled} of 43");
     assert_eq!(rig.found(filtered("price>=2090", words("page"))).await.len(), 10);
     rig.assert_whole().await;
+}
+
+async fn a_filter_that_comes_again_sees_every_change_since(rig: &Rig) {
+    let texts = shop(rig, 600).await;
+    let mut prices: Vec<Option<usize>> = (0..600).map(Some).collect();
+    let (writer, mut random) = (rig.place.open().await.unwrap(), fastrand::Rng::with_seed(2));
+    for round in 2..22 {
+        let (model, _) = rig.embed("model", 16).await;
+        let cheap = (0..600).filter(|n| prices[*n].is_some_and(|price| price < 4));
+        let expected: BTreeSet<String> = cheap.map(|n| format!("/{n}")).collect();
+        for query in [words("page"), near(model, "w1", 16)] {
+            let found = rig.found(Query { k: 30, ..filtered("price<4", query) }).await;
+            assert_eq!(BTreeSet::from_iter(found), expected, "round {round}");
+        }
+        // Another process changes a price. The text, and so the passage, stays the same.
+        let n = if round % 4 == 0 { round as usize / 4 } else { random.usize(..600) };
+        prices[n] = (round % 7 != 0).then(|| random.usize(..6));
+        let mut document = Document::text("Page", &texts[n]);
+        document.fields.insert("price".into(), prices[n].into());
+        let outcome = if prices[n].is_some() { fetched(document) } else { Outcome::missing("HTTP 404") };
+        let write = rig.planned(&format!("/{n}"), outcome, round).await;
+        writer.commit(Batch::of([write]).unwrap(), Time(round)).await.unwrap();
+    }
+    let past = Query { as_of: Some(Time(1)), ..filtered("price<4", words("page")) };
+    assert_eq!(rig.found(past).await.len(), 4);
+    for (category, hits) in [(None, 0), (Some("Shop"), 10)] {
+        writer.declare(SOURCE, category, Time(30)).await.unwrap();
+        assert_eq!(rig.found(filtered("category=shop", words("page"))).await.len(), hits);
+    }
 }
 
 async fn withheld_text_is_hidden_and_its_copy_takes_over(rig: &Rig) {

@@ -1,0 +1,195 @@
+//! Remembers which passages can pass a filter, so that a search need not score or read the others.
+//!
+//! A sieve may let too many through, as every hit is still held to the filter itself, but never too few: it is used only
+//! once it has seen every page that was touched up to the search's own snapshot.
+
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+use std::sync::atomic::{AtomicBool, AtomicI64, AtomicU64};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+
+use unstale_core::filter::{Facts, Filter};
+use unstale_core::{ChunkType, Fields, Time};
+
+use crate::driver::{Access, Backend, Db, values};
+use crate::{Error, Result, attempt, counters};
+
+/// Filters that are remembered. The one that was used longest ago makes room.
+const KEPT: usize = 32;
+/// A filter in this many searches is likely to come again.
+const USES: u32 = 6;
+/// A search catches a sieve up by so many pages itself, which takes about as long as a scan of every vector.
+const MOST_BEHIND: i64 = 4096;
+/// 4 MB. Beyond that, passages share bits.
+const MOST_BITS: u64 = 1 << 25;
+
+/// A bit for each passage that passes the filter, or once did.
+struct Sieve {
+    filter: Filter,
+    words: Box<[AtomicU64]>,
+    /// In `touched`.
+    reached: AtomicI64,
+    /// By then so much has changed, or been added, that many bits may be wrong.
+    worn_at: i64,
+}
+
+impl Sieve {
+    fn empty(db: Db, filter: &Filter) -> Result<Self> {
+        let bits = (2 * counters::get(db, "id")?.unsigned_abs()).clamp(1 << 16, MOST_BITS).next_power_of_two();
+        Ok(Self {
+            filter: filter.clone(),
+            words: (0..bits / 64).map(|_| AtomicU64::new(0)).collect(),
+            reached: AtomicI64::new(0),
+            worn_at: counters::get(db, "touched")? + (bits / 8) as i64,
+        })
+    }
+
+    fn bit(&self, passage: i64) -> (&AtomicU64, u64) {
+        (&self.words[(passage >> 6) as usize & (self.words.len() - 1)], 1 << (passage & 63))
+    }
+
+    /// With how far it has reached, unless that is past this snapshot: it may then have missed how a page stood in it.
+    fn not_past(self: &Arc<Self>, touched: i64) -> Option<(Arc<Self>, i64)> {
+        Some((self.clone(), self.reached.load(Acquire))).filter(|(_, reached)| *reached <= touched)
+    }
+}
+
+/// The sieves that hold for one snapshot.
+#[derive(Clone, Default)]
+pub struct Stack(Vec<Arc<Sieve>>);
+
+impl Stack {
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
+    pub fn admits(&self, passage: i64) -> bool {
+        self.0.iter().map(|sieve| sieve.bit(passage)).all(|(word, bit)| word.load(Relaxed) & bit != 0)
+    }
+
+    /// Brings each sieve up to this snapshot, in one pass. Each comes with how far it had reached when it was chosen, as
+    /// a search of a later snapshot may have taken it further since.
+    fn caught_up(db: Db, chosen: Vec<(Arc<Sieve>, i64)>, touched: i64) -> Result<Self> {
+        let since = chosen.iter().map(|(_, reached)| *reached).min().unwrap_or(touched);
+        let stack = Self(chosen.into_iter().map(|(sieve, _)| sieve).collect());
+        if since == touched {
+            return Ok(stack);
+        }
+        let sql = "SELECT c.passage, c.uuid, p.url, p.source, p.title, c.heading, c.kind, p.scraped_at,
+                coalesce(p.category, (SELECT category FROM sources WHERE name = p.source)), p.language, p.fields, p.id
+            FROM pages p CROSS JOIN chunks c WHERE p.touched > ?1 AND c.page = p.id AND c.until IS NULL";
+        let (mut page, mut fields) = (0, Fields::default());
+        db.0.stream(sql, values![since], &mut |row| {
+            if std::mem::replace(&mut page, row.get::<i64>(11)?) != page {
+                fields = serde_json::from_str(row.get(10)?)?;
+            }
+            let facts = Facts {
+                id: row.get(1)?,
+                url: row.get(2)?,
+                source: row.get(3)?,
+                title: row.get(4)?,
+                heading: row.get(5)?,
+                chunk_type: ChunkType::named(row.get(6)?)
+                    .ok_or_else(|| Error::Damaged("a chunk has no kind".into()))?,
+                scraped_at: row.get::<Option<Time>>(7)?.unwrap_or_default(),
+                last_scanned: Time::default(),
+                category: row.get(8)?,
+                language: row.get(9)?,
+                fields: &fields,
+            };
+            for sieve in stack.0.iter().filter(|sieve| sieve.filter.matches(&facts)) {
+                let (word, bit) = sieve.bit(row.get(0)?);
+                word.fetch_or(bit, Relaxed);
+            }
+            Ok(())
+        })?;
+        for sieve in &stack.0 {
+            sieve.reached.fetch_max(touched, Release);
+        }
+        Ok(stack)
+    }
+}
+
+#[derive(Default)]
+pub struct Sieves {
+    /// The last used is last.
+    known: Mutex<Vec<Known>>,
+    is_working: AtomicBool,
+}
+
+struct Known {
+    filter: Filter,
+    /// Searches that have gone without its sieve since that was last filled.
+    uses: u32,
+    sieve: Option<Arc<Sieve>>,
+}
+
+impl Sieves {
+    /// The sieves of these filters that are at hand.
+    pub fn ready(&self, db: Db, filters: &[Filter]) -> Result<Stack> {
+        let (touched, mut chosen) = (counters::get(db, "touched")?, Vec::new());
+        for filter in filters.iter().filter(|filter| !filter.reads_last_scan()) {
+            self.with(filter, |known| {
+                known.sieve.take_if(|sieve| sieve.worn_at < touched);
+                match known.sieve.as_ref().and_then(|sieve| sieve.not_past(touched)) {
+                    Some((sieve, reached)) if touched - reached <= MOST_BEHIND => chosen.push((sieve, reached)),
+                    _ => known.uses = known.uses.saturating_add(1),
+                }
+            });
+        }
+        Stack::caught_up(db, chosen, touched)
+    }
+
+    /// The sieves of these filters, though that takes a pass over every page.
+    pub fn fill(&self, db: Db, filters: &[Filter]) -> Result<Stack> {
+        let (touched, mut chosen) = (counters::get(db, "touched")?, Vec::new());
+        for filter in filters.iter().filter(|filter| !filter.reads_last_scan()) {
+            let kept = self.with(filter, |known| known.sieve.as_ref()?.not_past(touched));
+            chosen.push(kept.map_or_else(|| Sieve::empty(db, filter).map(|sieve| (Arc::new(sieve), 0)), Ok)?);
+        }
+        let stack = Stack::caught_up(db, chosen, touched)?;
+        for sieve in &stack.0 {
+            self.with(&sieve.filter, |known| (known.uses, known.sieve) = (0, Some(sieve.clone())));
+        }
+        Ok(stack)
+    }
+
+    /// Fills the sieves of frequent filters, on a thread that no search, and no exit, waits for.
+    pub fn tend(self: &Arc<Self>, backend: &Arc<dyn Backend>) {
+        let frequent = |known: &Known| (known.uses >= USES).then(|| known.filter.clone());
+        let wanted: Vec<Filter> = self.known().iter().filter_map(frequent).collect();
+        if wanted.is_empty() || self.is_working.swap(true, Acquire) {
+            return;
+        }
+        let (sieves, backend) = (self.clone(), backend.clone());
+        let work = move || {
+            // Searches are right without it, and will meet the same fault themselves.
+            if attempt(&*backend, &Access::Read, |db| sieves.fill(db, &wanted)).is_err() {
+                sieves.known().clear();
+            }
+            sieves.is_working.store(false, Release);
+        };
+        if std::thread::Builder::new().spawn(work).is_err() {
+            self.is_working.store(false, Release);
+        }
+    }
+
+    fn with<T>(&self, filter: &Filter, work: impl FnOnce(&mut Known) -> T) -> T {
+        let mut all = self.known();
+        let mut known = match all.iter().position(|known| known.filter == *filter) {
+            Some(place) => all.remove(place),
+            None => Known { filter: filter.clone(), uses: 0, sieve: None },
+        };
+        let value = work(&mut known);
+        if all.len() == KEPT {
+            // Filters that never come again must not push out the sieves of those that do.
+            let spare = all[..KEPT / 2].iter().position(|known| known.sieve.is_none());
+            all.remove(spare.unwrap_or(0));
+        }
+        all.push(known);
+        value
+    }
+
+    fn known(&self) -> MutexGuard<'_, Vec<Known>> {
+        self.known.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
