@@ -1,3 +1,4 @@
 mod labelled_listings;
 mod listing;
+mod pages;
 mod robots;

@@ -10,7 +10,7 @@ use crate::html::dom::{Dom, Flow, Id};
 const COMMANDS: &str = "add to cart|add to bag|add to basket|add to wishlist|add to compare|quick view|quick shop|\
     quick add|choose options|select options|compare|reply|quote|share|tweet|report|like|follow|print|read more|\
     learn more|see more|show more|view more|load more|see all|view all|view details|shop now|back to top|top|\
-    edit this page|edit on github|loading|advertisement|sponsored links|close|next|previous|log in|sign in|sign up";
+    edit this page|edit on github|loading|advert|advertisement|sponsored links|close|next|previous|log in|sign in|sign up";
 /// How the heading of a block of teasers, or of a plea to the reader, begins.
 const TEASERS: &str = "related article|related post|related product|related stor|related news|related content|\
     related item|related discussion|related thread|related read|similar thread|similar product|similar item|\

@@ -20,6 +20,7 @@ const SMALL: usize = 12;
 /// A hidden element with more of the page's text than this is the page, waiting for a script to reveal it.
 const REVEALED: f32 = 0.5;
 
+/// Less is enough if it has the title.
 const REVEALED_WITH_TITLE: f32 = 0.15;
 
 #[derive(Clone, Copy, PartialEq)]
@@ -33,13 +34,22 @@ enum Sight {
 pub fn is_unread(dom: &Dom, id: Id, measures: &[Measure]) -> bool {
     let (own, page) = (measures[id], measures[Dom::ROOT]);
     let is_most = share(own.text, page.text) > REVEALED && share(own.prose, page.prose) >= REVEALED;
-    let has_the_title =
-        || share(own.text, page.text) > REVEALED_WITH_TITLE && dom.subtree(id).any(|node| dom.tag(node) == "h1");
+    let has_the_title = || {
+        share(own.text, page.text) > REVEALED_WITH_TITLE
+            && dom.subtree(id).find(|&node| dom.tag(node) == "h1").is_some_and(|title| !is_shown_elsewhere(dom, title))
+    };
     match sight(dom, id) {
         Sight::Seen => false,
         Sight::Folded => !(is_most || has_the_title() || opens(dom, id)),
         Sight::Unread => !is_most || own.prose == 0,
     }
+}
+
+/// A hidden copy of a story, for printers or for machines, repeats the title that the reader sees.
+fn is_shown_elsewhere(dom: &Dom, title: Id) -> bool {
+    let text = dom.text(title);
+    let is_hidden = |node: Id| dom.flow(node) == Flow::Unseen || sight(dom, node) != Sight::Seen;
+    dom.walk(Dom::ROOT, is_hidden).filter(|&node| dom.tag(node) == "h1").take(SMALL).any(|node| dom.text(node) == text)
 }
 
 fn sight(dom: &Dom, id: Id) -> Sight {
