@@ -5,16 +5,19 @@ use std::cell::RefCell;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use unstale_core::plan::Raw;
-use zstd::bulk::Compressor;
+use zstd::bulk::{Compressor, Decompressor};
 
 use crate::driver::Row;
 use crate::{Error, Result};
 
 /// Higher levels save little on single pages, and compression is a large part of a first sync.
 const LEVEL: i32 = 1;
+/// A larger size is not taken on trust, since the frame that states it may be damaged.
+const MOST_AT_ONCE: u64 = 1 << 20;
 
 thread_local! {
     static COMPRESSOR: RefCell<Option<Compressor<'static>>> = const { RefCell::new(None) };
+    static DECOMPRESSOR: RefCell<Decompressor<'static>> = RefCell::default();
 }
 
 pub fn pack(bytes: &[u8]) -> Result<Vec<u8>> {
@@ -30,7 +33,11 @@ pub fn pack(bytes: &[u8]) -> Result<Vec<u8>> {
 }
 
 pub fn unpack(packed: &[u8]) -> Result<Vec<u8>> {
-    zstd::decode_all(packed).map_err(|error| Error::Damaged(format!("a stored text cannot be read: {error}")))
+    let unpacked = match zstd::zstd_safe::get_frame_content_size(packed) {
+        Ok(Some(size @ ..=MOST_AT_ONCE)) => DECOMPRESSOR.with_borrow_mut(|it| it.decompress(packed, size as usize)),
+        _ => zstd::decode_all(packed),
+    };
+    unpacked.map_err(|error| Error::Damaged(format!("a stored text cannot be read: {error}")))
 }
 
 pub fn unpack_text(packed: &[u8]) -> Result<String> {

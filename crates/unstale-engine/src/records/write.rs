@@ -25,6 +25,8 @@ const AT_ONCE: usize = 4;
 /// Indexes by hash have nearly every page rewritten by a large transaction, so the cost of a record stays level only if
 /// transactions grow with the source. The greatest bounds memory, and how long other writers wait.
 const BATCH_BYTES_A_RECORD: usize = 160;
+/// Where less than one record in so many is written, batches shrink, so that preparing and committing still overlap.
+const FEW_CHANGES: usize = 2;
 const LEAST_BATCH: usize = 4 << 20;
 const GREATEST_BATCH: usize = 96 << 20;
 
@@ -55,7 +57,8 @@ struct Ready {
 
 pub async fn write(run: &Arc<Run>, order: Order, remarks: &mut Remarks) -> Result<()> {
     let (total, (sender, mut stretches)) = (order.total, mpsc::channel(2));
-    let full = total.saturating_mul(BATCH_BYTES_A_RECORD).clamp(LEAST_BATCH, GREATEST_BATCH);
+    let wanted = order.wanted.iter().filter(|wanted| **wanted).count();
+    let full = total.min(wanted * FEW_CHANGES).saturating_mul(BATCH_BYTES_A_RECORD).clamp(LEAST_BATCH, GREATEST_BATCH);
     let reader = run.clone();
     let reading = tokio::task::spawn_blocking(move || read(&reader, &order, &sender));
     let prepared = stream::poll_fn(|context| stretches.poll_recv(context));

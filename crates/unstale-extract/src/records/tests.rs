@@ -243,3 +243,26 @@ fn no_damage_panics_or_lets_a_control_character_through() {
         }
     }
 }
+
+#[test]
+fn rows_that_are_passed_over_count_as_they_do_when_read() {
+    let lines = [
+        r#"{"id": 1}"#,
+        "",
+        r#"{"id": 2}{"id": 3}"#,
+        r#"{"id": 4, "half": "\ud83d"}"#,
+        r#"{"id": 5, "far": 1e999}"#,
+        r#"[{"id": 6}, {"id": 7}]"#,
+        r#"{"id": 8,}"#,
+        r#"{"id": "#,
+        "# a comment",
+        "9",
+    ];
+    let (file, normaliser) = ((lines.join("\r\n") + "\n").repeat(300), normaliser(json!({})));
+    let rows = || Rows::of_text(file.as_bytes(), &normaliser).unwrap();
+    let all: Vec<String> = rows().map(|item| format!("{item:?}")).collect();
+    for step in [2, 7, 1500] {
+        let some: Vec<String> = rows().step_by(step).map(|item| format!("{item:?}")).collect();
+        assert!(some.len() > 1 && some.iter().eq(all.iter().step_by(step)), "every {step}");
+    }
+}

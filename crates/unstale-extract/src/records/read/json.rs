@@ -4,6 +4,7 @@ use std::collections::VecDeque;
 use std::io::BufRead;
 
 use serde_json::Value;
+use serde_json::value::RawValue;
 
 use super::scanner::{Cut, Scanner};
 use super::stream::{self, Text};
@@ -50,28 +51,47 @@ impl Iterator for Lines<'_> {
     type Item = Item;
 
     fn next(&mut self) -> Option<Item> {
-        while self.ready.is_empty() && !self.ended {
-            self.buffer.clear();
-            self.line += 1;
-            let place = Place::Line(self.line);
-            match stream::read_line(&mut self.text, &mut self.buffer) {
-                Ok(0) => self.ended = true,
-                Ok(length) if length > LARGEST_RECORD => return Some(Err(Broken { place, cause: super::too_large() })),
-                Ok(_) => match serde_json::from_slice(&self.buffer) {
-                    Ok(object) => return Some(Ok(Row { place, object })),
-                    Err(_) => self.read_leniently(place),
+        self.nth(0)
+    }
+
+    /// A plain line is one row, so passing over it takes only a check of its syntax.
+    fn nth(&mut self, mut skipped: usize) -> Option<Item> {
+        loop {
+            match self.ready.pop_front() {
+                Some(item) if skipped == 0 => return Some(item),
+                Some(_) => skipped -= 1,
+                None if self.ended => return None,
+                None if !self.read_line() => {}
+                None if skipped > 0 && is_one_object(&self.buffer) => skipped -= 1,
+                None => match serde_json::from_slice(&self.buffer) {
+                    Ok(object) => self.ready.push_back(Ok(Row { place: Place::Line(self.line), object })),
+                    Err(_) => self.read_leniently(Place::Line(self.line)),
                 },
-                Err(error) => {
-                    self.ended = true;
-                    return Some(Err(Broken { place, cause: super::unreadable(&error) }));
-                }
             }
         }
-        self.ready.pop_front()
     }
 }
 
+fn is_one_object(line: &[u8]) -> bool {
+    line.starts_with(b"{") && serde_json::from_slice::<&RawValue>(line).is_ok()
+}
+
 impl Lines<'_> {
+    /// Whether the buffer now has a line to parse.
+    fn read_line(&mut self) -> bool {
+        self.buffer.clear();
+        self.line += 1;
+        let read = stream::read_line(&mut self.text, &mut self.buffer);
+        self.ended = matches!(read, Ok(0) | Err(_));
+        let cause = match read {
+            Ok(length) if length <= LARGEST_RECORD => return length > 0,
+            Ok(_) => super::too_large(),
+            Err(error) => super::unreadable(&error),
+        };
+        self.ready.push_back(Err(Broken { place: Place::Line(self.line), cause }));
+        false
+    }
+
     /// Nothing is taken from a line that is broken anywhere: what looks like a record in it may be part of one.
     fn read_leniently(&mut self, place: Place) {
         let line = self.buffer.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&self.buffer);

@@ -134,6 +134,12 @@ impl Iterator for Rows<'_> {
     fn next(&mut self) -> Option<Self::Item> {
         self.sample.pop_front().or_else(|| self.rest.next())
     }
+
+    fn nth(&mut self, skipped: usize) -> Option<Self::Item> {
+        let sampled = skipped.min(self.sample.len());
+        self.sample.drain(..sampled);
+        self.sample.pop_front().or_else(|| self.rest.nth(skipped - sampled))
+    }
 }
 
 /// Whether bytes that start so, once [`unpacked`], are Parquet.
