@@ -19,6 +19,10 @@ const PATIENCE: Duration = Duration::from_secs(300);
 const IDLE_READERS: usize = 8;
 /// It holds the upper levels of every index, and the pages that an ordinary commit changes.
 const LEAST_CACHE: usize = 6 << 20;
+/// Indexes by hash are about this part of the file, and every commit reaches all over them, so the cache grows with it.
+const HASHED_ONE_IN: usize = 16;
+const MOST_STANDING_CACHE: usize = 24 << 20;
+const PAGE_BYTES: usize = 8192;
 /// A commit may be lost to a power cut, which costs only work, but the file is never torn.
 const WRITER: &str = "PRAGMA synchronous = NORMAL;  PRAGMA wal_autocheckpoint = 4096;
     PRAGMA journal_size_limit = 67108864";
@@ -53,7 +57,8 @@ impl Sqlite {
         lock.lock()?;
         if !self.folder.join(FILE).exists() {
             let draft = self.folder.join("new.sqlite");
-            Connection::open(&draft)?.execute_batch("PRAGMA page_size = 8192; PRAGMA journal_mode = WAL")?;
+            Connection::open(&draft)?
+                .execute_batch(&format!("PRAGMA page_size = {PAGE_BYTES}; PRAGMA journal_mode = WAL"))?;
             fs::rename(draft, self.folder.join(FILE))?;
         }
         Ok(())
@@ -140,7 +145,9 @@ impl Transaction for Open<'_> {
     }
 
     fn make_room(&self, bytes: usize) -> Result<()> {
-        self.script(&format!("PRAGMA cache_size = -{}", bytes.max(LEAST_CACHE) >> 10))
+        let pages = super::Db(self).count("PRAGMA page_count", &[])?;
+        let hashed = (pages * PAGE_BYTES / HASHED_ONE_IN).clamp(LEAST_CACHE, MOST_STANDING_CACHE);
+        self.script(&format!("PRAGMA cache_size = -{}", bytes.max(hashed) >> 10))
     }
 
     fn has_table(&self, name: &str) -> Result<bool> {
