@@ -14,7 +14,7 @@ use unstale_core::time::DAY;
 
 use crate::run::locked;
 use crate::schedule::Pass;
-use crate::{Engine, NotifyLag, Result, SinkLag, now, stream, suggest};
+use crate::{Engine, NotifyLag, Result, SinkLag, now, stream, suggest, web};
 
 /// Estimates are made from about this many pages of a source.
 const SAMPLE: f64 = 1000.0;
@@ -123,6 +123,7 @@ impl Engine {
         }
         if is_scheduled {
             problems.extend(advice::troubles(source, &vitals, &sample));
+            problems.extend(self.store.note(&web::failure_note(source)).await?);
         } else if !problems.iter().any(|problem| problem.contains("--accept-removals")) {
             problems.extend(advice::held(source, &vitals));
         }

@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use futures_util::{StreamExt, TryStreamExt, stream};
 use unstale_core::Time;
+use unstale_core::config::Source;
 use unstale_core::guard::Gist;
 use unstale_core::scope;
 use unstale_extract::listing::Kind;
@@ -45,6 +46,11 @@ pub struct Discovered {
 /// The pages of [`Discovered::by_sitemap`].
 pub fn listed(lines: &str) -> impl Iterator<Item = Lead> {
     lines.lines().filter_map(|line| Some(Lead::new(Url::parse(line).ok()?, By::Listing)))
+}
+
+/// The note that says why the source's listings could not all be read.
+pub fn failure_note(source: &Source) -> String {
+    format!("source/{}/listing failure", source.name)
 }
 
 struct Candidate {
@@ -120,12 +126,23 @@ impl Visit {
                 }
             }
         }
-        if let Some(first) = failures.first() {
-            let more =
-                if failures.len() > 1 { format!(" (and {} more listings)", failures.len() - 1) } else { String::new() };
-            self.run.problem(format!("{first}{more}\nNo page is removed for that, but new ones may be missed"));
-        }
+        self.tell(&failures).await?;
         Ok(found)
+    }
+
+    /// Failures are also noted for `status`, until the listings are next read without one.
+    async fn tell(&self, failures: &[String]) -> Result<()> {
+        let (engine, note) = (&self.run.engine, failure_note(&self.run.source));
+        let problem = failures.split_first().map(|(first, rest)| {
+            let more = if rest.is_empty() { String::new() } else { format!(" (and {} more listings)", rest.len()) };
+            let problem = format!("{first}{more}\nNo page is removed for that, but new ones may be missed");
+            unstale_core::printable(&engine.config.secrets.hide(&problem)).into_owned()
+        });
+        if !self.run.is_dry() && engine.store.note(&note).await? != problem {
+            engine.store.set_note(&note, problem.clone()).await?;
+        }
+        problem.into_iter().for_each(|problem| self.run.problem(problem));
+        Ok(())
     }
 
     fn take(

@@ -27,6 +27,7 @@ use std::sync::{Arc, Mutex, OnceLock, RwLock};
 
 pub use crawl::sync;
 pub use diagnosis::{absence, covered};
+pub use discover::failure_note;
 pub use download::download;
 pub use once::extract_one;
 pub use request::rate_for;

@@ -41,6 +41,21 @@ fn new_pages_are_found_between_full_passes_by_link_and_by_sitemap() {
 }
 
 #[test]
+fn status_names_a_sitemap_that_fails_between_full_passes_until_it_is_back() {
+    let site = Site::manual(2);
+    let list = || site.put("/sitemap.xml", Reply::typed("text/plain", site.url("/docs/0")));
+    list();
+    let index = Index::of(&site, "max_age = '2s'");
+    index.sync(0);
+    let _daemon = index.serve();
+    let is_named = || index.run(&["status", "--json"], &[0]).out.contains("sitemap.xml cannot be read");
+    site.put("/sitemap.xml", Reply::html(500, ""));
+    until("the failure is named", is_named);
+    list();
+    until("it is no longer named", || !is_named());
+}
+
+#[test]
 fn a_date_in_the_sitemap_puts_its_page_first_when_the_budget_is_short() {
     let site = Site::manual(100);
     let list = |date: &str| {
