@@ -16,9 +16,6 @@ use crate::{STORE, now};
 /// 96 bits of a URL's hash: among a billion records, two share them once in a hundred billion deliveries.
 type Key = (u64, u32);
 
-/// Among a million keys, nearly every one is within this many places of a corrected guess.
-const NEAR: usize = 64;
-
 #[derive(Clone, Copy)]
 pub struct Sighting {
     key_high: u64,
@@ -74,15 +71,7 @@ impl Survey {
     }
 
     pub fn find(&self, url: &str) -> Option<&Sighting> {
-        // Keys are spread evenly, so the gap between two tells their distance: that spares most of a search's cache misses.
-        let (key, count) = (key(url), self.sightings.len());
-        let place_of = |high: u64| ((u128::from(high) * count as u128) >> 64) as usize;
-        let guess = place_of(key.0);
-        let guess = (2 * guess).saturating_sub(place_of(self.sightings.get(guess)?.key_high)).min(count);
-        let near = &self.sightings[guess.saturating_sub(NEAR)..(guess + NEAR).min(count)];
-        let is_near = near.first().zip(near.last()).is_some_and(|(a, b)| (a.key()..=b.key()).contains(&key));
-        let among = if is_near { near } else { &self.sightings };
-        among.binary_search_by_key(&key, Sighting::key).ok().map(|index| &among[index])
+        self.sightings.binary_search_by_key(&key(url), Sighting::key).ok().map(|index| &self.sightings[index])
     }
 
     pub fn rows(&self) -> u32 {
