@@ -113,18 +113,19 @@ def writing(write):
 
 def batter(index, write, outage, expected, dice):
     """Kills `serve` at random, then cuts off the last one, which must reconnect and end equal by itself."""
+    lives = [dice.uniform(0.1, 1.5) for _ in range(6)]
     with contextlib.ExitStack() as last:
         with writing(write):
-            for _ in range(6):
+            for seconds in lives:
                 with index.serving():
-                    time.sleep(dice.uniform(0.1, 1.5))
+                    time.sleep(seconds)
             get = last.enter_context(index.serving())
             until("the first copy", lambda: len(index.records()) > ROWS / 2)
+            until("some changes", lambda: sum(change["kind"] == "changed" for change in index.run("changes")) > 20)
             outage()
             time.sleep(1)
         until("the index equals its source", lambda: index.records() == expected())
         assert 'unstale_stream_lag_seconds{source="stock"}' in get("/metrics")
-    assert len([change for change in index.run("changes") if change["kind"] == "changed"]) > 20
     report = index.sync()
     assert report["added"] + report["changed"] + report["removed"] == 0, report
     index.run("verify")

@@ -169,7 +169,7 @@ mod lifetime {
 
     async fn nothing_is_left(folder: &Path) {
         until("the browser is gone", || processes(folder).is_empty()).await;
-        assert_eq!(std::fs::read_dir(folder).unwrap().count(), 0);
+        until("its profile is gone", || std::fs::read_dir(folder).unwrap().count() == 0).await;
     }
 
     #[tokio::test]

@@ -12,6 +12,17 @@ async fn is_free(store: &Store, now: i64) -> bool {
     store.lease("work", Time(now + 10), Time(now)).await.unwrap().is_some()
 }
 
+/// A server may take a moment to hear that a lease was dropped.
+async fn comes_free(store: &Store, now: i64) -> bool {
+    for _ in 0..300 {
+        if is_free(store, now).await {
+            return true;
+        }
+        tokio::time::sleep(Duration::from_millis(100)).await;
+    }
+    false
+}
+
 on_each_store!(
     a_lease_is_held_while_it_is_renewed_and_free_once_dropped,
     a_frozen_owner_that_wakes_frees_nothing_of_its_heirs,
@@ -28,7 +39,7 @@ async fn a_lease_is_held_while_it_is_renewed_and_free_once_dropped(rig: &Rig) {
     rig.store.renew(&lease.fence, Time(30)).await.unwrap();
     assert!(!is_free(&other, 20).await);
     drop(lease);
-    assert!(is_free(&other, 20).await);
+    assert!(comes_free(&other, 20).await);
 }
 
 async fn a_frozen_owner_that_wakes_frees_nothing_of_its_heirs(rig: &Rig) {
@@ -39,7 +50,7 @@ async fn a_frozen_owner_that_wakes_frees_nothing_of_its_heirs(rig: &Rig) {
     drop(frozen);
     assert!(!is_free(&third, 21).await);
     drop(heir);
-    assert!(is_free(&third, 22).await);
+    assert!(comes_free(&third, 22).await);
 }
 
 async fn of_many_who_ask_at_once_one_gets_the_lease(rig: &Rig) {

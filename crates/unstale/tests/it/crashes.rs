@@ -1,7 +1,7 @@
 //! Ctrl-C, a full disk and a rival sync leave a sound store, and the next run goes on. `random` covers `kill -9`.
 
 use std::os::unix::process::CommandExt;
-use std::time::Duration;
+use std::sync::{Arc, Mutex};
 
 use crate::rig::{Index, Process, Site, until};
 
@@ -15,15 +15,17 @@ fn assert_resumes(index: &Index, pages: usize) {
 fn ctrl_c_keeps_what_was_committed() {
     let site = Site::manual(30);
     let index = Index::of(&site, "[fetch]\nrequests_per_second = 1000");
-    site.intercept(|request| {
-        std::thread::sleep(Duration::from_secs(if request.path == "/docs/29" { 8 } else { 0 }));
+    let gate = Arc::new(Mutex::new(()));
+    let (shut, ahead) = (gate.lock().unwrap(), gate.clone());
+    site.intercept(move |request| {
+        drop((request.path == "/docs/29").then(|| ahead.lock()));
         None
     });
     let sync = Process(index.command(&["sync"]).spawn().unwrap());
     until("some pages are committed", || index.texts().len() > 5);
     assert_eq!(sync.stop(libc::SIGINT), Some(130));
     assert!(index.texts().len() > 5);
-    site.heal();
+    drop(shut);
     assert_resumes(&index, 31);
 }
 

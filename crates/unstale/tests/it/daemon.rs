@@ -58,23 +58,29 @@ fn status_names_a_sitemap_that_fails_between_full_passes_until_it_is_back() {
 #[test]
 fn a_date_in_the_sitemap_puts_its_page_first_when_the_budget_is_short() {
     let site = Site::manual(100);
+    let dated = [13, 38, 61, 77, 96].map(|n| format!("/docs/{n}"));
     let list = |date: &str| {
-        let entry = format!("<urlset><url><loc>{}</loc><lastmod>{date}</lastmod></url></urlset>", site.url("/docs/77"));
-        site.put("/sitemap.xml", Reply::typed("text/xml", entry));
+        let entry = |path| format!("<url><loc>{}</loc><lastmod>{date}</lastmod></url>", site.url(path));
+        let entries: String = dated.iter().map(String::as_str).map(entry).collect();
+        site.put("/sitemap.xml", Reply::typed("text/xml", format!("<urlset>{entries}</urlset>")));
     };
     list("2001-01-01");
     let index = Index::of(&site, "max_age = '1h'\nmin_interval = '1s'\n[schedule]\nbudget = '25/s'");
     index.sync(0);
-    site.page("/docs/77", &format!("{} Zebra.", prose(77)));
+    for (path, n) in dated.iter().zip([13, 38, 61, 77, 96]) {
+        site.page(path, &format!("{} Zebra.", prose(n)));
+    }
     list(&unstale_engine::now().to_string());
     // By then the listing is due, and so are more pages than one batch holds.
     std::thread::sleep(std::time::Duration::from_secs(6));
     index.edit("[schedule]", "[fetch]\nrequests_per_second = 50\n[schedule]");
     site.take_log();
     index.run(&["sync", "--due"], &[0]);
-    let place = site.take_log().iter().filter(|it| it.path.starts_with("/docs/")).position(|it| it.path == "/docs/77");
+    let asked: Vec<String> =
+        site.take_log().into_iter().map(|it| it.path).filter(|it| it.starts_with("/docs/")).collect();
     // The 48 pages that are under way together reach the site in any order.
-    assert!(place.is_some_and(|place| place < 48) && index.has("Zebra"), "{place:?}");
+    assert!(dated.iter().all(|path| asked.iter().take(48).any(|it| it == path)), "{asked:?}");
+    assert!(index.has("Zebra"));
 }
 
 #[test]

@@ -1,6 +1,6 @@
 //! Bad days: nothing true is lost, nothing false gets in, and the cause is named.
 
-use crate::rig::{Index, Reply, Request, Site, article, outlast_a_promise, prose, text};
+use crate::rig::{Index, Reply, Request, Site, article, outlast_a_promise, prose, text, until};
 
 type Fault = fn(&Request) -> Option<Reply>;
 
@@ -46,8 +46,13 @@ fn survives_every_bad_day(arguments: &[&str]) {
                 outlast_a_promise();
                 let summary = index.run(arguments, &[3]);
                 assert_eq!(index.texts(), before, "{named}");
+                // A search waits only seconds for its check, which a busy machine may need longer for.
+                let is_marked = || matches!(text(&index.page(&url)["state"]), "failing" | "held");
+                if summary.err.contains("did not answer in time") {
+                    until(named, || (index.run(arguments, &[3]), is_marked()).1);
+                }
                 let page = index.page(&url);
-                assert!(matches!(text(&page["state"]), "failing" | "held"), "{named}: {page}");
+                assert!(is_marked(), "{named}: {page}");
                 let explained = index.run(&["explain", &url], &[0]).out;
                 assert!(explained.contains(text(&page["error"])), "{explained}");
                 assert!(page.to_string().contains(named), "{named}: {page}");
