@@ -58,6 +58,8 @@ pub struct Filter {
     number: Option<f64>,
     /// First and last instant. They differ for a date, which `=` and `<=` take as the whole day.
     time: Option<(Time, Time)>,
+    /// Its time is counted back from now.
+    drifts: bool,
 }
 
 impl Filter {
@@ -87,7 +89,8 @@ impl Filter {
             let is_day = start.0 % DAY.as_millis() as i64 == 0 && !value.contains(':');
             (start, if is_day { Time((start + DAY).0 - 1) } else { start })
         });
-        let filter = Filter { key: key.into(), op, text: folded(value), number, time };
+        let drifts = time.is_some_and(|(start, _)| Time::parse_relative(value, Time(now.0 - 1)) != Ok(start));
+        let filter = Filter { key: key.into(), op, text: folded(value), number, time, drifts };
         let ordered = !matches!(op, Op::Equal | Op::NotEqual);
         let is_clock = value.contains(':') && value.chars().all(|c| c.is_ascii_digit() || c == ':');
         match key {
@@ -113,6 +116,11 @@ impl Filter {
     /// Whether a check that finds no change can change the verdict.
     pub fn reads_last_scan(&self) -> bool {
         self.key == "last_scanned"
+    }
+
+    /// Whether the same words would make another filter a moment later.
+    pub fn drifts(&self) -> bool {
+        self.drifts
     }
 
     pub fn matches(&self, facts: &Facts) -> bool {
@@ -311,6 +319,13 @@ mod tests {
         ] {
             assert!(holds(yes), "{yes}");
             assert!(!holds(no), "{no}");
+        }
+    }
+
+    #[test]
+    fn only_a_time_that_is_counted_back_from_now_drifts() {
+        for (text, drifts) in [("published>30d", true), ("published>today", false), ("price<30", false)] {
+            assert_eq!(Filter::parse(text, now()).unwrap().drifts(), drifts, "{text}");
         }
     }
 

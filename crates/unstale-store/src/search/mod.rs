@@ -30,7 +30,7 @@ const RESOLVED_AT_ONCE: usize = 32;
 /// Picking these from a million costs no more than picking ten, and a filter may need them.
 const SORTED_FIRST: usize = 4096;
 /// Resolving one passage for this many rows of the store costs about as much as filling a sieve.
-const ROWS_A_RESOLVE: usize = 64;
+const ROWS_A_RESOLVE: usize = 24;
 
 #[derive(Clone, Debug, Default)]
 pub struct Query {
@@ -56,19 +56,18 @@ pub struct Scored {
 impl Store {
     /// The best `k` chunks, each text once.
     pub async fn search(&self, query: Query) -> Result<Vec<Scored>> {
-        let (blocks, sieves) = (self.blocks.clone(), self.sieves.clone());
-        let hits = self.read(move |db| search(db, &blocks, &sieves, &query)).await?;
-        // PostgreSQL's graph gains little from a sieve, and its tables may be far larger.
-        if self.backend.dialect() == Dialect::Sqlite {
-            self.sieves.tend(&self.backend);
-        }
+        // A server may be restored to an earlier state under a running process, so its sieves serve one search only.
+        let sieves = if self.backend.dialect() == Dialect::Sqlite { Some(self.sieves.clone()) } else { None };
+        let blocks = self.blocks.clone();
+        let hits = self.read(move |db| search(db, &blocks, &sieves.unwrap_or_default(), &query)).await?;
+        self.sieves.tend(&self.backend);
         Ok(hits)
     }
 }
 
 fn search(db: Db, blocks: &Blocks, sieves: &Sieves, query: &Query) -> Result<Vec<Scored>> {
-    let mut by_keyword = keywords::scores(db, &query.words.as_deref().map(terms::of_query).unwrap_or_default())?;
     let mut found = Found::new(db, sieves, query)?;
+    let mut by_keyword = keywords::scores(db, &query.words.as_deref().map(terms::of_query).unwrap_or_default())?;
     found.take_best(&mut by_keyword)?;
     if let Some((model, vector)) = &query.vector {
         vectors::check_dimensions(db, *model, vector)?;
@@ -76,7 +75,7 @@ fn search(db: Db, blocks: &Blocks, sieves: &Sieves, query: &Query) -> Result<Vec
         nearness::widen(db, blocks, &stack, *model, vector, wanted, |ranked| found.take_best(ranked))?;
     }
     let mut evidence: HashMap<i64, Evidence> = HashMap::new();
-    let candidates: Vec<Served> = found.resolved.into_values().flatten().collect();
+    let candidates = found.candidates();
     let passages: Vec<i64> = candidates.iter().map(|chunk| chunk.passage).collect();
     let cosines = match &query.vector {
         Some((model, ours)) => {
@@ -104,6 +103,8 @@ struct Found<'a> {
     db: Db<'a>,
     query: &'a Query,
     resolved: HashMap<i64, Option<Served>>,
+    /// The best of them. These do not depend on how many more were looked at, so a sieve changes no result.
+    taken: HashSet<i64>,
     sieves: &'a Sieves,
     stack: Stack,
     /// After so many passages, it is cheaper to fill the sieves than to go on without them.
@@ -112,13 +113,22 @@ struct Found<'a> {
 
 impl<'a> Found<'a> {
     fn new(db: Db<'a>, sieves: &'a Sieves, query: &'a Query) -> Result<Self> {
-        let mut found = Self { db, query, resolved: HashMap::new(), sieves, stack: Stack::default(), patience: None };
+        let (resolved, taken, stack) = Default::default();
+        let mut found = Self { db, query, resolved, taken, sieves, stack, patience: None };
         if query.as_of.is_none() && !query.filters.is_empty() {
             found.stack = sieves.ready(db, &query.filters)?;
             let even = counters::get(db, "id")? as usize / ROWS_A_RESOLVE;
             found.patience = Some(even.saturating_add(found.wanted().saturating_mul(4)));
         }
         Ok(found)
+    }
+
+    fn candidates(mut self) -> Vec<Served> {
+        let refused = self.resolved.values().filter(|chunk| chunk.is_none()).count();
+        if refused * 3 > self.resolved.len() && self.query.as_of.is_none() {
+            self.sieves.missed(&self.query.filters, &self.stack);
+        }
+        self.taken.iter().filter_map(|passage| self.resolved.remove(passage)?).collect()
     }
 
     fn wanted(&self) -> usize {
@@ -138,10 +148,12 @@ impl<'a> Found<'a> {
             best.sort_unstable_by(best_first);
             for stretch in best.chunks(RESOLVED_AT_ONCE) {
                 self.resolve(stretch)?;
-                let shown = stretch.iter().filter_map(|(passage, _)| self.resolved.get(passage)?.as_ref());
-                texts.extend(shown.map(|chunk| xxhash_rust::xxh3::xxh3_64(chunk.text.as_bytes())));
-                if texts.len() >= self.wanted() {
-                    return Ok(true);
+                for chunk in stretch.iter().filter_map(|(passage, _)| self.resolved.get(passage)?.as_ref()) {
+                    self.taken.insert(chunk.passage);
+                    texts.insert(xxhash_rust::xxh3::xxh3_64(chunk.text.as_bytes()));
+                    if texts.len() >= self.wanted() {
+                        return Ok(true);
+                    }
                 }
             }
             (ranked, step) = (rest, step.saturating_mul(4));

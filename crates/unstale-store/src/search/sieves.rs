@@ -15,10 +15,11 @@ use crate::{Error, Result, attempt, counters};
 
 /// Filters that are remembered. The one that was used longest ago makes room.
 const KEPT: usize = 32;
-/// A filter in this many searches is likely to come again.
+/// A filter that has slowed this many searches is likely to come again.
 const USES: u32 = 6;
-/// A search catches a sieve up by so many pages itself, which takes about as long as a scan of every vector.
-const MOST_BEHIND: i64 = 4096;
+/// A search itself catches a sieve up by one page for so many rows of the store: less work than a scan of every vector.
+const ROWS_A_PAGE_BEHIND: i64 = 2048;
+const ALWAYS_BEHIND: i64 = 16;
 /// 4 MB. Beyond that, passages share bits.
 const MOST_BITS: u64 = 1 << 25;
 
@@ -118,7 +119,7 @@ pub struct Sieves {
 
 struct Known {
     filter: Filter,
-    /// Searches that have gone without its sieve since that was last filled.
+    /// Searches that it has slowed since its sieve was last filled.
     uses: u32,
     sieve: Option<Arc<Sieve>>,
 }
@@ -127,27 +128,35 @@ impl Sieves {
     /// The sieves of these filters that are at hand.
     pub fn ready(&self, db: Db, filters: &[Filter]) -> Result<Stack> {
         let (touched, mut chosen) = (counters::get(db, "touched")?, Vec::new());
-        for filter in filters.iter().filter(|filter| !filter.reads_last_scan()) {
-            self.with(filter, |known| {
+        let most_behind = ALWAYS_BEHIND + counters::get(db, "id")? / ROWS_A_PAGE_BEHIND;
+        for filter in filters.iter().filter(|filter| is_worth_keeping(filter)) {
+            let kept = self.with(filter, |known| {
                 known.sieve.take_if(|sieve| sieve.worn_at < touched);
-                match known.sieve.as_ref().and_then(|sieve| sieve.not_past(touched)) {
-                    Some((sieve, reached)) if touched - reached <= MOST_BEHIND => chosen.push((sieve, reached)),
-                    _ => known.uses = known.uses.saturating_add(1),
-                }
+                known.sieve.as_ref()?.not_past(touched)
             });
+            chosen.extend(kept.filter(|(_, reached)| touched - reached <= most_behind));
         }
         Stack::caught_up(db, chosen, touched)
+    }
+
+    /// Notes that these filters turned many passages away, for those that had no sieve in `stack`.
+    pub fn missed(&self, filters: &[Filter], stack: &Stack) {
+        let lacks_one = |filter: &Filter| stack.0.iter().all(|sieve| sieve.filter != *filter);
+        for filter in filters.iter().filter(|filter| is_worth_keeping(filter) && lacks_one(filter)) {
+            self.with(filter, |known| known.uses = known.uses.saturating_add(1));
+        }
     }
 
     /// The sieves of these filters, though that takes a pass over every page.
     pub fn fill(&self, db: Db, filters: &[Filter]) -> Result<Stack> {
         let (touched, mut chosen) = (counters::get(db, "touched")?, Vec::new());
         for filter in filters.iter().filter(|filter| !filter.reads_last_scan()) {
-            let kept = self.with(filter, |known| known.sieve.as_ref()?.not_past(touched));
+            let kept = |known: &mut Known| known.sieve.as_ref()?.not_past(touched);
+            let kept = is_worth_keeping(filter).then(|| self.with(filter, kept)).flatten();
             chosen.push(kept.map_or_else(|| Sieve::empty(db, filter).map(|sieve| (Arc::new(sieve), 0)), Ok)?);
         }
         let stack = Stack::caught_up(db, chosen, touched)?;
-        for sieve in &stack.0 {
+        for sieve in stack.0.iter().filter(|sieve| is_worth_keeping(&sieve.filter)) {
             self.with(&sieve.filter, |known| (known.uses, known.sieve) = (0, Some(sieve.clone())));
         }
         Ok(stack)
@@ -192,4 +201,8 @@ impl Sieves {
     fn known(&self) -> MutexGuard<'_, Vec<Known>> {
         self.known.lock().unwrap_or_else(PoisonError::into_inner)
     }
+}
+
+fn is_worth_keeping(filter: &Filter) -> bool {
+    !filter.reads_last_scan() && !filter.drifts()
 }

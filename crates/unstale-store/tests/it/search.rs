@@ -30,6 +30,7 @@ on_each_store!(
     each_mode_finds_what_it_should,
     filters_apply_before_the_cut_and_the_nearest_are_found,
     a_filter_that_comes_again_sees_every_change_since,
+    a_search_that_is_repeated_gives_the_same_scores,
     withheld_text_is_hidden_and_its_copy_takes_over,
 );
 
@@ -115,6 +116,21 @@ async fn a_filter_that_comes_again_sees_every_change_since(rig: &Rig) {
     for (category, hits) in [(None, 0), (Some("Shop"), 10)] {
         writer.declare(SOURCE, category, Time(30)).await.unwrap();
         assert_eq!(rig.found(filtered("category=shop", words("page"))).await.len(), hits);
+    }
+}
+
+async fn a_search_that_is_repeated_gives_the_same_scores(rig: &Rig) {
+    shop(rig, 1500).await;
+    let (model, _) = rig.embed("model", 16).await;
+    let query = filtered("price<300", Query { words: Some("w1 w2".into()), ..near(model, "w3", 16) });
+    let scores = async || {
+        let hits = rig.store.search(query.clone()).await.unwrap();
+        hits.into_iter().map(|hit| (hit.chunk.url, hit.score)).collect::<Vec<_>>()
+    };
+    let first = scores().await;
+    assert_eq!(first.len(), 10);
+    for _ in 0..20 {
+        assert_eq!(scores().await, first);
     }
 }
 
