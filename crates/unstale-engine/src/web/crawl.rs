@@ -67,6 +67,9 @@ async fn find(visit: &Arc<Visit>, start: Start, frontier: &mut Frontier) -> Resu
         (Start::Listing(listing), _) => visit.discover_from(listing).await?,
         _ => Discovered::default(),
     };
+    if reach.shape == Shape::Named {
+        visit.tell(&[]).await?;
+    }
     let Discovered { by_sitemap, by_feed, by_llms, refused, .. } = discovered;
     frontier.listed(&by_sitemap);
     listed(&by_sitemap).for_each(|lead| frontier.offer(lead));

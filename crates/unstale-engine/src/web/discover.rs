@@ -131,14 +131,14 @@ impl Visit {
     }
 
     /// Failures are also noted for `status`, until the listings are next read without one.
-    async fn tell(&self, failures: &[String]) -> Result<()> {
+    pub(super) async fn tell(&self, failures: &[String]) -> Result<()> {
         let (engine, note) = (&self.run.engine, failure_note(&self.run.source));
         let problem = failures.split_first().map(|(first, rest)| {
             let more = if rest.is_empty() { String::new() } else { format!(" (and {} more listings)", rest.len()) };
             let problem = format!("{first}{more}\nNo page is removed for that, but new ones may be missed");
             unstale_core::printable(&engine.config.secrets.hide(&problem)).into_owned()
         });
-        if !self.run.is_dry() && engine.store.note(&note).await? != problem {
+        if !self.run.is_dry() && !self.run.is_offline() && engine.store.note(&note).await? != problem {
             engine.store.set_note(&note, problem.clone()).await?;
         }
         problem.into_iter().for_each(|problem| self.run.problem(problem));
