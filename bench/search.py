@@ -105,7 +105,9 @@ def against_faiss(folder: Path, vectors: Any, count: int) -> None:
                 f"{below / 101:.0%} pass the filter: {we:.1f} ms, FAISS {they:.1f} ms, {they / we:.2f} times as fast; recall {found / QUERIES / K:.3f}"
             )
             print(f"  the first five searches with that filter: {new:.1f} ms, {they / new:.2f} times as fast")
-        print(f"a new filter that nothing passes: {timed(f'{origin}/v1/search?mode=vector&filter=lot%3C0&q=item0'):.1f} s")
+        print(
+            f"a new filter that nothing passes: {timed(f'{origin}/v1/search?mode=vector&filter=lot%3C0&q=item0'):.1f} s"
+        )
 
 
 def against_chroma(folder: Path, source: str, texts: list[str], vectors: Any) -> None:

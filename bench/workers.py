@@ -17,7 +17,7 @@ import psycopg
 from rig import BINARY, NO_VECTORS, ROOT, Prose, Site, free_port, scratch, unstale
 
 HOSTS, PAGES = 64, 36
-# On few cores, four workers and the database are short of CPU at the lower one.
+# At the lower one, the work on a page counts beside the wait for it.
 LATENCIES = (0.5, 1.5)
 SIZED_PAGES = 20_000
 PROSE = Prose()
@@ -61,13 +61,21 @@ def pages_a_second(folder: Path, server: str, ports: list[int], workers: int) ->
     return float(checked / (time.monotonic() - began))
 
 
+def ticks() -> tuple[int, int]:
+    """The time of all cores so far, and how much of it they were idle."""
+    spent = [int(part) for part in Path("/proc/stat").read_text().split()[1:9]]
+    return sum(spent), spent[3] + spent[4]
+
+
 def race(folder: Path, server: str, latency: float) -> None:
     ports = list({free_port() for _ in range(2 * HOSTS)})[:HOSTS]
     threading.Thread(target=asyncio.run, args=[listen(ports, latency)], daemon=True).start()
-    one, four = (pages_a_second(folder, server, ports, workers) for workers in (1, 4))
+    one, before = pages_a_second(folder, server, ports, 1), ticks()
+    four, after = pages_a_second(folder, server, ports, 4), ticks()
     print(
         f"pages a second at {latency} s a request: {one:.0f} with one worker, {four:.0f} with four, {four / one:.2f} times"
     )
+    print(f"  with four, the machine's cores were {1 - (after[1] - before[1]) / (after[0] - before[0]):.0%} busy")
 
 
 def costs(folder: Path, server: str) -> None:
