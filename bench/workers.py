@@ -17,7 +17,7 @@ import psycopg
 from rig import BINARY, NO_VECTORS, ROOT, Prose, Site, free_port, scratch, unstale
 
 HOSTS, PAGES = 64, 36
-# At the lower one, the work on a page counts beside the wait for it.
+# At the lower one, the sites answer together faster than commits can take turns.
 LATENCIES = (0.5, 1.5)
 SIZED_PAGES = 20_000
 PROSE = Prose()

@@ -17,6 +17,8 @@ const BLOCK_BYTES: usize = 128 << 10;
 const QUERY_RANGE: f32 = 1023.0;
 /// Fewer are scanned before a thread has started.
 const BLOCKS_A_THREAD: usize = 64;
+/// Sifted entries lie scattered, so each is asked of memory this many turns before it is scored.
+const READ_AHEAD: usize = 6;
 const REWRITES: &str = "codes rewritten";
 static CORES: LazyLock<usize> = LazyLock::new(|| thread::available_parallelism().map_or(1, usize::from));
 
@@ -133,16 +135,17 @@ pub fn scan(db: Db, kept: &Blocks, stack: &Stack, model: i64, query: &[f32]) -> 
     };
     let count = |blocks: &[Arc<Block>]| blocks.iter().map(|block| block.passages.len()).sum::<usize>();
     let score_all = |blocks: &[Arc<Block>], room: usize| {
-        let (mut scores, mut admitted) = (Vec::with_capacity(room), Vec::new());
+        let (mut scores, mut places, mut admitted) = (Vec::with_capacity(room), Vec::new(), Vec::new());
         for block in blocks {
             if stack.is_empty() {
                 score(block.entries.chunks_exact(width), &query, &mut scores);
             } else {
-                // Found first, so that the loop that scores them can read ahead.
-                admitted.extend((0..block.passages.len()).filter(|index| stack.admits(block.passages[*index])));
-                score(admitted.drain(..).map(|index| &block.entries[index * width..][..width]), &query, &mut scores);
+                stack.sift(&block.passages, &mut places);
+                admitted.extend(places.iter().map(|place| &block.entries[*place as usize * width..][..width]));
             }
         }
+        let ahead = |index: usize| admitted.get(index + READ_AHEAD).into_iter().for_each(|entry| prefetch(entry));
+        score(admitted.iter().enumerate().map(|(index, entry)| (ahead(index), *entry).1), &query, &mut scores);
         scores
     };
     let mut shares = blocks.chunks(blocks.len().div_ceil(*CORES).max(BLOCKS_A_THREAD));
@@ -177,6 +180,18 @@ fn score_entries<'a>(entries: impl Iterator<Item = &'a [u8]>, query: &[i16], sco
         let scale = f32::from_le_bytes(std::array::from_fn(|i| entry[8 + i]));
         scores.push((passage_of(entry), products.fold(0, i32::wrapping_add) as f32 * scale));
     }
+}
+
+#[inline(always)]
+fn prefetch(entry: &[u8]) {
+    #[cfg(target_arch = "x86_64")]
+    for line in entry.chunks(64) {
+        use std::arch::x86_64::{_MM_HINT_T0, _mm_prefetch};
+        // SAFETY: every x86-64 processor has SSE, and a prefetch changes nothing that a program can see.
+        unsafe { _mm_prefetch::<_MM_HINT_T0>(line.as_ptr().cast()) };
+    }
+    #[cfg(not(target_arch = "x86_64"))]
+    let _ = entry;
 }
 
 fn passage_of(entry: &[u8]) -> i64 {

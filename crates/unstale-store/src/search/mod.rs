@@ -125,7 +125,8 @@ impl<'a> Found<'a> {
 
     fn candidates(mut self) -> Vec<Served> {
         let refused = self.resolved.values().filter(|chunk| chunk.is_none()).count();
-        if refused * 3 > self.resolved.len() && self.query.as_of.is_none() {
+        // Where a third or more pass, scoring every vector is as quick as sifting them.
+        if refused * 3 > self.resolved.len() * 2 && self.query.as_of.is_none() {
             self.sieves.missed(&self.query.filters, &self.stack);
         }
         self.taken.iter().filter_map(|passage| self.resolved.remove(passage)?).collect()

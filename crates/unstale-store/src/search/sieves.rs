@@ -67,6 +67,21 @@ impl Stack {
         self.0.iter().map(|sieve| sieve.bit(passage)).all(|(word, bit)| word.load(Relaxed) & bit != 0)
     }
 
+    /// Sets `places` to those of the passages that it admits. There is no branch to mispredict.
+    pub fn sift(&self, passages: &[i64], places: &mut Vec<u32>) {
+        places.clear();
+        places.extend(0..passages.len() as u32);
+        for sieve in &self.0 {
+            let mut kept = 0;
+            for index in 0..places.len() {
+                let (word, bit) = sieve.bit(passages[places[index] as usize]);
+                places[kept] = places[index];
+                kept += usize::from(word.load(Relaxed) & bit != 0);
+            }
+            places.truncate(kept);
+        }
+    }
+
     /// Brings each sieve up to this snapshot, in one pass. Each comes with how far it had reached when it was chosen, as
     /// a search of a later snapshot may have taken it further since.
     fn caught_up(db: Db, chosen: Vec<(Arc<Sieve>, i64)>, touched: i64) -> Result<Self> {
