@@ -31,7 +31,7 @@ mod verify;
 mod vitals;
 
 use std::path::Path;
-use std::sync::Arc;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
 pub use briefs::{Brief, Confirmation};
@@ -137,6 +137,10 @@ fn attempt<T>(backend: &dyn Backend, access: &Access, work: impl FnOnce(Db) -> R
     let value = work(Db(&*transaction))?;
     transaction.commit()?;
     Ok(value)
+}
+
+fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 /// Tries again for as long as the server may be restarting.

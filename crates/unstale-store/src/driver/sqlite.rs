@@ -3,7 +3,7 @@
 use std::fs::{self, File, TryLockError};
 use std::io;
 use std::path::{Path, PathBuf};
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::{Mutex, MutexGuard};
 use std::time::Duration;
 
 use rusqlite::types::{Assign, ValueRef};
@@ -11,7 +11,7 @@ use rusqlite::{Connection, ErrorCode, ToSql, params_from_iter};
 use xxhash_rust::xxh3::xxh3_64;
 
 use super::{Access, Backend, Columns, Dialect, Lock, Row, Transaction, Value};
-use crate::{Error, Result};
+use crate::{Error, Result, locked};
 
 const FILE: &str = "store.sqlite";
 /// Another process may be pruning a large store.
@@ -77,10 +77,6 @@ impl Sqlite {
         fs::create_dir_all(&folder)?;
         Ok(File::options().create(true).append(true).open(folder.join(format!("{:016x}", xxh3_64(name.as_bytes()))))?)
     }
-}
-
-fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 impl Backend for Sqlite {

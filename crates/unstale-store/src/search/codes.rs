@@ -3,12 +3,12 @@
 //! An entry is a passage's number (8 bytes), a scale (4 bytes), and one signed byte a dimension.
 
 use std::collections::HashSet;
-use std::sync::{Arc, LazyLock, Mutex, PoisonError};
+use std::sync::{Arc, LazyLock, Mutex};
 use std::thread;
 
 use super::sieves::Stack;
 use crate::driver::{Db, values};
-use crate::{Result, counters};
+use crate::{Result, counters, locked};
 
 const HEAD: usize = 12;
 /// The last block is rewritten as it fills, so it is not much larger than one batch of vectors.
@@ -89,7 +89,7 @@ struct Block {
 
 impl Blocks {
     fn current(&self, db: Db, model: i64, width: usize) -> Result<Option<Vec<Arc<Block>>>> {
-        let mut slot = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut slot = locked(&self.0);
         let Some(kept) = slot.as_mut() else {
             *slot = Some(Kept::default());
             return Ok(None);
@@ -144,8 +144,9 @@ pub fn scan(db: Db, kept: &Blocks, stack: &Stack, model: i64, query: &[f32]) -> 
                 admitted.extend(places.iter().map(|place| &block.entries[*place as usize * width..][..width]));
             }
         }
-        let ahead = |index: usize| admitted.get(index + READ_AHEAD).into_iter().for_each(|entry| prefetch(entry));
-        score(admitted.iter().enumerate().map(|(index, entry)| (ahead(index), *entry).1), &query, &mut scores);
+        let mut ahead = admitted.iter().copied().skip(READ_AHEAD);
+        let entries = admitted.iter().copied().inspect(|_| prefetch(ahead.next().unwrap_or_default()));
+        score(entries, &query, &mut scores);
         scores
     };
     let mut shares = blocks.chunks(blocks.len().div_ceil(*CORES).max(BLOCKS_A_THREAD));

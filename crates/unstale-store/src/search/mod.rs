@@ -116,8 +116,9 @@ impl<'a> Found<'a> {
         let (resolved, taken, stack) = Default::default();
         let mut found = Self { db, query, resolved, taken, sieves, stack, patience: None };
         if query.as_of.is_none() && !query.filters.is_empty() {
-            found.stack = sieves.ready(db, &query.filters)?;
-            let even = counters::get(db, "id")? as usize / ROWS_A_RESOLVE;
+            let rows = counters::get(db, "id")?;
+            found.stack = sieves.ready(db, &query.filters, rows)?;
+            let even = rows as usize / ROWS_A_RESOLVE;
             found.patience = Some(even.saturating_add(found.wanted().saturating_mul(4)));
         }
         Ok(found)

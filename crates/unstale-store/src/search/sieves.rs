@@ -5,13 +5,13 @@
 
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicBool, AtomicI64, AtomicU64};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex};
 
 use unstale_core::filter::{Facts, Filter};
 use unstale_core::{ChunkType, Fields, Time};
 
 use crate::driver::{Access, Backend, Db, values};
-use crate::{Error, Result, attempt, counters};
+use crate::{Error, Result, attempt, counters, locked};
 
 /// Filters that are remembered. The one that was used longest ago makes room.
 const KEPT: usize = 32;
@@ -140,10 +140,10 @@ struct Known {
 }
 
 impl Sieves {
-    /// The sieves of these filters that are at hand.
-    pub fn ready(&self, db: Db, filters: &[Filter]) -> Result<Stack> {
+    /// The sieves of these filters that are at hand, in a store of so many `rows`.
+    pub fn ready(&self, db: Db, filters: &[Filter], rows: i64) -> Result<Stack> {
         let (touched, mut chosen) = (counters::get(db, "touched")?, Vec::new());
-        let most_behind = ALWAYS_BEHIND + counters::get(db, "id")? / ROWS_A_PAGE_BEHIND;
+        let most_behind = ALWAYS_BEHIND + rows / ROWS_A_PAGE_BEHIND;
         for filter in filters.iter().filter(|filter| is_worth_keeping(filter)) {
             let kept = self.with(filter, |known| {
                 known.sieve.take_if(|sieve| sieve.worn_at < touched);
@@ -180,7 +180,7 @@ impl Sieves {
     /// Fills the sieves of frequent filters, on a thread that no search, and no exit, waits for.
     pub fn tend(self: &Arc<Self>, backend: &Arc<dyn Backend>) {
         let frequent = |known: &Known| (known.uses >= USES).then(|| known.filter.clone());
-        let wanted: Vec<Filter> = self.known().iter().filter_map(frequent).collect();
+        let wanted: Vec<Filter> = locked(&self.known).iter().filter_map(frequent).collect();
         if wanted.is_empty() || self.is_working.swap(true, Acquire) {
             return;
         }
@@ -188,7 +188,7 @@ impl Sieves {
         let work = move || {
             // Searches are right without it, and will meet the same fault themselves.
             if attempt(&*backend, &Access::Read, |db| sieves.fill(db, &wanted)).is_err() {
-                sieves.known().clear();
+                locked(&sieves.known).clear();
             }
             sieves.is_working.store(false, Release);
         };
@@ -198,7 +198,7 @@ impl Sieves {
     }
 
     fn with<T>(&self, filter: &Filter, work: impl FnOnce(&mut Known) -> T) -> T {
-        let mut all = self.known();
+        let mut all = locked(&self.known);
         let mut known = match all.iter().position(|known| known.filter == *filter) {
             Some(place) => all.remove(place),
             None => Known { filter: filter.clone(), uses: 0, sieve: None },
@@ -211,10 +211,6 @@ impl Sieves {
         }
         all.push(known);
         value
-    }
-
-    fn known(&self) -> MutexGuard<'_, Vec<Known>> {
-        self.known.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
 

@@ -131,7 +131,7 @@ impl Pool {
     }
 
     fn free(&self) -> MutexGuard<'_, (usize, Vec<Session>)> {
-        self.free.lock().unwrap_or_else(PoisonError::into_inner)
+        crate::locked(&self.free)
     }
 
     fn seat(&self) -> (Seat<'_>, Option<Session>) {
