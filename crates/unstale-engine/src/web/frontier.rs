@@ -12,6 +12,7 @@ use url::Url;
 use xxhash_rust::xxh3::xxh3_64;
 
 use super::check::{By, Checked, Lead};
+use super::news::with_twins;
 use super::reach::Shape;
 use super::redirect::Arrival;
 use super::{Urgency, Visit};
@@ -172,9 +173,8 @@ impl Frontier {
         }
         for stretch in std::mem::take(&mut self.linked).chunks(STRETCH) {
             // A Markdown copy is no new page where its HTML twin is known.
-            let names = |url: &Url| scope::html_twins(url).into_iter().chain([url.clone()]);
-            let met = visit.met(stretch.iter().flat_map(names).collect()).await?;
-            let new = stretch.iter().filter(|url| !names(url).any(|name| met.contains(&name)));
+            let met = visit.met(stretch.iter().flat_map(with_twins).collect()).await?;
+            let new = stretch.iter().filter(|url| !with_twins(url).any(|name| met.contains(&name)));
             new.for_each(|url| self.offer(Lead::new(url.clone(), By::Link)));
         }
         Ok(())

@@ -101,7 +101,6 @@ pub struct Visit {
     absent: Memo<String, OnceCell<soft404::Absent>>,
     /// The source's own listing worked before, and does not now.
     start_lost: AtomicBool,
-
     /// When set, a successful body goes into this file, not into memory.
     spool: OnceLock<std::fs::File>,
 }
@@ -127,7 +126,6 @@ impl Visit {
             listings: Memo::default(),
             absent: Memo::default(),
             start_lost: AtomicBool::new(false),
-
             spool: OnceLock::new(),
         }))
     }

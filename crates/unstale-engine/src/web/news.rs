@@ -34,7 +34,7 @@ impl Spot {
                 }
             }
         }
-        let twins = found.by_llms.iter().flat_map(|copy| scope::html_twins(copy).into_iter().chain([copy.clone()]));
+        let twins = found.by_llms.iter().flat_map(with_twins);
         let met = visit.met(twins.collect()).await?;
         let copies = visit.cite_html(found.by_llms, |url| met.contains(url)).await?;
         let mut leads: Vec<Lead> = listed(&found.by_sitemap).chain(found.by_feed).chain(copies).collect();
@@ -47,6 +47,11 @@ impl Spot {
         scheduler.spend(requests, now());
         Ok(())
     }
+}
+
+/// The URL, and those of the HTML pages that it may be a Markdown copy of.
+pub(super) fn with_twins(url: &Url) -> impl Iterator<Item = Url> + use<> {
+    scope::html_twins(url).into_iter().chain([url.clone()])
 }
 
 impl Visit {
