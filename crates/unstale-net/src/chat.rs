@@ -6,11 +6,26 @@ use unstale_core::config::LlmConfig;
 
 use crate::provider::{Patience, Provider};
 
-/// Of one event, or of a reply that is not streamed.
+/// The most bytes in one event, in a reply that is not streamed, or in a model's reasoning.
 const LONGEST_EVENT: usize = 4 << 20;
-/// Of text and calls together. A model that writes more is repeating itself.
+/// The most bytes of text and calls together. A model that writes more is repeating itself.
 const LONGEST_REPLY: usize = 64 << 10;
 const MOST_CALLS: usize = 16;
+/// Each `finish_reason` by which some server says that the model finished. An unknown one counts as cut short.
+const FINISHED: [&str; 10] = [
+    "stop",
+    "tool_calls",
+    "function_call",
+    "tool_use",
+    "eos",
+    "eos_token",
+    "end_turn",
+    "stop_sequence",
+    "complete",
+    "completed",
+];
+/// Each `finish_reason` by which some server says that it failed.
+const FAILED: [&str; 4] = ["error", "network_error", "abort", "insufficient_system_resource"];
 
 pub enum Message {
     System(String),
@@ -33,6 +48,8 @@ pub struct Call {
     pub name: String,
     /// JSON, if the model kept to its instructions.
     pub arguments: String,
+    /// Gemini signs each call here, and refuses a conversation that leaves the signature out.
+    pub extra_content: Option<Value>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -41,6 +58,8 @@ pub struct Reply {
     pub calls: Vec<Call>,
     /// The model reached a limit before it had finished.
     pub cut: bool,
+    /// The model's `reasoning_content`. DeepSeek refuses a tool's result unless this comes back with the call.
+    pub reasoning: Option<String>,
 }
 
 pub struct Chat {
@@ -108,25 +127,66 @@ impl Chat {
         if let Some(tokens) = self.config.max_tokens {
             body["max_tokens"] = tokens.into();
         }
+        for (key, value) in &self.config.params {
+            body[key] = value.clone();
+        }
         body
     }
 
     fn take(&self, turn: &mut Turn, event: &str, on_text: &mut (dyn FnMut(&str) + Send)) -> Result<(), String> {
-        let Ok(Event { choices }) = serde_json::from_str(event) else {
+        let Ok(Event { choices, error }) = serde_json::from_str(event) else {
             return Err(format!("{} sent no answer{}", self.provider.name(), self.provider.explanation(event)));
         };
-        let Some(Choice { delta, message, finish_reason }) = choices.into_iter().next() else { return Ok(()) };
-        let Delta { content, tool_calls } = delta.or(message).unwrap_or_default();
-        if let Some(text) = content.filter(|text| !text.is_empty()) {
+        if let Some(error) = error {
+            return Err(self.failure(&error));
+        }
+        let Some(choice) = choices.into_iter().next() else { return Ok(()) };
+        if let Some(error) = choice.error {
+            return Err(self.failure(&error));
+        }
+        let reason = choice.finish_reason.filter(|reason| !reason.is_empty()).map(|reason| reason.to_lowercase());
+        if reason.as_deref().is_some_and(|reason| FAILED.contains(&reason)) {
+            return Err(self.failure(&json!({ "finish_reason": reason })));
+        }
+
+        let Delta { content, reasoning_content, tool_calls } = choice.delta.or(choice.message).unwrap_or_default();
+        let text = content.map(Content::into_text).unwrap_or_default();
+        if !text.is_empty() {
             on_text(&text);
             turn.reply.text += &text;
         }
+        if let Some(reasoning) = reasoning_content {
+            turn.reply.reasoning.get_or_insert_default().push_str(&reasoning);
+        }
         tool_calls.into_iter().flatten().for_each(|piece| turn.extend_call(piece));
-        let size = turn.reply.text.len() + turn.reply.calls.iter().map(|call| call.arguments.len()).sum::<usize>();
-        let reason = finish_reason.filter(|reason| !reason.is_empty());
-        turn.reply.cut = size > LONGEST_REPLY || matches!(reason.as_deref(), Some("length" | "content_filter"));
+        let stopped_early = reason.as_deref().is_some_and(|reason| !FINISHED.contains(&reason));
+        turn.reply.cut = stopped_early || turn.reply.is_too_long();
         turn.finished = reason.is_some() || turn.reply.cut;
         Ok(())
+    }
+
+    fn failure(&self, error: &Value) -> String {
+        let explanation = self.provider.explanation(&error.to_string());
+        format!("{} failed before the answer was finished{explanation}", self.provider.name())
+    }
+}
+
+impl Reply {
+    fn is_too_long(&self) -> bool {
+        let arguments: usize = self.calls.iter().map(|call| call.arguments.len()).sum();
+        let reasoning = self.reasoning.as_ref().map_or(0, String::len);
+        self.text.len() + arguments > LONGEST_REPLY || reasoning > LONGEST_EVENT
+    }
+}
+
+impl Call {
+    fn to_json(&self) -> Value {
+        let function = json!({"name": self.name, "arguments": self.arguments});
+        let mut call = json!({"id": self.id, "type": "function", "function": function});
+        if let Some(extra_content) = &self.extra_content {
+            call["extra_content"] = extra_content.clone();
+        }
+        call
     }
 }
 
@@ -139,9 +199,13 @@ impl Message {
             Self::Assistant(Reply { text, calls, .. }) if calls.is_empty() => {
                 json!({"role": "assistant", "content": text})
             }
-            Self::Assistant(Reply { text, calls, .. }) => {
-                let call = |Call { id, name, arguments }: &Call| json!({"id": id, "type": "function", "function": {"name": name, "arguments": arguments}});
-                json!({"role": "assistant", "content": text, "tool_calls": calls.iter().map(call).collect::<Value>()})
+            Self::Assistant(Reply { text, calls, reasoning, .. }) => {
+                let calls: Value = calls.iter().map(Call::to_json).collect();
+                let mut message = json!({"role": "assistant", "content": text, "tool_calls": calls});
+                if let Some(reasoning) = reasoning {
+                    message["reasoning_content"] = reasoning.as_str().into();
+                }
+                message
             }
         }
     }
@@ -175,6 +239,9 @@ impl Turn {
                 calls.len() - 1
             }
         };
+        if piece.extra_content.is_some() {
+            calls[at].extra_content = piece.extra_content;
+        }
         if !name.is_empty() {
             calls[at].name = name;
         }
@@ -196,6 +263,7 @@ impl Turn {
 #[derive(Deserialize)]
 struct Event {
     choices: Vec<Choice>,
+    error: Option<Value>,
 }
 
 #[derive(Deserialize)]
@@ -203,12 +271,33 @@ struct Choice {
     delta: Option<Delta>,
     message: Option<Delta>,
     finish_reason: Option<String>,
+    error: Option<Value>,
 }
 
 #[derive(Default, Deserialize)]
 struct Delta {
-    content: Option<String>,
+    content: Option<Content>,
+    reasoning_content: Option<String>,
     tool_calls: Option<Vec<CallPiece>>,
+}
+
+#[derive(Deserialize)]
+#[serde(untagged)]
+enum Content {
+    Text(String),
+    /// Mistral sends a list, in which only the parts of type `text` belong to the answer.
+    Parts(Vec<Value>),
+}
+
+impl Content {
+    fn into_text(self) -> String {
+        match self {
+            Self::Text(text) => text,
+            Self::Parts(parts) => {
+                parts.iter().filter(|part| part["type"] == "text").filter_map(|part| part["text"].as_str()).collect()
+            }
+        }
+    }
 }
 
 #[derive(Deserialize)]
@@ -217,6 +306,7 @@ struct CallPiece {
     id: Option<String>,
     #[serde(default)]
     function: FunctionPiece,
+    extra_content: Option<Value>,
 }
 
 #[derive(Default, Deserialize)]

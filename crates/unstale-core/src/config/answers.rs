@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 use serde::Deserialize;
+use serde_json::{Map, Value};
 use url::Url;
 
 use super::{Secret, Span};
@@ -13,6 +14,8 @@ use crate::time::MINUTE;
 const TAKEN_NAMES: [&str; 5] = ["search", "read_page", "recent_changes", "status", "add_source"];
 /// The limit of the chat APIs on a tool's name.
 const LONGEST_NAME: usize = 64;
+/// The keys of a chat request that the conversation depends on, so `params` may not set them.
+const RESERVED_PARAMS: [&str; 4] = ["model", "messages", "tools", "n"];
 
 #[derive(Clone, Debug, PartialEq, Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -26,6 +29,9 @@ pub struct LlmConfig {
     /// These two are sent only if set, as some models refuse them.
     pub temperature: Option<f64>,
     pub max_tokens: Option<u32>,
+    /// More keys for each request, such as `reasoning_effort`. They are sent as they stand.
+    #[serde(default)]
+    pub params: Map<String, Value>,
 }
 
 #[derive(Clone, Debug, PartialEq, Deserialize)]
@@ -72,6 +78,9 @@ impl LlmConfig {
         }
         if self.timeout.0.is_zero() || self.max_tokens == Some(0) {
             return Err("`timeout` and `max_tokens` must be above 0".into());
+        }
+        if let Some(key) = RESERVED_PARAMS.iter().find(|key| self.params.contains_key(**key)) {
+            return Err(format!("`params` cannot set `{key}`, which unstale decides; take it out"));
         }
         Ok(())
     }
@@ -154,6 +163,12 @@ mod tests {
         assert_eq!(config.argument_names(), ["from", "to"]);
         let filled = config.fill(|name| Ok::<_, ()>(name.to_uppercase()));
         assert_eq!(filled.unwrap(), r#"https://a.example/FROM?to=TO&again=FROM&key=${KEY}&q={"a":1}"#);
+    }
+
+    #[test]
+    fn params_cannot_replace_the_conversation() {
+        let llm: LlmConfig = toml::from_str("url = 'http://a.example'\nmodel = 'm'\nparams.messages = []").unwrap();
+        assert!(llm.check().unwrap_err().contains("`messages`"));
     }
 
     #[test]
