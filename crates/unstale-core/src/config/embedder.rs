@@ -1,6 +1,6 @@
 //! The `[embedder]` table.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 use url::Url;
@@ -8,6 +8,8 @@ use url::Url;
 use super::{Rate, Secret, Span};
 
 const DEFAULT_MODEL: &str = "sentence-transformers/all-MiniLM-L6-v2";
+/// A smaller window would leave little room beside a prefix and the model's markers.
+const SMALLEST_WINDOW: usize = 32;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
@@ -36,6 +38,21 @@ pub enum Precision {
     Float32,
 }
 
+/// The `input_type` to send with each kind of text, for servers such as Voyage's that take one.
+#[derive(Clone, Debug, PartialEq, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct InputType {
+    pub query: String,
+    pub document: String,
+}
+
+/// What a model was trained to find before a query and before a document.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Prefixes {
+    pub query: &'static str,
+    pub document: &'static str,
+}
+
 #[derive(Clone, Debug, Default, PartialEq, Deserialize)]
 #[serde(deny_unknown_fields, default)]
 pub struct EmbedderConfig {
@@ -50,6 +67,9 @@ pub struct EmbedderConfig {
     pub timeout: Option<Span>,
     /// Keeps only so many of a vector's first dimensions.
     pub dimensions: Option<usize>,
+    /// The most tokens that the model reads at once. Longer text is embedded in parts.
+    pub window: Option<usize>,
+    pub input_type: Option<InputType>,
     pub query_prefix: Option<String>,
     pub document_prefix: Option<String>,
     pub pooling: Option<Pooling>,
@@ -73,6 +93,12 @@ impl EmbedderConfig {
         if self.dimensions == Some(0) {
             return Err("`dimensions` must be at least 1".into());
         }
+        if self.window.is_some_and(|window| window < SMALLEST_WINDOW) {
+            return Err(format!("`window` must be at least {SMALLEST_WINDOW} tokens"));
+        }
+        if self.input_type.is_some() && self.kind != Openai {
+            return Err("`input_type` is for kind = \"openai\"; take it out".into());
+        }
         if self.timeout.is_some_and(|timeout| timeout.0.is_zero()) {
             return Err("`timeout` must be longer than 0s".into());
         }
@@ -90,6 +116,46 @@ impl EmbedderConfig {
                 Err("`model` is missing; name the model that embeds".into())
             }
             _ => Ok(()),
+        }
+    }
+
+    /// Fills in what the file leaves unsaid: its folder, and the prefixes of a served model's family.
+    ///
+    /// They are filled in here so that the model's identity includes them, as it would if the file named them.
+    pub(super) fn settle(&mut self, folder: &Path) {
+        self.base = folder.into();
+        if self.kind != EmbedderKind::Openai {
+            return;
+        }
+        let family = self.family_prefixes();
+        if self.query_prefix.is_none() && !family.query.is_empty() {
+            self.query_prefix = Some(family.query.into());
+        }
+        if !family.document.is_empty() {
+            self.document_prefix = match self.document_prefix.take() {
+                None => Some(family.document.into()),
+                // An empty prefix gets the identity of vectors that were made with none, so they stay in use.
+                Some(prefix) if prefix.is_empty() => None,
+                chosen => chosen,
+            };
+        }
+    }
+
+    /// The prefixes of the E5 and BGE families, whose files do not name them. The family is told by the model's name.
+    pub fn family_prefixes(&self) -> Prefixes {
+        let name = self.model_name().to_lowercase();
+        let is_served = self.kind != EmbedderKind::Local;
+        // A server's name for a model may end in a tag or an extension, such as `:latest` or `.gguf`.
+        let is_separator = |c: char| "/\\-_".contains(c) || (is_served && ":.".contains(c));
+        let has = |word: &str| name.split(is_separator).any(|part| part == word);
+        // The E5 models that follow instructions take no `passage: `, and run only on servers.
+        let follows_instructions = is_served && (has("instruct") || has("mistral"));
+        if has("e5") && !follows_instructions {
+            Prefixes { query: "query: ", document: "passage: " }
+        } else if has("bge") && has("en") {
+            Prefixes { query: "Represent this sentence for searching relevant passages: ", document: "" }
+        } else {
+            Prefixes::default()
         }
     }
 
@@ -126,6 +192,8 @@ mod tests {
             ("kind = 'openai'\nmodel = 'm'\npooling = 'cls'", "`pooling`"),
             ("kind = 'openai'\nmodel = 'm'\nurl = 'localhost:11434'", "http://"),
             ("kind = 'cohere'\nmodel = 'm'\nbatch = 97", "from 1 to 96"),
+            ("window = 8", "`window`"),
+            ("input_type = { query = 'q', document = 'd' }", "`input_type`"),
             ("batch = 0", "`batch`"),
             ("dimensions = 0", "`dimensions`"),
         ] {

@@ -98,7 +98,7 @@ impl Config {
         })?;
         config.check().map_err(|problem| secrets.hide(&format!("{FILE}: {problem}")))?;
         config.sources.iter_mut().for_each(|source| source.settle(folder, &mut secrets));
-        config.embedder.base = folder.into();
+        config.embedder.settle(folder);
         config.secrets = secrets;
         let mut shared: toml::Table = text.parse().unwrap_or_default();
         shared.retain(|table, _| !matches!(table, "store" | "server"));

@@ -38,12 +38,12 @@ impl Local {
         });
         let model = spawn_blocking(move || Model::open(&folder, pooling)).await.map_err(|error| error.to_string())?;
         let model = model.map_err(|error| format!("cannot load the model {name}: {error}"))?;
-        let usual = usual_prefixes(name);
+        let usual = config.family_prefixes();
         let prefix =
             |set: &Option<String>, own: Option<&str>, usual| set.as_deref().or(own).unwrap_or(usual).to_owned();
         Ok(Self {
-            query_prefix: prefix(&config.query_prefix, model.query_prefix(), usual.0),
-            document_prefix: prefix(&config.document_prefix, model.document_prefix(), usual.1),
+            query_prefix: prefix(&config.query_prefix, model.query_prefix(), usual.query),
+            document_prefix: prefix(&config.document_prefix, model.document_prefix(), usual.document),
             model: Arc::new(model),
             config: config.clone(),
         })
@@ -94,17 +94,4 @@ fn in_the_background<T>(work: impl FnOnce() -> T) -> T {
 
 fn at_home(folder: PathBuf) -> PathBuf {
     folder.strip_prefix("~").ok().and_then(|rest| Some(std::env::home_dir()?.join(rest))).unwrap_or(folder)
-}
-
-/// For queries and for documents, in the families whose files do not say what they were trained with.
-fn usual_prefixes(model: &str) -> (&'static str, &'static str) {
-    let name = model.to_lowercase();
-    let has = |word| name.split(['/', '\\', '-', '_']).any(|part| part == word);
-    if has("e5") {
-        ("query: ", "passage: ")
-    } else if has("bge") && has("en") {
-        ("Represent this sentence for searching relevant passages: ", "")
-    } else {
-        ("", "")
-    }
 }

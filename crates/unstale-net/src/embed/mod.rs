@@ -2,6 +2,7 @@
 
 mod hub;
 mod local;
+mod parts;
 mod remote;
 mod wire;
 
@@ -71,6 +72,8 @@ pub fn identity(config: &EmbedderConfig) -> Option<String> {
         config.dimensions.map(|dimensions| format!("dimensions={dimensions}")),
         config.pooling.map(|pooling| format!("pooling={pooling:?}").to_lowercase()),
         (config.precision == Some(Precision::Float32)).then(|| "precision=float32".into()),
+        config.window.map(|window| format!("window={window}")),
+        config.input_type.as_ref().map(|types| format!("input_type={:?}", types.document)),
         // The query's prefix changes no stored vector, so trying another costs nothing.
         config.document_prefix.as_ref().map(|prefix| format!("document_prefix={prefix:?}")),
     ];

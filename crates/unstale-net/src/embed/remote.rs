@@ -1,14 +1,16 @@
 //! Embeds through a server. A text is rejected only while the server shows that it can embed another.
 
 use std::sync::OnceLock;
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use std::time::Duration;
 
 use async_trait::async_trait;
+use tokio::sync::Mutex;
 use unstale_core::config::{EmbedderConfig, EmbedderKind};
 use url::Url;
 
 use super::wire::Wire;
-use super::{EmbedError, Embedder, Purpose, unit};
+use super::{EmbedError, Embedder, Purpose, parts, unit};
 use crate::provider::{Failure, Patience, Provider};
 
 /// Cohere's limit, and far within OpenAI's 300,000 tokens.
@@ -21,7 +23,17 @@ const QUERY_TIMEOUT: Duration = Duration::from_secs(15);
 const LONGEST_VECTOR: usize = 512 << 10;
 /// In bytes. It fits any model's window, so a complaint about its length means something else.
 const SHORTEST_SPLIT: usize = 64;
+/// A text that any working server can embed.
 const PROBE: &str = "test";
+/// The tokens that a model puts around every text, such as `[CLS]` and `[SEP]`.
+const MARKER_TOKENS: usize = 2;
+
+/// What a server accepts in one request.
+#[derive(Clone, Copy, PartialEq)]
+struct Limits {
+    batch: usize,
+    takes_dimensions: bool,
+}
 
 pub struct Remote {
     provider: Provider,
@@ -29,6 +41,11 @@ pub struct Remote {
     config: EmbedderConfig,
     /// The length of the first vector. Another length means that the server has changed its model.
     width: OnceLock<usize>,
+    /// These two hold the server's `Limits`, and only ever narrow.
+    batch: AtomicUsize,
+    takes_dimensions: AtomicBool,
+    /// Held while probing, so that calls that were refused together learn the limits once.
+    probing: Mutex<()>,
 }
 
 impl Remote {
@@ -38,18 +55,55 @@ impl Remote {
         let base = config.url.clone().map_or_else(|| Url::parse(home), Ok).map_err(|error| error.to_string())?;
         let timeout = config.timeout.map_or(DEFAULT_TIMEOUT, |timeout| timeout.0);
         let provider = Provider::new(&base, route, config.api_key.as_ref(), timeout)?;
-        Ok(Self { provider, wire, config: config.clone(), width: OnceLock::new() })
+        let remote = Self {
+            provider,
+            wire,
+            config: config.clone(),
+            width: OnceLock::new(),
+            batch: AtomicUsize::new(config.batch.unwrap_or(DEFAULT_BATCH).max(1)),
+            takes_dimensions: AtomicBool::new(config.dimensions.is_some()),
+            probing: Mutex::new(()),
+        };
+        if remote.room(Purpose::Query).min(remote.room(Purpose::Document)) < parts::LEAST_ROOM {
+            return Err("the prefix leaves no room for text; shorten it, or raise `window`".into());
+        }
+        Ok(remote)
     }
 
-    async fn request(&self, texts: &[&str], purpose: Purpose) -> Result<Vec<Vec<f32>>, Failure> {
-        let (prefix, patience) = match purpose {
-            Purpose::Document => (&self.config.document_prefix, Patience::BACKGROUND),
-            Purpose::Query => (&self.config.query_prefix, Patience::INTERACTIVE),
+    fn limits(&self) -> Limits {
+        Limits {
+            batch: self.batch.load(Ordering::Relaxed),
+            takes_dimensions: self.takes_dimensions.load(Ordering::Relaxed),
+        }
+    }
+
+    fn prefix(&self, purpose: Purpose) -> &str {
+        match purpose {
+            Purpose::Document => self.config.document_prefix.as_deref().unwrap_or_default(),
+            Purpose::Query => self.config.query_prefix.as_deref().unwrap_or_default(),
+        }
+    }
+
+    /// How many tokens of a text fit in the window.
+    fn room(&self, purpose: Purpose) -> usize {
+        let taken = MARKER_TOKENS + parts::most_tokens(self.prefix(purpose));
+        self.config.window.unwrap_or(usize::MAX).saturating_sub(taken)
+    }
+
+    async fn request(&self, texts: &[&str], purpose: Purpose, limits: Limits) -> Result<Vec<Vec<f32>>, Failure> {
+        let patience = match purpose {
+            Purpose::Document => Patience::BACKGROUND,
+            Purpose::Query => Patience::INTERACTIVE,
         };
-        let prefix = prefix.as_deref().unwrap_or_default();
+        let prefix = self.prefix(purpose);
         // An empty string would fail its whole batch.
         let inputs = texts.iter().map(|text| format!("{prefix}{}", if text.trim().is_empty() { "." } else { text }));
-        let body = self.wire.request(self.config.model_name(), inputs.collect(), purpose, self.config.dimensions);
+        let dimensions = self.config.dimensions.filter(|_| limits.takes_dimensions);
+        let mut body = self.wire.request(self.config.model_name(), inputs.collect(), purpose, dimensions);
+        if let Some(types) = &self.config.input_type {
+            let input_type = if purpose == Purpose::Query { &types.query } else { &types.document };
+            body["input_type"] = input_type.as_str().into();
+        }
         let limit = LONGEST_VECTOR * (texts.len() + 1);
         let reply = self.provider.post(&body, patience, |reply| self.provider.body(reply, limit)).await?;
         self.checked(&reply, texts.len()).map_err(|cause| Failure {
@@ -73,42 +127,73 @@ impl Remote {
         checked.collect()
     }
 
-    /// Halves a text that was too long until its parts fit, and averages them by length.
+    /// Halves a text that the server called too long until its parts fit, and averages them.
     async fn in_parts(&self, text: &str, purpose: Purpose) -> Result<Vec<f32>, Failure> {
-        let mut parts = Vec::from(halves(text));
-        let mut sum = Vec::new();
-        while let Some(part) = parts.pop() {
-            match self.request(&[part], purpose).await {
-                Ok(vectors) => {
-                    let vector = vectors.concat();
-                    sum.resize(vector.len(), 0.0);
-                    sum.iter_mut().zip(vector).for_each(|(sum, x)| *sum += x * part.len() as f32);
+        let mut waiting = Vec::from(parts::halves(text));
+        let mut embedded = Vec::new();
+        while let Some(part) = waiting.pop() {
+            match self.request(&[part], purpose, self.limits()).await {
+                Ok(vectors) => embedded.push((part, vectors.concat())),
+                Err(failure) if failure.is_too_long() && part.len() > SHORTEST_SPLIT => {
+                    waiting.extend(parts::halves(part))
                 }
-                Err(failure) if failure.is_too_long() && part.len() > SHORTEST_SPLIT => parts.extend(halves(part)),
                 Err(failure) => return Err(failure),
             }
         }
-        unit(sum, None).map_err(|message| Failure { status: None, message })
+        parts::mean(embedded).map_err(|message| Failure { status: None, message })
     }
 
+    /// After `count` texts were refused under `used`, finds out with harmless texts whether the request's form was
+    /// the cause, and narrows the limits if so. Fails if the server embeds nothing at all.
+    async fn probe(&self, count: usize, used: Limits) -> Result<(), Failure> {
+        let _probing = self.probing.lock().await;
+        if self.limits() != used {
+            return Ok(());
+        }
+        match self.request(&[PROBE], Purpose::Query, used).await {
+            Ok(_) => {}
+            Err(failure) if used.takes_dimensions && is_bad_request(&failure) => {
+                self.request(&[PROBE], Purpose::Query, Limits { takes_dimensions: false, ..used }).await?;
+                self.takes_dimensions.store(false, Ordering::Relaxed);
+                return Ok(());
+            }
+            Err(failure) => return Err(failure),
+        }
+        let mut accepted = count;
+        while accepted > 1 {
+            match self.request(&vec![PROBE; accepted], Purpose::Query, used).await {
+                Err(failure) if is_bad_request(&failure) => accepted /= 2,
+                _ => break,
+            }
+        }
+        if accepted < count {
+            self.batch.store(accepted, Ordering::Relaxed);
+        }
+        Ok(())
+    }
+
+    /// Embeds as many of the first texts as one request may hold. Gives none if it learned a limit instead.
     async fn embed_batch(&self, texts: &[&str], purpose: Purpose) -> Result<Vec<Vec<f32>>, EmbedError> {
         let unavailable = |failure: Failure| EmbedError::Unavailable(failure.message);
-        let may_be_the_input =
-            |failure: &Failure| failure.status.is_some_and(|status| matches!(status.as_u16(), 400 | 413 | 422 | 500));
-        let failure = match self.request(texts, purpose).await {
+        let limits = self.limits();
+        let texts = &texts[..texts.len().min(limits.batch)];
+        let failure = match self.request(texts, purpose, limits).await {
             Ok(vectors) => return Ok(vectors),
             Err(failure) if may_be_the_input(&failure) => failure,
             Err(failure) => return Err(unavailable(failure)),
         };
-        // A wrong `model` or `dimensions` gets the same status as a bad text, and must not cost any text its vector.
-        self.request(&[PROBE], Purpose::Query).await.map_err(unavailable)?;
+        // A wrong setting gets the same status as a bad text, and must not cost any text its vector.
+        self.probe(texts.len(), limits).await.map_err(unavailable)?;
+        if self.limits() != limits {
+            return Ok(Vec::new());
+        }
         let again = match texts {
             [text] if failure.is_too_long() && text.len() > SHORTEST_SPLIT => {
                 self.in_parts(text, purpose).await.map(|vector| vec![vector])
             }
             _ if failure.is_too_long() => Err(failure),
             // The server may have come back only just before the probe.
-            _ => self.request(texts, purpose).await,
+            _ => self.request(texts, purpose, limits).await,
         };
         again.map_err(|failure| match may_be_the_input(&failure) {
             true => EmbedError::Rejected(failure.message),
@@ -120,14 +205,16 @@ impl Remote {
 #[async_trait]
 impl Embedder for Remote {
     fn batch(&self) -> usize {
-        self.config.batch.unwrap_or(DEFAULT_BATCH).max(1)
+        self.limits().batch
     }
 
     async fn embed(&self, texts: &[String], purpose: Purpose) -> Result<Vec<Vec<f32>>, EmbedError> {
-        let texts: Vec<&str> = texts.iter().map(String::as_str).collect();
-        let mut vectors = Vec::with_capacity(texts.len());
-        for batch in texts.chunks(self.batch()) {
-            let embedding = self.embed_batch(batch, purpose);
+        let room = self.room(purpose);
+        let parts_by_text: Vec<Vec<&str>> = texts.iter().map(|text| parts::split(text, room)).collect();
+        let inputs = parts_by_text.concat();
+        let mut vectors = Vec::with_capacity(inputs.len());
+        while vectors.len() < inputs.len() {
+            let embedding = self.embed_batch(&inputs[vectors.len()..], purpose);
             vectors.extend(match purpose {
                 Purpose::Document => embedding.await?,
                 Purpose::Query => tokio::time::timeout(QUERY_TIMEOUT, embedding).await.map_err(|_| {
@@ -135,13 +222,17 @@ impl Embedder for Remote {
                 })??,
             });
         }
-        Ok(vectors)
+        let mut vectors = vectors.into_iter();
+        let means = parts_by_text.into_iter().map(|own| parts::mean(own.into_iter().zip(&mut vectors).collect()));
+        means.collect::<Result<_, _>>().map_err(EmbedError::Rejected)
     }
 }
 
-/// Cuts at the last space of the text's second quarter, or else in the middle.
-fn halves(text: &str) -> [&str; 2] {
-    let middle = text.floor_char_boundary(text.len() / 2);
-    let space = text[..middle].rfind(char::is_whitespace).filter(|&at| at > middle / 2);
-    text.split_at(space.unwrap_or(middle)).into()
+fn is_bad_request(failure: &Failure) -> bool {
+    failure.status.is_some_and(|status| matches!(status.as_u16(), 400 | 413 | 422))
+}
+
+/// llama.cpp answers 500 to a text that it cannot take.
+fn may_be_the_input(failure: &Failure) -> bool {
+    is_bad_request(failure) || failure.status.is_some_and(|status| status.as_u16() == 500)
 }

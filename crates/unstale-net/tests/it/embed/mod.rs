@@ -29,6 +29,8 @@ fn the_identity_changes_with_stored_vectors_and_nothing_else() {
         (server, &format!("{server}url = 'http://127.0.0.1:1/v1'\napi_key = '${{KEY}}'\nquery_prefix = 'q'"), true),
         (server, &format!("{server}dimensions = 64"), false),
         (server, &format!("{server}document_prefix = 'd: '"), false),
+        (server, &format!("{server}window = 256"), false),
+        (server, &format!("{server}input_type = {{ query = 'q', document = 'd' }}"), false),
         (server, "kind = 'cohere'\nmodel = 'm'", false),
         ("", "pooling = 'cls'", false),
         ("", "precision = 'float32'", false),
@@ -36,6 +38,20 @@ fn the_identity_changes_with_stored_vectors_and_nothing_else() {
         assert_eq!(identity(a) == identity(b), same, "{b}");
     }
     assert_eq!(identity("kind = 'none'"), None);
+}
+
+#[test]
+fn a_familys_prefix_is_part_of_the_identity_so_vectors_without_it_are_never_mixed_in() {
+    for (keys, identity) in [
+        ("model = 'intfloat/e5-small-v2'", r#"openai:intfloat/e5-small-v2 document_prefix="passage: ""#),
+        ("model = 'e5:latest'", r#"openai:e5:latest document_prefix="passage: ""#),
+        ("model = 'e5'\ndocument_prefix = ''", "openai:e5"),
+        ("model = 'e5-mistral-7b-instruct'", "openai:e5-mistral-7b-instruct"),
+        ("model = 'bge-small-en'", "openai:bge-small-en"),
+    ] {
+        let config = config(&format!("[embedder]\nkind = 'openai'\n{keys}"));
+        assert_eq!(embed::identity(&config.embedder).unwrap(), identity);
+    }
 }
 
 #[test]

@@ -127,3 +127,64 @@ async fn cohere_is_told_the_purpose_and_gets_at_most_96_texts() {
     let kinds: Vec<Value> = api.log().iter().map(|asked| asked.json["input_type"].clone()).collect();
     assert_eq!(kinds, ["search_document", "search_document", "search_query"]);
 }
+
+#[tokio::test]
+async fn with_a_window_the_end_of_a_text_counts_on_a_server_that_cuts_silently() {
+    // This server reads 40 tokens, and each character but a space is one.
+    let api = Api::start(|asked| {
+        let read = |text: &Value| text.as_str().unwrap().chars().filter(|c| *c != ' ').take(40).collect::<String>();
+        let row = |text: &Value| json!({"embedding": vector(&read(text).into())});
+        reply(200, json!({"data": asked.json["input"].as_array().unwrap().iter().map(row).collect::<Value>()}))
+    })
+    .await;
+    let embedder = client(&api, "window = 40\nbatch = 3\ndocument_prefix = 'd: '").await;
+    for unit in ["a ", "a,", "a東", "a1"] {
+        let start = unit.repeat(150);
+        let inputs = texts(&[&format!("{start}b b b"), "c", &format!("{start}c c c")]);
+        let vectors = embedder.embed(&inputs, Purpose::Document).await.unwrap();
+        assert!(vectors[0][1] > 0.005 && vectors[1][2] > 0.99 && vectors[2][2] > 0.005, "{unit}: {vectors:?}");
+    }
+    for asked in api.log() {
+        let inputs: Vec<String> = serde_json::from_value(asked.json["input"].clone()).unwrap();
+        assert!(inputs.len() <= 3);
+        assert!(inputs.iter().all(|text| text.starts_with("d: ") && text.replace(' ', "").chars().count() <= 40));
+    }
+}
+
+#[tokio::test]
+async fn a_served_model_is_told_queries_from_documents() {
+    for (keys, key, expected) in [
+        ("model = 'intfloat/e5-small-v2'", "input", json!([["passage: a"], ["query: a"]])),
+        ("model = 'e5'\nquery_prefix = ''\ndocument_prefix = ''", "input", json!([["a"], ["a"]])),
+        ("model = 'v'\ninput_type = { query = 'q', document = 'd' }", "input_type", json!(["d", "q"])),
+    ] {
+        let api = Api::start(openai).await;
+        let embedder = open(&format!("kind = 'openai'\nurl = '{}/v1'\n{keys}", api.origin)).await;
+        for purpose in [Purpose::Document, Purpose::Query] {
+            embedder.embed(&texts(&["a"]), purpose).await.unwrap();
+        }
+        assert_eq!(api.log().iter().map(|asked| asked.json[key].clone()).collect::<Value>(), expected, "{keys}");
+    }
+}
+
+#[tokio::test]
+async fn what_a_server_refuses_of_a_request_is_learned_once() {
+    let api = Api::start(|asked| match asked.json["input"].as_array().unwrap().len() {
+        _ if asked.json.get("dimensions").is_some() => refusal(400, "unknown argument"),
+        33.. => refusal(413, "batch size > maximum allowed batch size 32"),
+        _ => openai(asked),
+    })
+    .await;
+    let embedder = client(&api, "dimensions = 2").await;
+    let inputs = texts(&["a", "b"].repeat(48));
+    let embed = || embedder.embed(&inputs, Purpose::Document);
+    let (one, other) = tokio::join!(embed(), embed());
+    assert_eq!(one, other);
+    let vectors = one.unwrap();
+    assert_eq!(vectors.len(), 96);
+    assert!(vectors.iter().enumerate().all(|(at, vector)| vector.len() == 2 && vector[at % 2] > 0.99));
+
+    let before = api.log().len();
+    embed().await.unwrap();
+    assert_eq!(api.log().len() - before, 96 / embedder.batch());
+}
