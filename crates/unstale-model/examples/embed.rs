@@ -4,7 +4,7 @@
 
 use std::error::Error;
 
-use unstale_model::{Instructions, Model, Precision};
+use unstale_model::{Instructions, Model, Overrides, Precision};
 
 fn main() -> Result<(), Box<dyn Error>> {
     let arguments: Vec<String> = std::env::args().skip(1).collect();
@@ -13,7 +13,7 @@ fn main() -> Result<(), Box<dyn Error>> {
     };
     let precision = if precision == "int8" { Precision::Int8 } else { Precision::Float32 };
     let instructions = Instructions::available().find(|set| wanted.iter().all(|name| name == set.name()));
-    let mut model = Model::open(folder.as_ref(), None)?;
+    let mut model = Model::open(folder.as_ref(), Overrides::default())?;
     model.run_on(instructions.ok_or("this CPU lacks those instructions")?, threads.parse()?);
     for line in std::io::stdin().lines() {
         let texts: Vec<String> = serde_json::from_str(&line?)?;

@@ -16,7 +16,7 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use std::thread;
 
 use encoder::Encoder;
-pub use settings::{OPTIONAL_FILES, REQUIRED_FILES};
+pub use settings::{DATA_FILES, Overrides, REQUIRED_FILES, check, settings_files};
 use settings::{Settings, WEIGHTS};
 pub use simd::Instructions;
 use simd::{Job, Simd};
@@ -62,9 +62,9 @@ pub struct Model {
 }
 
 impl Model {
-    /// Opens a folder as Hugging Face lays it out. `pooling` overrides the model's own.
-    pub fn open(folder: &Path, pooling: Option<Pooling>) -> Result<Self, Error> {
-        let settings = Settings::read(folder, pooling)?;
+    /// Opens a folder as Hugging Face lays it out.
+    pub fn open(folder: &Path, overrides: Overrides) -> Result<Self, Error> {
+        let settings = Settings::read(folder, overrides)?;
         let weights = Tensors::open(&folder.join(WEIGHTS)).and_then(|tensors| Weights::read(&tensors, settings.shape));
         Ok(Self {
             weights: weights.map_err(|cause| Error::file(folder, WEIGHTS, cause))?,

@@ -15,14 +15,39 @@ const CONFIG: &str = "config.json";
 pub const TOKENIZER: &str = "tokenizer.json";
 pub const WEIGHTS: &str = "model.safetensors";
 const WINDOW: &str = "sentence_bert_config.json";
+const TOKENIZER_CONFIG: &str = "tokenizer_config.json";
 const POOLING: &str = "1_Pooling/config.json";
 const PROMPTS: &str = "config_sentence_transformers.json";
 const MODULES: &str = "modules.json";
 
-/// What a model's folder must hold, the smallest first.
+/// The large files of a model, which `check` does not read.
+pub const DATA_FILES: [&str; 2] = [TOKENIZER, WEIGHTS];
+/// The files that every model must have.
 pub const REQUIRED_FILES: [&str; 3] = [CONFIG, TOKENIZER, WEIGHTS];
-/// What sentence-transformers adds, and is read if it is there.
-pub const OPTIONAL_FILES: [&str; 4] = [WINDOW, POOLING, PROMPTS, MODULES];
+
+/// The small files that decide this model's vectors, if it has them. The list can grow as they arrive in `folder`.
+pub fn settings_files(folder: &Path) -> Vec<&'static str> {
+    let mut files = vec![CONFIG, WINDOW, POOLING, PROMPTS, MODULES];
+    if !matches!(json(folder, WINDOW), Ok(Some(Window { max_seq_length: Some(_), .. }))) {
+        files.push(TOKENIZER_CONFIG);
+    }
+    files
+}
+
+/// Refuses a model that cannot run here, from its small files alone.
+pub fn check(folder: &Path, overrides: Overrides) -> Result<(), Error> {
+    Settings::read(folder, overrides).map(drop)
+}
+
+/// What the user chose in place of the model's own settings.
+///
+/// An index knows its vectors by the model's name and these choices. Some models' files ask for other vectors than
+/// indexes already hold under that name, so such a model is refused until the choice is made here.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Overrides {
+    pub pooling: Option<Pooling>,
+    pub window: Option<usize>,
+}
 
 const WAY_OUT: &str = "serve this model with an OpenAI-compatible server, and set kind = \"openai\"";
 
@@ -72,7 +97,7 @@ struct Module {
 }
 
 impl Settings {
-    pub fn read(folder: &Path, pooling: Option<Pooling>) -> Result<Self, Error> {
+    pub fn read(folder: &Path, overrides: Overrides) -> Result<Self, Error> {
         let shape = shape(folder)?;
         let modules: Vec<Module> = json(folder, MODULES)?.unwrap_or_default();
         let known = |name: &str| ["Transformer", "Pooling", "Normalize"].iter().any(|known| name.ends_with(known));
@@ -83,11 +108,15 @@ impl Settings {
         let Prompts { prompts } = json(folder, PROMPTS)?.unwrap_or_default();
         let prompt =
             |names: &[&str]| names.iter().find_map(|name| prompts.get(*name).filter(|p| !p.is_empty()).cloned());
+        let tokens = match overrides.window.or(window.max_seq_length) {
+            Some(tokens) => tokens.min(shape.max_position_embeddings),
+            None => whole_window(folder, shape)?,
+        };
         Ok(Self {
             shape,
-            window: window.max_seq_length.unwrap_or(usize::MAX).min(shape.max_position_embeddings),
+            window: tokens,
             lowercase: window.do_lower_case,
-            pooling: pooling.map_or_else(|| own_pooling(folder), Ok)?,
+            pooling: overrides.pooling.map_or_else(|| own_pooling(folder, &modules), Ok)?,
             query_prefix: prompt(&["query"]),
             document_prefix: prompt(&["document", "passage", "corpus"]),
         })
@@ -111,14 +140,37 @@ fn shape(folder: &Path) -> Result<Shape, Error> {
     Ok(shape)
 }
 
-fn own_pooling(folder: &Path) -> Result<Pooling, Error> {
-    let config: HashMap<String, Value> = json(folder, POOLING)?.unwrap_or_default();
+/// The window of a model that names none of its own: every position, unless its tokenizer stops sooner.
+fn whole_window(folder: &Path, shape: Shape) -> Result<usize, Error> {
+    let config: Value = json(folder, TOKENIZER_CONFIG)?.unwrap_or_default();
+    match config["model_max_length"].as_u64() {
+        Some(tokens) if tokens < shape.max_position_embeddings as u64 => {
+            let cause = format!("it limits the model to {tokens} tokens; set window = {tokens} under [embedder]");
+            Err(Error::file(folder, TOKENIZER_CONFIG, cause))
+        }
+        _ => Ok(shape.max_position_embeddings),
+    }
+}
+
+fn own_pooling(folder: &Path, modules: &[Module]) -> Result<Pooling, Error> {
+    let wrong = |cause: String| Err(Error::file(folder, POOLING, cause));
+    let Some(config) = json::<HashMap<String, Value>>(folder, POOLING)? else {
+        if modules.iter().any(|module| module.r#type.ends_with("Pooling")) {
+            return wrong("there is no such file; set `pooling` under [embedder] to what the model's card says".into());
+        }
+        return Ok(Pooling::Mean);
+    };
     let flags = config.iter().filter(|(_, on)| **on == true).filter_map(|(key, _)| key.strip_prefix("pooling_mode_"));
-    let modes: Vec<&str> = flags.chain(config.get("pooling_mode").and_then(Value::as_str)).collect();
+    let named = config.get("pooling_mode").unwrap_or(&Value::Null);
+    let listed = named.as_array().into_iter().flatten().filter_map(Value::as_str);
+    let modes: Vec<&str> = flags.chain(named.as_str()).chain(listed).collect();
     match modes[..] {
         [] | ["mean" | "mean_tokens" | "mean_sqrt_len_tokens"] => Ok(Pooling::Mean),
+        ["cls" | "cls_token"] if named.is_array() => {
+            wrong("it lists pooling by the first token; set pooling = \"cls\" under [embedder]".into())
+        }
         ["cls" | "cls_token"] => Ok(Pooling::Cls),
-        _ => Err(Error::file(folder, POOLING, format!("pooling by {modes:?} is not supported; {WAY_OUT}"))),
+        _ => wrong(format!("pooling by {modes:?} is not supported; {WAY_OUT}")),
     }
 }
 

@@ -139,8 +139,7 @@ impl Provider {
         patience: Patience,
     ) -> (Failure, Option<(Duration, Duration)>) {
         let status = reply.status();
-        let asked = reply.headers().get(RETRY_AFTER).and_then(|value| value.to_str().ok()?.trim().parse().ok());
-        let wait = asked.and_then(|seconds| Duration::try_from_secs_f64(seconds).ok()).unwrap_or_default().max(pause);
+        let wait = requested_wait(&reply).unwrap_or_default().max(pause);
         let body = self.body(reply, LONGEST_ERROR_BODY).await.unwrap_or_default();
         let body = String::from_utf8_lossy(&body);
         let way_out = match status.as_u16() {
@@ -193,4 +192,10 @@ impl Provider {
         }
         Ok(body)
     }
+}
+
+/// How long a reply's `Retry-After` asks us to wait.
+pub fn requested_wait(reply: &Response) -> Option<Duration> {
+    let value = reply.headers().get(RETRY_AFTER)?.to_str().ok()?;
+    crate::fetch::retry_after(value.trim(), jiff::Timestamp::now())
 }

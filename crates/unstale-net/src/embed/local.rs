@@ -1,16 +1,15 @@
 //! Embeds with a model in this process, off the async threads.
 
 use std::panic::resume_unwind;
-use std::path::PathBuf;
 use std::sync::Arc;
 
 use async_trait::async_trait;
 use tokio::task::spawn_blocking;
 use unstale_core::config::{self, EmbedderConfig};
-use unstale_model::{Model, Pooling, Precision};
+use unstale_model::{Model, Overrides, Pooling, Precision};
 
 use super::hub::Hub;
-use super::{EmbedError, Embedder, OnDownload, Purpose, unit};
+use super::{EmbedError, Embedder, OnDownload, Purpose, expand_home, unit};
 
 /// About half a second of work: little to lose when interrupted, and cores seldom wait for a batch's last text.
 const BATCH_PER_CORE: usize = 32;
@@ -25,18 +24,19 @@ pub struct Local {
 impl Local {
     pub async fn open(config: &EmbedderConfig, on_download: OnDownload) -> Result<Self, String> {
         let name = config.model_name();
-        let folder = match config.model_folder() {
-            Some(folder) => at_home(folder),
-            None => Hub::from_environment()?.model(name, &on_download).await?,
-        };
-        if !folder.is_dir() {
-            return Err(format!("no model at {}; `model` is a folder, or a repository's owner/name", folder.display()));
-        }
         let pooling = config.pooling.map(|pooling| match pooling {
             config::Pooling::Mean => Pooling::Mean,
             config::Pooling::Cls => Pooling::Cls,
         });
-        let model = spawn_blocking(move || Model::open(&folder, pooling)).await.map_err(|error| error.to_string())?;
+        let overrides = Overrides { pooling, window: config.window };
+        let folder = match config.model_folder() {
+            Some(folder) => expand_home(folder),
+            None => Hub::new(&|name| std::env::var(name).ok())?.model(name, overrides, &on_download).await?,
+        };
+        if !folder.is_dir() {
+            return Err(format!("no model at {}; `model` is a folder, or a repository's owner/name", folder.display()));
+        }
+        let model = spawn_blocking(move || Model::open(&folder, overrides)).await.map_err(|error| error.to_string())?;
         let model = model.map_err(|error| format!("cannot load the model {name}: {error}"))?;
         let usual = config.family_prefixes();
         let prefix =
@@ -90,8 +90,4 @@ impl Embedder for Local {
 fn in_the_background<T>(work: impl FnOnce() -> T) -> T {
     crate::give_way();
     work()
-}
-
-fn at_home(folder: PathBuf) -> PathBuf {
-    folder.strip_prefix("~").ok().and_then(|rest| Some(std::env::home_dir()?.join(rest))).unwrap_or(folder)
 }

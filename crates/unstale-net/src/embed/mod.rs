@@ -6,6 +6,7 @@ mod parts;
 mod remote;
 mod wire;
 
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use async_trait::async_trait;
@@ -85,6 +86,11 @@ pub fn daily_cap(config: &EmbedderConfig) -> Option<u64> {
     let paid = matches!(config.kind, EmbedderKind::Openai | EmbedderKind::Cohere)
         && !config.url.as_ref().is_some_and(is_loopback);
     config.max_tokens.map(|rate| rate.per_day().round() as u64).or(paid.then_some(DEFAULT_DAILY_CAP))
+}
+
+/// Replaces a leading `~` with the home folder.
+fn expand_home(path: PathBuf) -> PathBuf {
+    path.strip_prefix("~").ok().and_then(|rest| Some(std::env::home_dir()?.join(rest))).unwrap_or(path)
 }
 
 /// Cuts a vector to `dimensions`, which many servers ignore, and scales it to unit length.

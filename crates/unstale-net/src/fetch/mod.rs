@@ -16,7 +16,7 @@ use url::Url;
 
 use crate::cookies::Cookies;
 use crate::root_cause;
-pub(crate) use reply::http_date;
+pub(crate) use reply::{http_date, retry_after};
 use route::Routes;
 
 /// The largest body, before and after decompression. A sitemap may have 50 MB; pages have far less.

@@ -65,7 +65,7 @@ pub fn http_date(text: &str) -> Option<Timestamp> {
         .or_else(|| TimeZone::UTC.to_timestamp(civil::DateTime::strptime("%a %b %e %T %Y", text).ok()?).ok())
 }
 
-fn retry_after(value: &str, now: Timestamp) -> Option<Duration> {
+pub fn retry_after(value: &str, now: Timestamp) -> Option<Duration> {
     let seconds =
         value.parse().ok().or_else(|| Some((http_date(value)?.as_second() - now.as_second()).max(0) as f64))?;
     // Bounded so that adding it to an instant cannot overflow.

@@ -10,16 +10,21 @@ use std::time::Duration;
 use reqwest::{Client, Response, StatusCode, redirect};
 use sha2::{Digest, Sha256};
 use unstale_core::Hash;
-use unstale_model::{OPTIONAL_FILES, REQUIRED_FILES};
+use unstale_model::{DATA_FILES, Overrides, REQUIRED_FILES, settings_files};
 use url::Url;
 
-use super::OnDownload;
+use super::{OnDownload, expand_home};
+use crate::provider::requested_wait;
 use crate::{client_builder, is_loopback, root_cause};
 
 const DEFAULT_ENDPOINT: &str = "https://huggingface.co";
-/// Of silence, unless `HF_HUB_DOWNLOAD_TIMEOUT` says otherwise.
+/// The longest that the hub may stay silent, unless `HF_HUB_DOWNLOAD_TIMEOUT` says otherwise.
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(30);
 const TRIES: u32 = 3;
+/// The pause before a request is tried again. It grows with each try.
+const FIRST_PAUSE: Duration = Duration::from_millis(500);
+/// If the hub asks for a longer wait than this, the download is left to the next run.
+const LONGEST_PAUSE: Duration = Duration::from_secs(30);
 const MOST_REDIRECTS: usize = 8;
 const BRANCH: &str = "main";
 
@@ -42,39 +47,45 @@ struct Download {
 }
 
 impl Hub {
-    pub fn from_environment() -> Result<Self, String> {
-        let variable = |name| std::env::var(name).ok().filter(|value| !value.is_empty());
-        let caches =
-            variable("XDG_CACHE_HOME").map(PathBuf::from).or_else(|| Some(std::env::home_dir()?.join(".cache")));
-        let home = variable("HF_HOME").map(PathBuf::from).or_else(|| Some(caches?.join("huggingface")));
-        let cache = variable("HF_HUB_CACHE").map(PathBuf::from).or_else(|| Some(home.as_ref()?.join("hub")));
+    /// Reads the variables that huggingface_hub reads, and the token that its `login` saves.
+    pub fn new(environment: &dyn Fn(&str) -> Option<String>) -> Result<Self, String> {
+        let variable = |name: &str| environment(name).filter(|value| !value.is_empty());
+        let path = |name: &str| variable(name).map(|value| expand_home(value.into()));
+        let caches = path("XDG_CACHE_HOME").or_else(|| Some(std::env::home_dir()?.join(".cache")));
+        let home = path("HF_HOME").or_else(|| Some(caches?.join("huggingface")));
+        let cache = path("HF_HUB_CACHE").or_else(|| Some(home.as_ref()?.join("hub")));
+        let token_file = path("HF_TOKEN_PATH").or_else(|| Some(home.as_ref()?.join("token")));
+        let token = variable("HF_TOKEN").or_else(|| fs::read_to_string(token_file?).ok());
         let endpoint = variable("HF_ENDPOINT").unwrap_or(DEFAULT_ENDPOINT.into());
         let seconds = variable("HF_HUB_DOWNLOAD_TIMEOUT").and_then(|seconds| seconds.parse::<u32>().ok());
         Ok(Self {
             endpoint: format!("{}/", endpoint.trim_end_matches('/')).parse().map_err(|_| "HF_ENDPOINT is not a URL")?,
             cache: cache.ok_or("there is no home folder to keep the model in; set HF_HOME")?,
-            token: variable("HF_TOKEN").map(|token| token.trim().to_owned()),
+            token: token.map(|token| token.trim().to_owned()).filter(|token| !token.is_empty()),
             offline: variable("HF_HUB_OFFLINE")
                 .is_some_and(|v| ["1", "on", "yes", "true"].contains(&&*v.to_lowercase())),
             timeout: seconds.map_or(DEFAULT_TIMEOUT, |seconds| Duration::from_secs(seconds.into())),
         })
     }
 
-    /// The folder that holds the model `owner/name`.
-    pub async fn model(&self, name: &str, on_download: &OnDownload) -> Result<PathBuf, String> {
+    /// The folder that holds the model `owner/name`. The weights of a model that cannot run are not downloaded.
+    pub async fn model(&self, name: &str, overrides: Overrides, on_download: &OnDownload) -> Result<PathBuf, String> {
         let repository = Repository(self.cache.join(format!("models--{}", name.replace('/', "--"))));
         let commit = repository.commit().unwrap_or(BRANCH.into());
-        let lacking = repository.lacking(&commit);
-        if lacking.is_empty() || self.offline && !lacking.iter().any(|file| REQUIRED_FILES.contains(file)) {
-            return Ok(repository.snapshot(&commit));
-        }
+        let snapshot = repository.snapshot(&commit);
+        let Some(lacking) = repository.next_lacking(&commit) else { return Ok(snapshot) };
         if self.offline {
             let cache = self.cache.display();
-            return Err(format!(
-                "the model {name} is not in {cache}, and HF_HUB_OFFLINE is set; unset it to download it"
-            ));
+            let mut problem = format!(
+                "the model {name} has no {lacking} in {cache}, and HF_HUB_OFFLINE is set; unset it for one run"
+            );
+            // Guessing at a missing file would give other vectors than the same model gives once it is complete.
+            if REQUIRED_FILES.iter().all(|file| snapshot.join(file).is_file()) {
+                problem += &format!(". If the model has no such file, set `model` to {}", snapshot.display());
+            }
+            return Err(problem);
         }
-        self.complete(name, &repository, on_download).await.map_err(|cause| {
+        self.complete(name, &repository, overrides, on_download).await.map_err(|cause| {
             let hub = self.endpoint.origin().ascii_serialization();
             format!(
                 "cannot download the model {name} from {hub}: {cause}. \
@@ -83,7 +94,15 @@ impl Hub {
         })
     }
 
-    async fn complete(&self, name: &str, repository: &Repository, on_download: &OnDownload) -> Result<PathBuf, String> {
+    /// Downloads what is lacking. It stops before the large files if the small ones show that the model cannot run,
+    /// and loading the folder then says why.
+    async fn complete(
+        &self,
+        name: &str,
+        repository: &Repository,
+        overrides: Overrides,
+        on_download: &OnDownload,
+    ) -> Result<PathBuf, String> {
         let lock = create(&repository.0.join("unstale.lock"))?;
         let lock = tokio::task::spawn_blocking(move || lock.lock().map(|()| lock)).await;
         let _lock = lock.map_err(|error| error.to_string())?.map_err(|error| unwritable(&repository.0, &error))?;
@@ -101,7 +120,10 @@ impl Hub {
         };
         let snapshot = repository.snapshot(&commit);
         let partial = repository.0.join("unstale.incomplete");
-        for file in repository.lacking(&commit) {
+        while let Some(file) = repository.next_lacking(&commit) {
+            if DATA_FILES.contains(&file) && unstale_model::check(&snapshot, overrides).is_err() {
+                break;
+            }
             for tries in 1.. {
                 let Some(download) = self.get(&client, name, &commit, file).await? else {
                     if REQUIRED_FILES.contains(&file) {
@@ -135,11 +157,7 @@ impl Hub {
         let mut url = self.endpoint.join(&format!("{name}/resolve/{commit}/{file}")).map_err(|e| e.to_string())?;
         let (mut commit, mut sha256) = (None, None);
         for hop in 0..MOST_REDIRECTS {
-            let mut request = client.get(url.clone()).header("Accept-Encoding", "identity");
-            if let Some(token) = self.token.as_ref().filter(|_| url.origin() == self.endpoint.origin()) {
-                request = request.bearer_auth(token);
-            }
-            let reply = request.send().await.map_err(|error| root_cause(&error))?;
+            let reply = self.send(client, &url).await?;
             let header = |name| reply.headers().get(name).and_then(|value| value.to_str().ok());
             commit = commit.or(header("x-repo-commit").filter(|commit| is_commit(commit)).map(str::to_owned));
             // A storage server's own tag can look like a SHA-256 and be another hash.
@@ -156,6 +174,25 @@ impl Hub {
             }
         }
         Err("it redirects without end".into())
+    }
+
+    /// Makes one request, and tries again if the server is busy or broken.
+    async fn send(&self, client: &Client, url: &Url) -> Result<Response, String> {
+        let mut tries = 0;
+        loop {
+            tries += 1;
+            let mut request = client.get(url.clone()).header("Accept-Encoding", "identity");
+            if let Some(token) = self.token.as_ref().filter(|_| url.origin() == self.endpoint.origin()) {
+                request = request.bearer_auth(token);
+            }
+            let reply = request.send().await.map_err(|error| root_cause(&error))?;
+            let may_pass = matches!(reply.status().as_u16(), 408 | 429 | 500..);
+            let pause = requested_wait(&reply).unwrap_or(FIRST_PAUSE * tries);
+            if !may_pass || tries == TRIES || pause > LONGEST_PAUSE {
+                return Ok(reply);
+            }
+            tokio::time::sleep(pause).await;
+        }
     }
 }
 
@@ -174,9 +211,13 @@ impl Repository {
         self.0.join(".no_exist").join(commit).join(file)
     }
 
-    fn lacking(&self, commit: &str) -> Vec<&'static str> {
-        let optional = OPTIONAL_FILES.into_iter().filter(|file| !self.absence(commit, file).exists());
-        optional.chain(REQUIRED_FILES).filter(|file| !self.snapshot(commit).join(file).is_file()).collect()
+    /// The first file that is neither here nor known not to exist. The small files come first.
+    fn next_lacking(&self, commit: &str) -> Option<&'static str> {
+        let snapshot = self.snapshot(commit);
+        let is_settled = |file: &str| {
+            snapshot.join(file).is_file() || (!REQUIRED_FILES.contains(&file) && self.absence(commit, file).exists())
+        };
+        settings_files(&snapshot).into_iter().chain(DATA_FILES).find(|file| !is_settled(file))
     }
 }
 
