@@ -9,7 +9,6 @@ mod simd;
 mod tensors;
 mod weights;
 mod windows;
-mod wordpiece;
 
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicUsize, Ordering};

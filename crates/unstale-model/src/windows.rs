@@ -6,24 +6,18 @@ use tokenizers::Tokenizer;
 
 use crate::Error;
 use crate::settings::{Settings, TOKENIZER};
-use crate::wordpiece::WordPiece;
 
 /// How many tokens a cut moves back to keep a word whole.
 const LONGEST_WORD: usize = 8;
 
 #[derive(Clone, Copy)]
-pub struct Token {
-    pub id: u32,
-    pub starts_word: bool,
-}
-
-enum Vocabulary {
-    WordPiece(WordPiece),
-    Other(Box<Tokenizer>),
+struct Token {
+    id: u32,
+    starts_word: bool,
 }
 
 pub struct Windows {
-    vocabulary: Vocabulary,
+    tokenizer: Tokenizer,
     /// What stands before and after every sequence, such as `[CLS]` and `[SEP]`.
     markers: [u32; 2],
     window: usize,
@@ -40,14 +34,10 @@ pub struct Window {
 
 impl Windows {
     pub fn open(folder: &Path, settings: &Settings) -> Result<Self, Error> {
-        let read = || {
-            let json = std::fs::read_to_string(folder.join(TOKENIZER))?;
-            let json = json.trim_start_matches('\u{feff}');
-            WordPiece::parse(json).map_or_else(|| other(json), |own| Ok((own.markers, Vocabulary::WordPiece(own))))
-        };
-        let (markers, vocabulary) = read().map_err(|cause| Error::file(folder, TOKENIZER, cause.to_string()))?;
+        let (tokenizer, markers) = read_tokenizer(&folder.join(TOKENIZER))
+            .map_err(|cause| Error::file(folder, TOKENIZER, cause.to_string()))?;
         let Settings { window, lowercase, shape, .. } = *settings;
-        Ok(Self { vocabulary, markers, window, lowercase, known: shape.vocab_size })
+        Ok(Self { tokenizer, markers, window, lowercase, known: shape.vocab_size })
     }
 
     /// One window, or several of about equal length that each start with `prefix`.
@@ -84,24 +74,25 @@ impl Windows {
 
     fn tokens(&self, text: &str) -> Result<Vec<Token>, Error> {
         let text = if self.lowercase { &text.to_lowercase() } else { text };
-        let tokens = match &self.vocabulary {
-            Vocabulary::WordPiece(own) => own.tokens(text),
-            Vocabulary::Other(tokenizer) => tokenizer.encode(text, false).map(|encoding| {
-                let words = encoding.get_word_ids();
-                let token = |(at, &id)| Token { id, starts_word: at == 0 || words[at] != words[at - 1] };
-                encoding.get_ids().iter().enumerate().map(token).collect()
-            }),
-        };
-        tokens.map_err(|error| Error::Text(error.to_string()))
+        let encoding = self.tokenizer.encode(text, false).map_err(|error| Error::Text(error.to_string()))?;
+        let words = encoding.get_word_ids();
+        let token = |(at, &id)| Token { id, starts_word: at == 0 || words[at] != words[at - 1] };
+        Ok(encoding.get_ids().iter().enumerate().map(token).collect())
     }
 }
 
-fn other(json: &str) -> tokenizers::Result<([u32; 2], Vocabulary)> {
-    let mut tokenizer: Tokenizer = json.parse()?;
+/// Gives the tokenizer, and the markers that stand before and after a text.
+fn read_tokenizer(path: &Path) -> tokenizers::Result<(Tokenizer, [u32; 2])> {
+    let mut tokenizer: Tokenizer = std::fs::read_to_string(path)?.trim_start_matches('\u{feff}').parse()?;
     // The file may ask to cut and pad to a length of its own.
     tokenizer.with_padding(None).with_truncation(None)?;
+    // A marker's name in a text is ordinary text.
     tokenizer.set_encode_special_tokens(true);
-    let markers = tokenizer.encode("", true)?.get_ids().try_into();
-    let markers = markers.map_err(|_| "it does not put a text between two markers, such as [CLS] and [SEP]")?;
-    Ok((markers, Vocabulary::Other(Box::new(tokenizer))))
+    let markers = match *tokenizer.encode("", true)?.get_ids() {
+        [first, last] => Some((first, last)),
+        [] => tokenizer.token_to_id("[CLS]").zip(tokenizer.token_to_id("[SEP]")),
+        _ => None,
+    };
+    let markers = markers.ok_or("it does not put a text between two markers, such as [CLS] and [SEP]")?;
+    Ok((tokenizer, markers.into()))
 }
