@@ -14,7 +14,8 @@ fn main() -> Result<(), Box<dyn Error>> {
     let precision = if precision == "int8" { Precision::Int8 } else { Precision::Float32 };
     let instructions = Instructions::available().find(|set| wanted.iter().all(|name| name == set.name()));
     let mut model = Model::open(folder.as_ref(), Overrides::default())?;
-    model.run_on(instructions.ok_or("this CPU lacks those instructions")?, threads.parse()?);
+    model.run_on(instructions.ok_or("this CPU lacks those instructions")?);
+    rayon::ThreadPoolBuilder::new().num_threads(threads.parse()?).build_global()?;
     for line in std::io::stdin().lines() {
         let texts: Vec<String> = serde_json::from_str(&line?)?;
         println!("{}", serde_json::to_string(&model.embed(&texts, "", precision)?)?);

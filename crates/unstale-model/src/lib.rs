@@ -11,10 +11,9 @@ mod weights;
 mod windows;
 
 use std::path::{Path, PathBuf};
-use std::sync::atomic::{AtomicUsize, Ordering};
-use std::thread;
 
 use encoder::Encoder;
+use rayon::prelude::*;
 pub use settings::{DATA_FILES, Overrides, REQUIRED_FILES, check, settings_files};
 use settings::{Settings, WEIGHTS};
 pub use simd::Instructions;
@@ -57,7 +56,6 @@ pub struct Model {
     weights: Weights,
     windows: Windows,
     instructions: Instructions,
-    threads: usize,
 }
 
 impl Model {
@@ -70,17 +68,12 @@ impl Model {
             windows: Windows::open(folder, &settings)?,
             settings,
             instructions: Instructions::best(),
-            threads: thread::available_parallelism().map_or(1, usize::from),
         })
     }
 
-    /// In place of the best instructions, on every core.
-    pub fn run_on(&mut self, instructions: Instructions, threads: usize) {
-        (self.instructions, self.threads) = (instructions, threads.max(1));
-    }
-
-    pub fn threads(&self) -> usize {
-        self.threads
+    /// Uses these instructions in place of the best that the CPU has.
+    pub fn run_on(&mut self, instructions: Instructions) {
+        self.instructions = instructions;
     }
 
     /// What the model's files say to put before a query.
@@ -93,59 +86,37 @@ impl Model {
     }
 
     /// One unit vector a text. A text past the window is embedded in parts, each after `prefix`, and averaged.
+    ///
+    /// The texts are shared among the threads of the current rayon pool.
     pub fn embed(&self, texts: &[String], prefix: &str, precision: Precision) -> Result<Vec<Vec<f32>>, Error> {
-        // The longest first, so that the threads finish together.
-        let mut order: Vec<usize> = (0..texts.len()).collect();
-        order.sort_by_key(|&i| std::cmp::Reverse(texts[i].len()));
-        let next = AtomicUsize::new(0);
-        let batch = Batch { model: self, texts, prefix, precision, order: &order, next: &next };
-        let work = move || self.instructions.run(batch);
-
-        let mut vectors = vec![Vec::new(); texts.len()];
-        thread::scope(|scope| {
-            // A thread that the system refuses is only a slower batch.
-            let spawn = |_| thread::Builder::new().name("embed".into()).spawn_scoped(scope, work).ok();
-            let others: Vec<_> = (1..self.threads.min(texts.len())).filter_map(spawn).collect();
-            let others = others.into_iter().map(|other| other.join().unwrap_or_else(|p| std::panic::resume_unwind(p)));
-            for done in std::iter::once(work()).chain(others) {
-                done?.into_iter().for_each(|(i, vector)| vectors[i] = vector);
-            }
-            Ok(vectors)
-        })
+        let embed_one = |text: &String| {
+            let windows = self.windows.of(text, prefix)?;
+            Ok(self.instructions.run(TextJob { model: self, windows, precision }))
+        };
+        texts.par_iter().with_max_len(1).map(embed_one).collect()
     }
 }
 
-/// The texts of one call, which threads take one at a time.
-#[derive(Clone, Copy)]
-struct Batch<'a> {
+/// Encodes the windows of one text, and averages them.
+struct TextJob<'a> {
     model: &'a Model,
-    texts: &'a [String],
-    prefix: &'a str,
+    windows: Vec<Window>,
     precision: Precision,
-    order: &'a [usize],
-    next: &'a AtomicUsize,
 }
 
-impl Job for Batch<'_> {
-    type Output = Result<Vec<(usize, Vec<f32>)>, Error>;
+impl Job for TextJob<'_> {
+    type Output = Vec<f32>;
 
     fn run<S: Simd>(self, simd: S) -> Self::Output {
-        let Model { settings, weights, windows, .. } = self.model;
-        let mut encoder = Encoder::new(simd, weights, self.precision, 0);
-        let (mut done, mut room) = (Vec::new(), 0);
-        while let Some(&i) = self.order.get(self.next.fetch_add(1, Ordering::Relaxed)) {
-            let mut sum = vec![0.0; settings.shape.hidden_size];
-            for Window { ids, weight } in windows.of(&self.texts[i], self.prefix)? {
-                if ids.len() > room {
-                    room = ids.len().next_power_of_two();
-                    encoder = Encoder::new(simd, weights, self.precision, room);
-                }
-                let vector = unit(encoder.encode(&ids, settings.pooling));
-                sum.iter_mut().zip(vector).for_each(|(sum, x)| *sum += x * weight as f32);
-            }
-            done.push((i, unit(sum)));
+        let Model { settings, weights, .. } = self.model;
+        let longest = self.windows.iter().map(|window| window.ids.len()).max().unwrap_or(0);
+        let mut encoder = Encoder::new(simd, weights, self.precision, longest.next_power_of_two());
+        let mut sum = vec![0.0; settings.shape.hidden_size];
+        for Window { ids, weight } in self.windows {
+            let vector = unit(encoder.encode(&ids, settings.pooling));
+            sum.iter_mut().zip(vector).for_each(|(sum, x)| *sum += x * weight as f32);
         }
-        Ok(done)
+        unit(sum)
     }
 }
 

@@ -30,7 +30,7 @@ fn every_instruction_set_computes_bert() {
         let expected: Vec<Vec<f32>> = sequences.iter().map(|numbers| tiny.plainly(numbers, pooling)).collect();
         let mut model = Model::open(tiny.folder(), Overrides { pooling: Some(pooling), window: None }).unwrap();
         for instructions in Instructions::available() {
-            model.run_on(instructions, 2);
+            model.run_on(instructions);
             for (precision, tolerance) in [(Precision::Float32, 1e-5), (Precision::Int8, 0.05)] {
                 for (length, ours) in model.embed(&texts, "", precision).unwrap().iter().enumerate() {
                     let error = distance(ours, &expected[length]);
@@ -48,7 +48,7 @@ fn a_vector_has_the_same_bits_in_any_batch_and_on_any_fused_instructions() {
     for precision in [Precision::Float32, Precision::Int8] {
         let mut fused = None;
         for instructions in Instructions::available() {
-            model.run_on(instructions, 3);
+            model.run_on(instructions);
             let together = model.embed(&texts, "", precision).unwrap();
             let alone: Vec<_> = texts.chunks(1).flat_map(|text| model.embed(text, "", precision).unwrap()).collect();
             assert!(together == alone, "{instructions:?} {precision:?}");

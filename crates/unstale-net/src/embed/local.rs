@@ -1,9 +1,9 @@
 //! Embeds with a model in this process, off the async threads.
 
-use std::panic::resume_unwind;
 use std::sync::Arc;
 
 use async_trait::async_trait;
+use rayon::{ThreadPool, ThreadPoolBuilder};
 use tokio::task::spawn_blocking;
 use unstale_core::config::{self, EmbedderConfig};
 use unstale_model::{Model, Overrides, Pooling, Precision};
@@ -16,6 +16,8 @@ const BATCH_PER_CORE: usize = 32;
 
 pub struct Local {
     model: Arc<Model>,
+    /// Embeds documents at a low priority. Queries stay out of it, so a search never waits behind a batch.
+    background: Arc<ThreadPool>,
     config: EmbedderConfig,
     query_prefix: String,
     document_prefix: String,
@@ -38,6 +40,8 @@ impl Local {
         }
         let model = spawn_blocking(move || Model::open(&folder, overrides)).await.map_err(|error| error.to_string())?;
         let model = model.map_err(|error| format!("cannot load the model {name}: {error}"))?;
+        let threads = ThreadPoolBuilder::new().thread_name(|_| "embed".into()).start_handler(|_| crate::give_way());
+        let background = threads.build().map_err(|error| format!("cannot start the model's threads: {error}"))?;
         let usual = config.family_prefixes();
         let prefix =
             |set: &Option<String>, own: Option<&str>, usual| set.as_deref().or(own).unwrap_or(usual).to_owned();
@@ -45,6 +49,7 @@ impl Local {
             query_prefix: prefix(&config.query_prefix, model.query_prefix(), usual.query),
             document_prefix: prefix(&config.document_prefix, model.document_prefix(), usual.document),
             model: Arc::new(model),
+            background: Arc::new(background),
             config: config.clone(),
         })
     }
@@ -53,7 +58,7 @@ impl Local {
 #[async_trait]
 impl Embedder for Local {
     fn batch(&self) -> usize {
-        self.config.batch.unwrap_or(BATCH_PER_CORE * self.model.threads())
+        self.config.batch.unwrap_or(BATCH_PER_CORE * self.background.current_num_threads())
     }
 
     /// Each call takes every core. A second fills the gap at the end of the first.
@@ -71,23 +76,16 @@ impl Embedder for Local {
         let (model, texts, prefix) = (self.model.clone(), texts.to_vec(), prefix.clone());
         let failed = |cause: String| format!("the model {}: {cause}", self.config.model_name());
         let embed = move || model.embed(&texts, &prefix, precision);
-        // The pool's own threads keep their priority, as they also answer searches.
-        let behind = |embed| {
-            std::thread::spawn(move || in_the_background(embed)).join().unwrap_or_else(|panic| resume_unwind(panic))
-        };
-        let vectors = spawn_blocking(move || if purpose == Purpose::Query { embed() } else { behind(embed) })
-            .await
-            .map_err(|error| EmbedError::Unavailable(failed(error.to_string())))?
-            .map_err(|error| match error {
-                unstale_model::Error::Text(_) => EmbedError::Rejected(failed(error.to_string())),
-                _ => EmbedError::Unavailable(failed(error.to_string())),
-            })?;
+        let background = self.background.clone();
+        let vectors =
+            spawn_blocking(move || if purpose == Purpose::Query { embed() } else { background.install(embed) })
+                .await
+                .map_err(|error| EmbedError::Unavailable(failed(error.to_string())))?
+                .map_err(|error| match error {
+                    unstale_model::Error::Text(_) => EmbedError::Rejected(failed(error.to_string())),
+                    _ => EmbedError::Unavailable(failed(error.to_string())),
+                })?;
         let vectors = vectors.into_iter().map(|vector| unit(vector, self.config.dimensions));
         vectors.collect::<Result<_, _>>().map_err(|cause| EmbedError::Unavailable(failed(cause)))
     }
-}
-
-fn in_the_background<T>(work: impl FnOnce() -> T) -> T {
-    crate::give_way();
-    work()
 }
