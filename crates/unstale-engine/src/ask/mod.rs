@@ -1,6 +1,6 @@
 //! Answers a question from the best passages, with a chat model if there is one, and otherwise by quoting them.
 
-mod citations;
+mod filter;
 
 use std::sync::Arc;
 
@@ -13,7 +13,7 @@ use unstale_core::{Time, terms};
 use unstale_net::chat::{Chat, Message, Tool};
 use unstale_net::live::Live;
 
-use self::citations::Censor;
+use self::filter::CitationFilter;
 use crate::{Engine, Error, Found, Hit, Result, Search, now};
 
 const INSTRUCTIONS: &str = "Answer the user's question from the numbered passages, and from your tools if you have any. \
@@ -57,25 +57,25 @@ impl Engine {
         let wanted = terms::of_query(&question.query);
         let good: Vec<usize> = (0..hits.len()).filter(|rank| bears_on(&hits[*rank], &wanted)).collect();
         let hits = if good.is_empty() { &[][..] } else { &hits };
-        let mut censor = Censor::new(hits, on_text);
+        let mut filter = CitationFilter::new(hits, on_text);
         if let Some(llm) = self.config.llm.as_ref().filter(|_| !good.is_empty() || !self.lives.is_empty()) {
             self.config.secrets.require_all().map_err(Error::Usage)?;
             match self
-                .converse(llm, &question.query, hits, &mut censor)
+                .converse(llm, &question.query, hits, &mut filter)
                 .await
                 .map_err(|it| self.config.secrets.hide(&it))
             {
                 Ok(cut) => problems.extend(cut.then(|| "the model stopped at a limit before it had finished".into())),
-                Err(cause) if censor.has_spoken() => return Err(Error::Failed(cause)),
+                Err(cause) if filter.has_spoken() => return Err(Error::Failed(cause)),
                 Err(cause) => problems.push(format!("{cause}\nThe best passages are quoted instead")),
             }
         }
-        if !censor.has_spoken() {
+        if !filter.has_spoken() {
             let quoted = &good[..good.len().min(MOST_QUOTED)];
             let quotes: Vec<String> = quoted.iter().map(|rank| quote(&hits[*rank], rank + 1)).collect();
-            censor.vouch(&if quotes.is_empty() { NOTHING.into() } else { quotes.join("\n\n") }, quoted);
+            filter.vouch(&if quotes.is_empty() { NOTHING.into() } else { quotes.join("\n\n") }, quoted);
         }
-        let (answer, mut cited) = censor.finish();
+        let (answer, mut cited) = filter.finish();
         // Small models forget their brackets. A passage whose words the answer repeats is its source all the same.
         if cited.is_empty() {
             let said = terms::of_query(&answer);
@@ -112,7 +112,7 @@ impl Engine {
         llm: &LlmConfig,
         question: &str,
         hits: &[Hit],
-        censor: &mut Censor<'_>,
+        filter: &mut CitationFilter<'_>,
     ) -> std::result::Result<bool, String> {
         let (chat, tools) = (Chat::new(llm)?, self.live_tools());
         // As JSON, no page can close the frame that it stands in.
@@ -125,22 +125,31 @@ impl Engine {
         let mut messages = vec![Message::System(INSTRUCTIONS.into()), Message::User(asked)];
         for turn in 0..=TOOL_TURNS {
             let offered = if turn < TOOL_TURNS { &tools[..] } else { &[] };
-            let reply = chat.reply(&messages, offered, &mut |text| censor.take(text)).await?;
-            if reply.calls.is_empty() && censor.has_spoken() {
+            let reply = chat.reply(&messages, offered, &mut |text| filter.take(text)).await?;
+            if !reply.calls.is_empty() && !reply.text.trim().is_empty() {
+                filter.take("\n");
+            }
+            filter.flush();
+            if reply.calls.is_empty() && filter.has_spoken() {
                 return Ok(reply.cut);
             } else if reply.calls.is_empty() {
                 break;
             }
-            censor.take(if reply.text.trim().is_empty() { "" } else { "\n" });
             let calls = reply.calls.iter().map(async |call| {
                 let arguments = serde_json::from_str(&call.arguments).unwrap_or_default();
                 let result = self.call_live(&call.name, &arguments).await;
-                (call.id.clone(), result.map_or_else(|error| format!("error: {error}"), |(text, _)| text))
+                (call.id.clone(), arguments, result)
             });
             let results = join_all(calls).await;
             messages.push(Message::Assistant(reply));
-            for (call, result) in results {
-                censor.allow(&result);
+            for (call, arguments, result) in results {
+                let result = match result {
+                    Ok((text, _)) => {
+                        filter.allow_result(&text, &arguments);
+                        text
+                    }
+                    Err(error) => format!("error: {error}"),
+                };
                 messages.push(Message::Tool { call, result });
             }
         }
