@@ -8,5 +8,6 @@ mod library;
 mod questions;
 mod random;
 mod records;
+mod relevance;
 mod rig;
 mod sync;
