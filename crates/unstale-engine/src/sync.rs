@@ -122,7 +122,7 @@ impl Engine {
                 report.problems.extend(sink.lag.problem());
             }
             report.sinks = sinks;
-            report.problems.extend(self.notify().await?);
+            report.problems.extend(self.notify(options.force).await?);
             report.notes.extend(presence.end().await?);
             self.prune().await?;
             sources

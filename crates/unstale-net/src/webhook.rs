@@ -3,18 +3,40 @@
 use std::time::Duration;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
-use reqwest::{Client, redirect};
+use reqwest::{Client, Response, redirect};
 use ring::hmac;
 use unstale_core::Time;
 use unstale_core::config::{NotifyConfig, Secret};
 use url::Url;
 
+use crate::provider::requested_wait;
 use crate::{client_builder, is_loopback, root_cause};
 
 /// The specification asks senders to wait 15 to 30 seconds.
 const TIMEOUT: Duration = Duration::from_secs(15);
 /// A message signed further from now than this may be a replay.
 const TOLERANCE_SECONDS: u64 = 300;
+
+/// Why an attempt failed.
+#[derive(Debug)]
+pub struct Failure {
+    pub kind: FailureKind,
+    pub message: String,
+    /// How long the receiver asked us to wait.
+    pub retry_after: Option<Duration>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum FailureKind {
+    /// The receiver says that the message is too large.
+    TooLarge,
+    /// The receiver refused this message, or hung up on it. Some do so for its size.
+    Refused,
+    /// The receiver wants no more messages.
+    Gone,
+    /// Nothing points to this message as the cause.
+    Unavailable,
+}
 
 pub struct Receiver {
     client: Client,
@@ -31,7 +53,7 @@ impl Receiver {
     }
 
     /// One attempt. `id` must be the same for every attempt at one message.
-    pub async fn send(&self, id: &str, body: Vec<u8>, now: Time) -> Result<(), String> {
+    pub async fn send(&self, id: &str, body: Vec<u8>, now: Time) -> Result<(), Failure> {
         let timestamp = (now.0 / 1000).to_string();
         let mut request = self.client.post(self.url.clone()).header("content-type", "application/json");
         if let Some(secret) = &self.secret {
@@ -40,10 +62,35 @@ impl Receiver {
         }
         match request.header("webhook-id", id).header("webhook-timestamp", timestamp).body(body).send().await {
             Ok(reply) if reply.status().is_success() => Ok(()),
-            Ok(reply) => Err(format!("it answered HTTP {}", reply.status().as_u16())),
-            Err(error) if error.is_timeout() => Err(format!("no answer in {} s", TIMEOUT.as_secs())),
-            Err(error) => Err(root_cause(&error.without_url())),
+            Ok(reply) => Err(Failure::of_reply(&reply)),
+            Err(error) => Err(Failure::of_error(error)),
         }
+    }
+}
+
+impl Failure {
+    pub fn unavailable(message: String) -> Self {
+        Self { kind: FailureKind::Unavailable, message, retry_after: None }
+    }
+
+    fn of_reply(reply: &Response) -> Self {
+        let status = reply.status().as_u16();
+        let kind = match status {
+            413 => FailureKind::TooLarge,
+            400 | 422 => FailureKind::Refused,
+            410 => FailureKind::Gone,
+            _ => FailureKind::Unavailable,
+        };
+        Self { kind, message: format!("it answered HTTP {status}"), retry_after: requested_wait(reply) }
+    }
+
+    fn of_error(error: reqwest::Error) -> Self {
+        if error.is_timeout() {
+            return Self::unavailable(format!("no answer in {} s", TIMEOUT.as_secs()));
+        }
+        // A server that will not read a large body may close the connection before its 413 can be read.
+        let kind = if error.is_connect() { FailureKind::Unavailable } else { FailureKind::Refused };
+        Self { kind, message: root_cause(&error.without_url()), retry_after: None }
     }
 }
 

@@ -6,7 +6,21 @@ use crate::driver::{Db, values};
 use crate::search::{keywords, nearness};
 use crate::{Result, Store, vectors};
 
+/// The times of the changes and alerts after the `seq` in `?1`.
+const EVENT_TIMES: &str = "(SELECT at FROM changes WHERE seq > ?1 UNION ALL SELECT at FROM alerts WHERE seq > ?1) e";
+
 impl Store {
+    /// The time of the oldest change or alert after `seq`.
+    pub async fn oldest_event_after(&self, seq: i64) -> Result<Option<Time>> {
+        self.read(move |db| db.value(&format!("SELECT at FROM {EVENT_TIMES} ORDER BY at LIMIT 1"), values![seq])).await
+    }
+
+    /// How many of the changes and alerts after `seq` a `prune(before)` would drop.
+    pub async fn count_prunable_events(&self, seq: i64, before: Time) -> Result<usize> {
+        let sql = format!("SELECT count(*) FROM {EVENT_TIMES} WHERE at < ?2");
+        self.read(move |db| db.count(&sql, values![seq, before])).await
+    }
+
     /// Drops old versions, chunks, changes and tombstones, and the passages and vectors that only they used.
     pub async fn prune(&self, before: Time) -> Result<()> {
         self.write(move |db| {

@@ -11,3 +11,4 @@ mod records;
 mod relevance;
 mod rig;
 mod sync;
+mod webhooks;
