@@ -36,7 +36,7 @@ install() {
 }
 
 certify() {
-    local request=("$prefix/bin/openssl" req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -days 30 -quiet)
+    local request=("$prefix/bin/openssl" req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -sha384 -nodes -days 30 -quiet)
     as_owner "${request[@]}" -subj "/CN=test authority" -keyout "$cluster/ca.key" -out "$cluster/ca.crt"
     as_owner "${request[@]}" -subj "/CN=127.0.0.1" -CA "$cluster/ca.crt" -CAkey "$cluster/ca.key" \
         -addext "subjectAltName=IP:127.0.0.1" -addext "basicConstraints=critical,CA:FALSE" \

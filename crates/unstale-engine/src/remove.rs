@@ -6,7 +6,8 @@ use unstale_store::Batch;
 
 use crate::{Engine, Error, Options, Report, Result, SourceReport, lease, now, stream};
 
-const STRETCH: usize = 512;
+/// Pages that are removed in one transaction.
+const BATCH_SIZE: usize = 512;
 
 impl Engine {
     pub async fn remove(&self, name: &str) -> Result<Report> {
@@ -19,10 +20,10 @@ impl Engine {
         self.forget_source(name)?;
         let held = self.lease(&lease::of_source(name)).await?;
         let mut report = SourceReport { name: name.to_owned(), ..SourceReport::default() };
-        report.problems.extend(stream::release(self, name).await?);
+        stream::release(self, name, &mut report).await?;
         let mut after = String::new();
         loop {
-            let pages = self.store.pages_of(name, &after, STRETCH).await?;
+            let pages = self.store.pages_of(name, &after, BATCH_SIZE).await?;
             let Some(last) = pages.last().map(|page| page.url.clone()) else { break };
             let batch = Batch::of(pages.into_iter().filter(Page::is_live).map(dropped))?;
             let committed = self.store.commit(Batch { fence: Some(held.fence()), ..batch }, now()).await?;

@@ -45,6 +45,8 @@ pub struct Source {
     pub columns: BTreeMap<String, String>,
     pub currency: Option<String>,
     pub locale: Option<String>,
+    /// The user's own publication of a PostgreSQL table.
+    pub publication: Option<String>,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -124,6 +126,7 @@ struct Table {
     urls_file: Option<PathBuf>,
     path: Option<PathBuf>,
     table: Option<String>,
+    publication: Option<String>,
     max_age: Option<Span>,
     min_interval: Option<Span>,
     withhold_after: Option<Span>,
@@ -166,6 +169,9 @@ impl TryFrom<Table> for Source {
 
 impl Source {
     fn from_table(table: Table) -> Result<Self, String> {
+        if table.publication.is_some() && table.table.is_none() {
+            return Err("`publication` is for a postgres:// source that has a `table`".into());
+        }
         let location = match (table.url.clone(), table.urls, table.urls_file, table.path) {
             (Some(url), None, None, None) if is_stream(&url) => {
                 if url.trim().starts_with("kafka") == table.table.is_some() {
@@ -231,6 +237,7 @@ impl Source {
             columns: table.columns,
             currency: table.currency,
             locale: table.locale,
+            publication: table.publication,
         })
     }
 

@@ -68,7 +68,13 @@ impl<'a> Follower<'a> {
         let stored = engine.store.note(&position_note(&source.name)).await?;
         let owner =
             if engine.config.store.url.is_some() { engine.store.index_id().await? } else { super::place_of(engine) };
-        let origin = Origin { url: url.expose(), table: table.as_deref(), name: &source.name, owner: &owner };
+        let origin = Origin {
+            url: url.expose(),
+            table: table.as_deref(),
+            publication: source.publication.as_deref(),
+            name: &source.name,
+            owner: &owner,
+        };
         let mut stream = Stream::open(origin, stored.as_deref(), options.force).await?;
         if source.id.is_some() {
             stream.keep_every_message();

@@ -166,12 +166,23 @@ pub async fn held_back(engine: &Engine, source: &Source) -> Result<Option<u64>> 
         .and_then(|found| found.ok()?))
 }
 
-/// Drops the source's replication slot, if it has one. Gives what to do by hand if that fails.
-pub async fn release(engine: &Engine, name: &str) -> Result<Option<String>> {
-    let Some(position) = engine.store.note(&position_note(name)).await? else { return Ok(None) };
-    let url = engine.config.source(name).and_then(|source| match &source.location {
-        Location::Stream { url, .. } => Some(url.expose()),
-        _ => None,
-    });
-    Ok(postgres::drop_slot(url, &position).await.err().map(|error| engine.config.secrets.hide(&error.to_string())))
+/// Drops the source's replication slot and our publication, if it has them. `report` gets what is left to do by hand.
+pub async fn release(engine: &Engine, name: &str, report: &mut SourceReport) -> Result<()> {
+    let Some(position) = engine.store.note(&position_note(name)).await? else { return Ok(()) };
+    let mut removal = postgres::Removal { position: &position, ..postgres::Removal::default() };
+    for source in &engine.config.sources {
+        let Location::Stream { url, table: Some(table) } = &source.location else { continue };
+        if source.name == name {
+            removal.url = Some(url.expose());
+            removal.table = Some(table);
+            removal.publication = source.publication.as_deref();
+        } else if let Some(position) = engine.store.note(&position_note(&source.name)).await? {
+            removal.other_sources.push((table, position));
+        }
+    }
+    match postgres::release(&removal).await {
+        Ok(note) => report.notes.extend(note),
+        Err(error) => report.problems.push(engine.config.secrets.hide(&error.to_string())),
+    }
+    Ok(())
 }

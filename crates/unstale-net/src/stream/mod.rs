@@ -68,6 +68,8 @@ pub enum Error {
 pub struct Origin<'a> {
     pub url: &'a str,
     pub table: Option<&'a str>,
+    /// The user's own publication of the table.
+    pub publication: Option<&'a str>,
     /// The source's name.
     pub name: &'a str,
     /// Tells this index from others that follow the same table.

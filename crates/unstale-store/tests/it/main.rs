@@ -28,6 +28,7 @@ mod leases;
 mod moving;
 mod opening;
 mod outages;
+mod poolers;
 mod rig;
 mod search;
 mod upkeep;

@@ -1,4 +1,4 @@
-//! What the server says of a table, and what has to be set up before it can be followed.
+//! What the server says of a table and its partitions. It only reads.
 
 use postgres_protocol::escape::{escape_identifier as quoted, escape_literal};
 use serde::Deserialize;
@@ -6,28 +6,20 @@ use serde_json::Value;
 use tokio_postgres::Client;
 use unstale_core::Hash;
 
+use super::publication::Publication;
 use super::values::{OPAQUE, to_json};
 use super::wire::Cells;
+use crate::stream::reader::Malformed;
 use crate::stream::{Error, Row, join_key};
 
-/// The first with `publish_via_partition_root`.
-const OLDEST_SERVER: i32 = 130_000;
-
 /// `files` changes when a table or partition is rewritten, emptied, attached or dropped, none of which sends its rows.
-/// Publications have had column lists and row filters only since version 15, so those are read through `to_jsonb`.
+/// Stored positions hold a hash of this answer, so a change to its form has every table copied again.
 const DESCRIBE: &str = "
 SELECT jsonb_build_object(
   'oid', c.oid::int8, 'name', format('%I.%I', n.nspname, c.relname), 'kind', c.relkind,
   'logged', c.relpersistence = 'p', 'identity', c.relreplident,
   'files', (SELECT md5(concat(c.relfilenode, string_agg(pg_relation_filenode(relid)::text, ',' ORDER BY relid::oid)))
             FROM pg_partition_tree(c.oid)),
-  'publication', (
-    SELECT jsonb_build_object('oid', p.oid::int8, 'name', p.pubname, 'filter', to_jsonb(t)->'rowfilter',
-      'columns', (SELECT to_jsonb(t)->'attnames' FROM pg_publication_rel r
-                  WHERE r.prpubid = p.oid AND r.prrelid = c.oid AND to_jsonb(r)->>'prattrs' IS NOT NULL),
-      'complete', p.pubinsert AND p.pubupdate AND p.pubdelete AND p.pubtruncate)
-    FROM pg_publication p JOIN pg_publication_tables t USING (pubname)
-    WHERE p.pubname LIKE 'unstale%' AND t.schemaname = n.nspname AND t.tablename = c.relname ORDER BY p.oid LIMIT 1),
   'key', (
     SELECT (SELECT jsonb_agg(attname ORDER BY place) FROM unnest(i.indkey) WITH ORDINALITY k(attnum, place)
             JOIN pg_attribute USING (attnum) WHERE attrelid = c.oid AND place <= i.indnkeyatts)
@@ -43,11 +35,35 @@ SELECT jsonb_build_object(
     WHERE a.attrelid = c.oid AND a.attnum > 0 AND NOT a.attisdropped))
 FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace WHERE c.oid = to_regclass($1)";
 
-const SERVER: &str = "
-SELECT current_setting('server_version_num')::int, current_setting('wal_level') = 'logical', quote_ident(rolname),
-  rolsuper OR rolreplication OR EXISTS (
-    SELECT FROM pg_roles r WHERE r.rolname = 'rds_replication' AND pg_has_role(session_user, r.oid, 'MEMBER'))
-FROM pg_roles WHERE rolname = session_user";
+/// The tables that hold the rows: the table itself, or else its partitions. Each has a replica identity of its own.
+const LEAVES: &str = "
+SELECT coalesce(jsonb_agg(jsonb_build_object(
+  'oid', c.oid::int8, 'name', format('%I.%I', n.nspname, c.relname), 'logged', c.relpersistence = 'p',
+  'has_primary_key', EXISTS (SELECT FROM pg_index WHERE indrelid = c.oid AND indisprimary AND indimmediate),
+  'identity', (
+    SELECT coalesce(jsonb_agg(jsonb_build_object(
+      'name', a.attname, 'is_stored_generated', a.attgenerated = 's', 'is_virtual', a.attgenerated = 'v')), '[]')
+    FROM pg_attribute a WHERE a.attrelid = c.oid AND a.attnum > 0 AND NOT a.attisdropped
+      AND (c.relreplident = 'f' OR EXISTS (
+        SELECT FROM pg_index i, unnest(i.indkey) WITH ORDINALITY k(attnum, place)
+        WHERE i.indrelid = c.oid AND i.indisvalid AND i.indimmediate AND k.attnum = a.attnum AND place <= i.indnkeyatts
+          AND CASE c.relreplident WHEN 'i' THEN i.indisreplident WHEN 'd' THEN i.indisprimary END)))) ORDER BY c.oid), '[]')
+FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace
+WHERE c.relkind <> 'p' AND c.oid IN (SELECT $1::oid UNION SELECT relid::oid FROM pg_partition_tree($1::oid))";
+
+/// Changes with the labels of any enum that a column holds, even inside an array, a domain, a range or a composite.
+/// Renaming a label changes the text of rows, and sends none of them. It is null for a table with no enum.
+const LABELS: &str = "
+WITH RECURSIVE used(type) AS (
+  SELECT atttypid FROM pg_attribute WHERE attrelid = $1::oid AND attnum > 0
+  UNION
+  SELECT part.type FROM used JOIN pg_type t ON t.oid = used.type, LATERAL (
+    VALUES (t.typelem), (t.typbasetype)
+    UNION ALL SELECT atttypid FROM pg_attribute WHERE attrelid = t.typrelid AND attnum > 0
+    UNION ALL SELECT rngsubtype FROM pg_range r
+      WHERE t.typtype IN ('r', 'm') AND t.oid IN (rngtypid, (to_jsonb(r)->>'rngmultitypid')::oid)) part(type))
+SELECT md5(string_agg(concat_ws(' ', e.oid, e.xmin, e.enumlabel), ',' ORDER BY e.oid))
+FROM pg_enum e WHERE e.enumtypid IN (SELECT type FROM used)";
 
 #[derive(Debug, Deserialize)]
 pub struct Shape {
@@ -57,13 +73,38 @@ pub struct Shape {
     /// Those that are published and hold something to read, and the key's.
     pub columns: Vec<Column>,
     key: Option<Vec<String>>,
-    kind: char,
-    logged: bool,
-    identity: char,
-    publication: Option<Publication>,
-    /// While this stays the same, the stream tells of every change to the rows.
+    /// As `pg_class.relkind`.
+    pub kind: char,
+    /// As `pg_class.relreplident`.
+    pub identity: char,
     #[serde(skip)]
-    pub fingerprint: String,
+    pub leaves: Vec<Leaf>,
+    /// The publication through which the table is followed.
+    #[serde(skip)]
+    pub publication: Option<Publication>,
+    #[serde(skip)]
+    description: Value,
+    #[serde(skip)]
+    labels: Option<String>,
+}
+
+/// A table that holds rows.
+#[derive(Debug, Deserialize)]
+pub struct Leaf {
+    pub oid: u32,
+    /// With its schema, and quoted for SQL.
+    pub name: String,
+    pub logged: bool,
+    pub has_primary_key: bool,
+    /// The columns by which the log names a row that is updated or deleted.
+    pub identity: Vec<IdentityColumn>,
+}
+
+#[derive(Debug, Deserialize)]
+pub struct IdentityColumn {
+    pub name: String,
+    pub is_stored_generated: bool,
+    pub is_virtual: bool,
 }
 
 #[derive(Debug, Deserialize)]
@@ -71,19 +112,11 @@ pub struct Column {
     pub name: String,
     kind: String,
     is_array: bool,
-    readable: bool,
-}
-
-#[derive(Debug, Deserialize)]
-struct Publication {
-    name: String,
-    filter: Option<String>,
-    columns: Option<Vec<String>>,
-    complete: bool,
+    pub readable: bool,
 }
 
 impl Shape {
-    /// `table` is read as SQL would, and failing that with its capitals kept.
+    /// `table` is read as SQL would, and failing that with its capitals kept. It has no publication yet.
     pub async fn read(client: &Client, table: &str) -> Result<Shape, Error> {
         let exact = table.splitn(2, '.').map(quoted).collect::<Vec<_>>().join(".");
         let found = match client.query_opt(DESCRIBE, &[&table]).await {
@@ -91,75 +124,48 @@ impl Shape {
             _ => client.query_opt(DESCRIBE, &[&exact]).await?,
         };
         let missing = || Error::Setup(format!("there is no table {table}; write `table` as schema.name"));
-        let described: Value = found.ok_or_else(missing)?.try_get(0)?;
-        let mut shape = Shape::deserialize(&described).map_err(|_| missing())?;
-        shape.fingerprint = Hash::of_parts([described.to_string().as_str()]).to_string();
-        let (key, listed) = (shape.key.clone().unwrap_or_default(), shape.publication.as_ref().map(|it| &it.columns));
-        shape.columns.retain(|column| {
-            let published = listed.and_then(Option::as_ref).is_none_or(|names| names.contains(&column.name));
-            key.contains(&column.name) || (published && !OPAQUE.contains(&column.kind.as_str()))
-        });
+        let description: Value = found.ok_or_else(missing)?.try_get(0)?;
+        let mut shape = Shape::deserialize(&description).map_err(|_| missing())?;
+        shape.description = description;
+        shape.leaves = serde_json::from_value(client.query_one(LEAVES, &[&shape.oid]).await?.try_get(0)?)
+            .map_err(|_| Malformed)?;
+        shape.labels = client.query_one(LABELS, &[&shape.oid]).await?.try_get(0)?;
         Ok(shape)
     }
 
-    /// Makes the publication if that is all that is missing and we may. Otherwise the error lists every statement to run.
-    pub async fn prepare(client: &Client, table: &str) -> Result<Shape, Error> {
-        let server = client.query_one(SERVER, &[]).await?;
-        if server.try_get::<_, i32>(0)? < OLDEST_SERVER {
-            return Err(Error::Setup("following a table needs PostgreSQL 13 or later".into()));
-        }
-        let shape = Shape::read(client, table).await?;
-        let (name, user): (_, String) = (&shape.name, server.try_get(2)?);
-        if !matches!(shape.kind, 'r' | 'p') {
-            return Err(Error::Setup(format!("{name} is not a table, and only tables log their changes")));
-        }
-        let steps = [
-            (
-                !server.try_get::<_, bool>(1)?,
-                "ALTER SYSTEM SET wal_level = logical;  -- then restart the server".into(),
-            ),
-            (!server.try_get::<_, bool>(3)?, format!("ALTER ROLE {user} REPLICATION;")),
-            (!shape.columns.iter().all(|it| it.readable), format!("GRANT SELECT ON {name} TO {user};")),
-            (!shape.logged, format!("ALTER TABLE {name} SET LOGGED;")),
-            // Publishing a table with no key would make the application's own updates fail.
-            (shape.key.is_none(), format!("ALTER TABLE {name} ADD PRIMARY KEY (...);  -- not deferrable")),
-            (shape.identity == 'n', format!("ALTER TABLE {name} REPLICA IDENTITY DEFAULT;")),
-        ];
-        let mut steps: Vec<String> = steps.into_iter().filter_map(|(needed, step)| needed.then_some(step)).collect();
-        match &shape.publication {
-            Some(Publication { complete: true, .. }) => {}
-            Some(it) => steps.push(format!(
-                "ALTER PUBLICATION {} SET (publish = 'insert, update, delete, truncate');",
-                quoted(&it.name)
-            )),
-            None => {
-                let (oid, only) = (shape.oid, shape.only());
-                let create = format!(
-                    "CREATE PUBLICATION unstale_{oid} FOR TABLE {only}{name} WITH (publish_via_partition_root = true);"
-                );
-                if steps.is_empty() {
-                    // Whether it worked shows below: another index may have made it at the same moment.
-                    let _ = client.batch_execute(&create).await;
-                    let shape = Shape::read(client, table).await?;
-                    if shape.publication.is_some() {
-                        return Ok(shape);
-                    }
-                }
-                steps.push(create);
-            }
-        }
-        if steps.is_empty() {
-            return Ok(shape);
-        }
-        let steps = steps.join("\n  ");
-        Err(Error::Setup(format!("the server is not set up to stream {name}. As an administrator, run:\n  {steps}")))
+    /// The table as `publication` shows it. One that does not publish all of its partitions counts as none.
+    pub fn through(mut self, publication: Option<Publication>) -> Shape {
+        self.publication = publication.filter(|publication| publication.covers(&self));
+        let key = self.key().to_vec();
+        let listed = self.publication.as_ref().and_then(|publication| publication.columns(self.oid));
+        self.columns.retain(|column| {
+            let is_published = listed.is_none_or(|names| names.contains(&column.name));
+            key.contains(&column.name) || (is_published && !OPAQUE.contains(&column.kind.as_str()))
+        });
+        self
     }
 
+    /// While this stays the same, the stream tells of every change to the rows.
+    pub fn fingerprint(&self) -> String {
+        let mut description = self.description.clone();
+        description["publication"] = self.publication.as_ref().map_or(Value::Null, |it| it.description(self.oid));
+        if let Some(labels) = &self.labels {
+            description["labels"] = labels.as_str().into();
+        }
+        Hash::of_parts([description.to_string().as_str()]).to_string()
+    }
+
+    /// Whether changes that the log gives under this table's id are changes to ours.
+    pub fn includes(&self, table: u32) -> bool {
+        table == self.oid || self.leaves.binary_search_by_key(&table, |leaf| leaf.oid).is_ok()
+    }
+
+    /// Empty if the table has none.
     pub fn key(&self) -> &[String] {
         self.key.as_deref().unwrap_or_default()
     }
 
-    pub fn publication(&self) -> &str {
+    pub fn publication_name(&self) -> &str {
         self.publication.as_ref().map_or("", |publication| &publication.name)
     }
 
@@ -169,7 +175,7 @@ impl Shape {
             items.into_iter().map(|item| quote(item)).collect::<Vec<_>>().join(", ")
         }
         let columns = list(self.columns.iter().map(|column| &column.name), quoted);
-        let filter = self.publication.as_ref().and_then(|it| it.filter.as_deref()).unwrap_or("true");
+        let filter = self.publication.as_ref().and_then(|it| it.filter(self.oid)).unwrap_or("true");
         let among = keys.map(|keys| {
             let keys: Vec<_> = keys.iter().map(|key| format!("({})", list(key, escape_literal))).collect();
             format!(" AND ({}) IN ({})", list(self.key(), quoted), keys.join(", "))
@@ -186,7 +192,7 @@ impl Shape {
     }
 
     /// A partitioned table stands for its partitions; an ordinary one does not for tables that inherit from it.
-    fn only(&self) -> &'static str {
+    pub fn only(&self) -> &'static str {
         if self.kind == 'p' { "" } else { "ONLY " }
     }
 }

@@ -5,16 +5,20 @@
 
 mod catalog;
 pub mod pgoutput;
+mod publication;
+mod release;
 mod rows;
+mod setup;
 mod slot;
 pub mod values;
 mod wire;
 
+use std::collections::HashMap;
 use std::time::Duration;
 
 use postgres_protocol::escape::escape_identifier;
 use tokio::time::{Instant, timeout, timeout_at};
-use tokio_postgres::Client;
+use tokio_postgres::{Client, Config};
 use unstale_core::Time;
 
 use super::changes::Changes;
@@ -23,9 +27,11 @@ use super::{Batch, Change, Error, Origin, now};
 use crate::postgres::{self, Server};
 use catalog::Shape;
 use pgoutput::Message;
+use publication::Publication;
+pub use release::{Removal, release};
 use rows::{Rows, Tuples};
 use slot::{Position, Slot};
-pub use slot::{drop_slot, held_back, is_whole};
+pub use slot::{held_back, is_whole};
 use wire::{SILENCE, Wire};
 
 /// Values read the same on both connections, and a policy that would hide rows from the copy is an error instead.
@@ -40,12 +46,17 @@ const TICK: Duration = Duration::from_secs(1);
 /// How long a change waits for others to share its batch.
 const LINGER: Duration = Duration::from_millis(50);
 /// For the small queries beside the stream, which may wait behind an `ALTER TABLE`.
-const PATIENCE: Duration = Duration::from_secs(60);
+const QUERY_TIMEOUT: Duration = Duration::from_secs(60);
 
 pub struct Table {
     server: Server,
-    user: String,
+    /// The host, user and password that the replication connection logs in with.
+    login: Config,
     table: String,
+    /// The publication that the source names, if any.
+    publication: Option<String>,
+    /// Is delivered before the first rows.
+    warning: Option<String>,
     client: Client,
     wire: Wire,
     shape: Shape,
@@ -56,7 +67,7 @@ pub struct Table {
 
 enum Phase {
     /// The table has to be copied, for this reason, and the old position has to be forgotten first.
-    Void(Option<String>),
+    Outdated(Option<String>),
     /// The slot's name is stored, so it can be made.
     Named,
     Copying {
@@ -68,8 +79,8 @@ enum Phase {
 }
 
 struct Following {
-    /// The columns of the table's tuples.
-    names: Vec<String>,
+    /// The columns of the tuples, for the table and for each partition.
+    names: HashMap<u32, Vec<String>>,
     transaction: Option<u32>,
     /// Every commit before this has been read.
     read: u64,
@@ -83,13 +94,33 @@ struct Following {
 impl Table {
     pub async fn open(origin: Origin<'_>, position: Option<&str>, afresh: bool) -> Result<Table, Error> {
         let table = origin.table.ok_or_else(|| Error::Setup("say which table: table = \"public.inventory\"".into()))?;
-        let (server, client) = connect(origin.url).await?;
-        let shape = patiently(Shape::prepare(&client, table)).await?;
-        let user: String = client.query_one("SELECT session_user::text", &[]).await?.try_get(0)?;
-        let wire = Wire::connect(&server, &user).await?;
+        let server = Server::parse(origin.url)?;
+        if !server.has_one_host() {
+            return Err(Error::Setup("a replication slot lives on one server; name one host in `url`".into()));
+        }
+        let (client, mut login) = server.connect_with_config().await?;
+        with_timeout(async {
+            server.require_own_session(&client).await?;
+            Ok(client.batch_execute(SESSION).await?)
+        })
+        .await?;
         let position = position.and_then(Position::read).unwrap_or_else(|| Position::first(origin, server.name()));
+        let (shape, warning) = with_timeout(setup::check(&client, table, origin.publication, &position)).await?;
+        login.user(client.query_one("SELECT session_user::text", &[]).await?.try_get::<_, String>(0)?);
+        let wire = Wire::connect(&server, &login).await?;
         let slot = Slot::idle(&client, &position.slot).await?;
-        let mut this = Table { server, user, table: table.into(), client, wire, shape, position, phase: Phase::Named };
+        let mut this = Table {
+            server,
+            login,
+            table: table.into(),
+            publication: origin.publication.map(String::from),
+            warning,
+            client,
+            wire,
+            shape,
+            position,
+            phase: Phase::Named,
+        };
         let source = this.source().await?;
         let why = match (this.position.lsn.filter(|_| !afresh), slot) {
             (_, None) if this.position.server != this.server.name() => {
@@ -103,16 +134,21 @@ impl Table {
             _ if this.position.copied_from != source => Some("the table was altered or emptied".into()),
             (Some(lsn), _) => return this.follow(lsn).await.map(|()| this),
         };
-        this.phase = Phase::Void(why);
+        this.phase = Phase::Outdated(why);
         Ok(this)
     }
 
     pub async fn next(&mut self) -> Result<Batch, Error> {
+        if let Some(warning) = self.warning.take() {
+            return Ok(Batch { notice: Some(warning), ..Batch::default() });
+        }
         loop {
             let batch = match &mut self.phase {
-                Phase::Void(why) => {
+                Phase::Outdated(why) => {
                     let notice = why.take().map(|why| format!("copying the table again: {why}"));
-                    (self.position.lsn, self.position.server, self.phase) = (None, self.server.name(), Phase::Named);
+                    self.position.lsn = None;
+                    self.position.server = self.server.name();
+                    self.phase = Phase::Named;
                     Some(Batch { position: self.position.text(), notice, ..Batch::default() })
                 }
                 Phase::Named => self.start_copy().await.map(|()| None)?,
@@ -138,7 +174,7 @@ impl Table {
     /// Which server, which of its histories, and which table.
     async fn source(&mut self) -> Result<String, Error> {
         let system: Vec<_> = self.wire.query("IDENTIFY_SYSTEM").await?.into_iter().take(2).flatten().collect();
-        Ok(format!("{} {}", system.join(" "), self.shape.fingerprint))
+        Ok(format!("{} {}", system.join(" "), self.shape.fingerprint()))
     }
 
     async fn log_end(&self) -> Result<u64, Error> {
@@ -147,6 +183,9 @@ impl Table {
 
     async fn start_copy(&mut self) -> Result<(), Error> {
         Slot::remove(&self.client, &self.position).await?;
+        // Only now that the position is stored is anything made, so `remove` always knows what to drop.
+        let publishing = setup::publish(&self.client, &self.table, self.publication.as_deref(), &self.position);
+        self.shape = with_timeout(publishing).await?;
         let copied_from = self.source().await?;
         self.wire.query("BEGIN READ ONLY ISOLATION LEVEL REPEATABLE READ").await?;
         let create = format!("CREATE_REPLICATION_SLOT {} LOGICAL pgoutput USE_SNAPSHOT", self.position.slot);
@@ -180,31 +219,37 @@ impl Table {
     }
 
     async fn follow(&mut self, lsn: u64) -> Result<(), Error> {
-        let publication = escape_identifier(self.shape.publication()).replace('\'', "''");
+        let publication = escape_identifier(self.shape.publication_name()).replace('\'', "''");
         let options = format!("proto_version '1', publication_names '{publication}'");
         let (slot, from) = (&self.position.slot, tokio_postgres::types::PgLsn::from(lsn));
         self.wire.query(&format!("START_REPLICATION SLOT {slot} LOGICAL {from} ({options})")).await?;
         let (tick, heard) = (Instant::now(), Instant::now());
-        let state = Following { names: vec![], transaction: None, read: lsn, stored: lsn, mark: None, tick, heard };
+        let state =
+            Following { names: HashMap::new(), transaction: None, read: lsn, stored: lsn, mark: None, tick, heard };
         self.phase = Phase::Following(state);
         Ok(())
     }
 
     async fn is_reshaped(&self) -> Result<bool, Error> {
-        Ok(patiently(Shape::read(&self.client, &self.table)).await?.fingerprint != self.shape.fingerprint)
+        with_timeout(async {
+            let shape = Shape::read(&self.client, &self.table).await?;
+            let publication = Publication::named(&self.client, &shape, self.shape.publication_name()).await?;
+            let shape = shape.through(publication);
+            Ok(shape.fingerprint() != self.shape.fingerprint() || !setup::identity_steps(&shape).is_empty())
+        })
+        .await
     }
 
     async fn start_over(&mut self, why: &str) -> Result<Option<Batch>, Error> {
-        self.shape = patiently(Shape::prepare(&self.client, &self.table)).await?;
-        let fresh = Wire::connect(&self.server, &self.user).await?;
+        let fresh = Wire::connect(&self.server, &self.login).await?;
         std::mem::replace(&mut self.wire, fresh).close().await;
-        self.phase = Phase::Void(Some(why.into()));
+        self.phase = Phase::Outdated(Some(why.into()));
         Ok(None)
     }
 
     async fn changes(&mut self) -> Result<Option<Batch>, Error> {
         if matches!(&self.phase, Phase::Following(state) if state.tick <= Instant::now()) {
-            let mark = (now(), patiently(self.log_end()).await?);
+            let mark = (now(), with_timeout(self.log_end()).await?);
             if self.is_reshaped().await? {
                 return self.start_over("the table was altered or emptied").await;
             }
@@ -214,7 +259,7 @@ impl Table {
         let Some(rows) = state.gather(&mut self.wire, &self.shape).await? else {
             return self.start_over("the table was altered or emptied").await;
         };
-        let changes = patiently(rows.complete(&self.shape, &self.client)).await?;
+        let changes = with_timeout(rows.complete(&self.shape, &self.client)).await?;
         let caught_up = state.mark.take_if(|(_, end)| state.read >= *end).map(|(time, _)| time);
         self.position.lsn = Some(state.read);
         Ok(Some(Batch { changes, position: self.position.text(), caught_up, ..Batch::default() }))
@@ -252,10 +297,11 @@ impl Following {
                 }
                 Message::Begin { xid } => self.transaction = Some(xid),
                 Message::Commit { end } => (self.transaction, self.read) = (None, self.read.max(end)),
-                Message::Relation { table, columns } if table == shape.oid => self.names = columns,
-                Message::Truncate { tables } if tables.contains(&shape.oid) => return Ok(None),
-                Message::Row { table, old, new } if table == shape.oid => {
-                    let (tuples, xid) = (Tuples { names: &self.names, old, new }, self.transaction.ok_or(Malformed)?);
+                Message::Relation { table, columns } if shape.includes(table) => _ = self.names.insert(table, columns),
+                Message::Truncate { tables } if tables.iter().any(|table| shape.includes(*table)) => return Ok(None),
+                Message::Row { table, old, new } if shape.includes(table) => {
+                    let tuples = Tuples { names: self.names.get(&table).ok_or(Malformed)?, old, new };
+                    let xid = self.transaction.ok_or(Malformed)?;
                     if rows.changes.is_empty() {
                         deadline = self.heard + LINGER;
                     }
@@ -276,19 +322,10 @@ impl Following {
     }
 }
 
-async fn connect(url: &str) -> Result<(Server, Client), Error> {
-    let failed = |error| match error {
-        postgres::Error::Url(cause) => Error::Setup(cause),
-        other => Error::Outage(other.to_string()),
-    };
-    let server = Server::parse(url).map_err(failed)?;
-    let client = server.connect().await.map_err(failed)?;
-    patiently(async { Ok(client.batch_execute(SESSION).await?) }).await?;
-    Ok((server, client))
-}
-
-async fn patiently<T>(work: impl Future<Output = Result<T, Error>>) -> Result<T, Error> {
-    timeout(PATIENCE, work).await.map_err(|_| Error::Outage("the server did not answer a query in a minute".into()))?
+async fn with_timeout<T>(work: impl Future<Output = Result<T, Error>>) -> Result<T, Error> {
+    timeout(QUERY_TIMEOUT, work)
+        .await
+        .map_err(|_| Error::Outage("the server did not answer a query in a minute".into()))?
 }
 
 /// Sorts what the server refused by its SQLSTATE.
@@ -300,6 +337,15 @@ fn refusal(code: &str, message: &str) -> Error {
         }
         "42501" | "28000" | "28P01" => Error::Setup(message.into()),
         _ => Error::Outage(message.into()),
+    }
+}
+
+impl From<postgres::Error> for Error {
+    fn from(error: postgres::Error) -> Self {
+        match error {
+            postgres::Error::Url(cause) => Error::Setup(cause),
+            other => Error::Outage(other.to_string()),
+        }
     }
 }
 

@@ -7,11 +7,14 @@ use tokio::time::{Instant, sleep};
 use tokio_postgres::Client;
 use unstale_core::Hash;
 
-use super::connect;
+use crate::postgres::connect;
 use crate::stream::{Error, Origin};
 
 /// The server needs a moment to notice that the slot's last reader has died.
 const RELEASE: Duration = Duration::from_secs(10);
+
+/// How many hexadecimal digits end a slot's name.
+const HASH_DIGITS: usize = 12;
 
 const STATE: &str = "
 SELECT active, wal_status IS DISTINCT FROM 'lost' AND restart_lsn IS NOT NULL AND database = current_database(),
@@ -22,6 +25,7 @@ FROM pg_replication_slots WHERE slot_name = $1";
 #[derive(Clone, Debug, Deserialize, PartialEq, Serialize)]
 pub struct Position {
     pub server: String,
+    /// Also names the publication that is made for this slot.
     pub slot: String,
     /// `None` until the first copy is whole.
     pub lsn: Option<u64>,
@@ -36,7 +40,12 @@ impl Position {
         let plain = |c: char| if c.is_ascii_alphanumeric() { c.to_ascii_lowercase() } else { '_' };
         let name: String = origin.name.chars().map(plain).take(32).collect();
         let hash = Hash::of_parts([origin.owner, origin.name, &server]).to_string();
-        Position { server, slot: format!("unstale_{name}_{}", &hash[..12]), lsn: None, copied_from: String::new() }
+        Position {
+            server,
+            slot: format!("unstale_{name}_{}", &hash[..HASH_DIGITS]),
+            lsn: None,
+            copied_from: String::new(),
+        }
     }
 
     pub fn read(text: &str) -> Option<Position> {
@@ -53,7 +62,9 @@ impl Position {
     }
 
     pub fn way_out(&self) -> String {
-        format!("its slot makes {} keep its log until this is run there: {}", self.server, self.drop_statement())
+        let Position { server, slot, .. } = self;
+        let statements = format!("{} DROP PUBLICATION IF EXISTS {slot};", self.drop_statement());
+        format!("its slot makes {server} keep its log until this is run there: {statements}")
     }
 }
 
@@ -65,7 +76,7 @@ pub struct Slot {
 }
 
 impl Slot {
-    async fn find(client: &Client, name: &str) -> Result<Option<Slot>, Error> {
+    pub async fn find(client: &Client, name: &str) -> Result<Option<Slot>, Error> {
         let Some(row) = client.query_opt(STATE, &[&name]).await? else { return Ok(None) };
         let number = |index: usize| row.try_get::<_, Option<i64>>(index).map(|it| it.unwrap_or(0).max(0) as u64);
         let usable = row.try_get::<_, Option<bool>>(1)? == Some(true);
@@ -94,6 +105,12 @@ impl Slot {
     }
 }
 
+/// Whether `name` has the form that `Position::first` gives a slot.
+pub fn is_slot_name(name: &str) -> bool {
+    let hash = name.strip_prefix("unstale_").and_then(|rest| rest.rsplit_once('_')).map(|(_, hash)| hash);
+    hash.is_some_and(|hash| hash.len() == HASH_DIGITS && hash.bytes().all(|byte| byte.is_ascii_hexdigit()))
+}
+
 /// Whether `position` comes after a whole copy of the table.
 pub fn is_whole(position: &str) -> bool {
     Position::read(position).is_some_and(|position| position.lsn.is_some())
@@ -102,19 +119,5 @@ pub fn is_whole(position: &str) -> bool {
 /// The bytes of log that the server keeps for the slot in `position`, if it has one.
 pub async fn held_back(url: &str, position: &str) -> Result<Option<u64>, Error> {
     let Some(position) = Position::read(position) else { return Ok(None) };
-    Ok(Slot::find(&connect(url).await?.1, &position.slot).await?.map(|slot| slot.held_back))
-}
-
-/// Drops the slot in `position`, if it has one. The error gives the statement that does it by hand.
-pub async fn drop_slot(url: Option<&str>, position: &str) -> Result<(), Error> {
-    let Some(position) = Position::read(position) else { return Ok(()) };
-    let dropping = async {
-        let unknown = || Error::Setup("the source no longer names that server".into());
-        let (server, client) = connect(url.ok_or_else(unknown)?).await?;
-        if server.name() != position.server && Slot::find(&client, &position.slot).await?.is_none() {
-            return Err(unknown());
-        }
-        Slot::remove(&client, &position).await
-    };
-    dropping.await.map_err(|error| Error::Setup(format!("{error}; {}", position.way_out())))
+    Ok(Slot::find(&connect(url).await?, &position.slot).await?.map(|slot| slot.held_back))
 }

@@ -7,15 +7,15 @@ use std::time::Duration;
 use bytes::{Buf, BytesMut};
 use postgres_protocol::authentication::{md5_hash, sasl};
 use postgres_protocol::message::frontend;
-use sha2::{Digest, Sha256};
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::TcpStream;
 use tokio::time::timeout;
-use tokio_postgres::config::{ChannelBinding, Host, SslMode};
+use tokio_postgres::Config;
+use tokio_postgres::config::{ChannelBinding, Host, SslMode, SslNegotiation};
 use tokio_rustls::TlsConnector;
 
 use super::{SESSION, refusal};
-use crate::postgres::Server;
+use crate::postgres::{Server, end_point_hash};
 use crate::stream::reader::{Malformed, Reader};
 use crate::stream::{Error, Socket};
 
@@ -37,16 +37,18 @@ impl From<io::Error> for Error {
 }
 
 impl Wire {
-    pub async fn connect(server: &Server, user: &str) -> Result<Wire, Error> {
+    /// `login` is the configuration by which an ordinary connection reached `server`, with its user filled in.
+    pub async fn connect(server: &Server, login: &Config) -> Result<Wire, Error> {
         let connecting = async {
-            let (socket, certificate) = dial(server).await?;
+            let (socket, certificate) = dial(server, login).await?;
             let mut wire = Wire { socket, inbox: BytesMut::new() };
-            let database = server.config.get_dbname().unwrap_or(user);
+            let user = login.get_user().unwrap_or_default();
+            let database = login.get_dbname().unwrap_or(user);
             let mut parameters = vec![("user", user), ("database", database), ("replication", "database")];
             parameters.extend([("client_encoding", "UTF8"), ("application_name", "unstale")]);
-            parameters.extend(server.config.get_options().map(|options| ("options", options)));
+            parameters.extend(login.get_options().map(|options| ("options", options)));
             wire.send(|out| frontend::startup_message(parameters, out)).await?;
-            wire.log_in(server, user, certificate).await?;
+            wire.log_in(login, user, certificate).await?;
             wire.query(SESSION).await?;
             Ok(wire)
         };
@@ -54,9 +56,10 @@ impl Wire {
         timeout(LOGIN, connecting).await.map_err(late)?
     }
 
-    async fn log_in(&mut self, server: &Server, user: &str, certificate: Option<Vec<u8>>) -> Result<(), Error> {
-        let password = server.config.get_password().unwrap_or_default();
-        let must_bind = server.config.get_channel_binding() == ChannelBinding::Require;
+    async fn log_in(&mut self, login: &Config, user: &str, certificate: Option<Vec<u8>>) -> Result<(), Error> {
+        let password = login.get_password().unwrap_or_default();
+        let must_bind = login.get_channel_binding() == ChannelBinding::Require;
+        let may_bind = login.get_channel_binding() != ChannelBinding::Disable;
         let (mut scram, mut proven) = (None, false);
         loop {
             let (tag, body) = self.receive().await?;
@@ -73,11 +76,21 @@ impl Wire {
                     self.send(|out| frontend::password_message(hash.as_bytes(), out)).await?;
                 }
                 (_, 10) => {
-                    let (mechanism, binding) = if must_bind {
-                        let hash = Sha256::digest(certificate.as_deref().unwrap_or_default());
-                        (sasl::SCRAM_SHA_256_PLUS, sasl::ChannelBinding::tls_server_end_point(hash.to_vec()))
-                    } else {
-                        (sasl::SCRAM_SHA_256, sasl::ChannelBinding::unsupported())
+                    let hash = if may_bind { certificate.as_deref().and_then(end_point_hash) } else { None };
+                    let offers_binding =
+                        body.0.split(|byte| *byte == 0).any(|it| it == sasl::SCRAM_SHA_256_PLUS.as_bytes());
+                    let (mechanism, binding) = match hash {
+                        Some(hash) if offers_binding => {
+                            (sasl::SCRAM_SHA_256_PLUS, sasl::ChannelBinding::tls_server_end_point(hash))
+                        }
+                        _ if must_bind => {
+                            return Err(Error::Setup(
+                                "the server does not allow what `channel_binding` requires".into(),
+                            ));
+                        }
+                        // This tells the server that we could have bound, in case its offer was removed on the way.
+                        Some(_) => (sasl::SCRAM_SHA_256, sasl::ChannelBinding::unrequested()),
+                        None => (sasl::SCRAM_SHA_256, sasl::ChannelBinding::unsupported()),
                     };
                     let scram = scram.insert(sasl::ScramSha256::new(password, binding));
                     self.send(|out| frontend::sasl_initial_response(mechanism, scram.message(), out)).await?;
@@ -195,8 +208,7 @@ fn server_error(mut body: Reader) -> Result<Error, Malformed> {
 }
 
 /// The socket, and the server's certificate if it is encrypted.
-async fn dial(server: &Server) -> Result<(Box<dyn Socket>, Option<Vec<u8>>), Error> {
-    let config = &server.config;
+async fn dial(server: &Server, config: &Config) -> Result<(Box<dyn Socket>, Option<Vec<u8>>), Error> {
     let port = config.get_ports().first().copied().unwrap_or(5432);
     let host = match config.get_hosts() {
         [Host::Tcp(host)] => host,
@@ -215,17 +227,18 @@ async fn dial(server: &Server) -> Result<(Box<dyn Socket>, Option<Vec<u8>>), Err
     if config.get_ssl_mode() == SslMode::Disable {
         return Ok((Box::new(socket), None));
     }
-    let mut request = BytesMut::new();
-    frontend::ssl_request(&mut request);
-    socket.write_all(&request).await?;
-    match socket.read_u8().await? {
-        b'S' => {
-            let name = host.clone().try_into().map_err(|_| Error::Setup(format!("`{host}` is not a host's name")))?;
-            let socket = TlsConnector::from(Arc::new(server.tls.clone())).connect(name, socket).await?;
-            let certificate = socket.get_ref().1.peer_certificates().and_then(<[_]>::first).map(|it| it.to_vec());
-            Ok((Box::new(socket), certificate))
+    if config.get_ssl_negotiation() != SslNegotiation::Direct {
+        let mut request = BytesMut::new();
+        frontend::ssl_request(&mut request);
+        socket.write_all(&request).await?;
+        match socket.read_u8().await? {
+            b'S' => {}
+            _ if config.get_ssl_mode() == SslMode::Prefer => return Ok((Box::new(socket), None)),
+            _ => return Err(Error::Setup("the server offers no TLS, which `sslmode` asks for".into())),
         }
-        _ if config.get_ssl_mode() == SslMode::Prefer => Ok((Box::new(socket), None)),
-        _ => Err(Error::Setup("the server offers no TLS, which `sslmode` asks for".into())),
     }
+    let name = host.clone().try_into().map_err(|_| Error::Setup(format!("`{host}` is not a host's name")))?;
+    let socket = TlsConnector::from(Arc::new(server.tls.clone())).connect(name, socket).await?;
+    let certificate = socket.get_ref().1.peer_certificates().and_then(<[_]>::first).map(|it| it.to_vec());
+    Ok((Box::new(socket), certificate))
 }

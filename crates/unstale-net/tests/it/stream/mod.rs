@@ -2,6 +2,7 @@
 
 mod kafka;
 mod postgres;
+mod publications;
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -25,6 +26,9 @@ fn service(variable: &str) -> Option<String> {
 struct Mirror {
     url: String,
     table: String,
+    publication: Option<String>,
+    /// Tells two followers of one table apart.
+    owner: String,
     position: Option<String>,
     rows: BTreeMap<String, Value>,
     unseen: BTreeSet<String>,
@@ -35,7 +39,13 @@ struct Mirror {
 
 impl Mirror {
     async fn open(&self, afresh: bool) -> Result<Stream, Error> {
-        let origin = Origin { url: &self.url, table: Some(&self.table), name: "Stock list", owner: "test" };
+        let origin = Origin {
+            url: &self.url,
+            table: Some(&self.table),
+            publication: self.publication.as_deref(),
+            name: "Stock list",
+            owner: &self.owner,
+        };
         Stream::open(origin, self.position.as_deref(), afresh).await
     }
 

@@ -3,20 +3,20 @@
 use serde_json::{Value, json};
 use tokio_postgres::Client;
 use unstale_net::postgres::connect;
-use unstale_net::stream::postgres::{drop_slot, held_back};
+use unstale_net::stream::postgres::{Removal, held_back, release};
 
 use super::{Mirror, service};
 
 /// Too random to compress, so PostgreSQL stores it out of line.
 const LARGE: &str = "(SELECT string_agg(md5(random()::text), ' ') FROM generate_series(1, 300))";
 
-struct Shop {
-    client: Client,
-    mirror: Mirror,
+pub struct Shop {
+    pub client: Client,
+    pub mirror: Mirror,
 }
 
 impl Shop {
-    async fn new(name: &str, schema: &str) -> Option<Shop> {
+    pub async fn new(name: &str, schema: &str) -> Option<Shop> {
         let server = service("UNSTALE_TEST_REPLICATION")?;
         let admin = connect(&server).await.unwrap();
         let slots = "SELECT pg_drop_replication_slot(slot_name) FROM pg_replication_slots WHERE database = $1";
@@ -29,18 +29,18 @@ impl Shop {
         Some(Shop { client, mirror: Mirror { url, table: "public.stock".into(), ..Mirror::default() } })
     }
 
-    async fn run(&self, sql: &str) {
+    pub async fn run(&self, sql: &str) {
         self.client.batch_execute(sql).await.unwrap();
     }
 
     /// Compares with the server's own JSON of each row.
-    async fn assert_mirrored(&self, after: &str) {
+    pub async fn assert_mirrored(&self, after: &str) {
         let rows = self.client.query("SELECT id::text, to_jsonb(stock) FROM stock", &[]).await.unwrap();
         let table: std::collections::BTreeMap<String, Value> = rows.iter().map(|it| (it.get(0), it.get(1))).collect();
         assert_eq!(self.mirror.rows, table, "after {after}");
     }
 
-    async fn run_and_sync(&mut self, sql: &str) {
+    pub async fn run_and_sync(&mut self, sql: &str) {
         self.run(sql).await;
         self.mirror.sync().await.unwrap();
         self.assert_mirrored(sql).await;
@@ -113,7 +113,9 @@ async fn nothing_is_lost_when_the_reader_dies_before_storing_or_the_slot_or_the_
 
     let (url, position) = (shop.mirror.url.clone(), shop.mirror.position.clone().unwrap());
     assert!(held_back(&url, &position).await.unwrap().is_some());
-    drop_slot(Some(&url), &position).await.unwrap();
+    release(&Removal { url: Some(&url), table: Some("stock"), position: &position, ..Removal::default() })
+        .await
+        .unwrap();
     assert_eq!(held_back(&url, &position).await.unwrap(), None);
     shop.run_and_sync("DELETE FROM stock WHERE id = 1").await;
     assert!(shop.mirror.said[1].contains("no longer has"), "{:?}", shop.mirror.said);
@@ -182,16 +184,26 @@ async fn the_statements_in_the_error_are_all_that_a_server_needs() {
 #[tokio::test]
 async fn each_kind_of_password_login_works_and_a_wrong_password_is_not_shown() {
     let Some(mut shop) = Shop::new("logins", "CREATE TABLE stock (id int PRIMARY KEY)").await else { return };
-    // .ci/services/streams.sh asks each of these roles for its kind of password.
+    // .ci/services/streams.sh asks each of these roles for its kind of password, and takes `plain` only without TLS.
+    // The server's certificate is signed with SHA-384, which channel binding has to follow.
     shop.run(
-        "DROP ROLE IF EXISTS scram, hashed, clear; CREATE ROLE scram REPLICATION LOGIN PASSWORD 'hunter2';
+        "DROP ROLE IF EXISTS scram, hashed, clear, plain; CREATE ROLE scram REPLICATION LOGIN PASSWORD 'hunter2';
+         CREATE ROLE plain REPLICATION LOGIN PASSWORD 'hunter2';
          CREATE ROLE clear REPLICATION LOGIN PASSWORD 'hunter2';
          SET password_encryption = md5; CREATE ROLE hashed REPLICATION LOGIN PASSWORD 'hunter2';
          GRANT SELECT ON stock TO PUBLIC; CREATE PUBLICATION unstale FOR TABLE stock",
     )
     .await;
     let place = shop.mirror.url.rsplit_once('@').unwrap().1.to_string();
-    let logins = [("scram", "channel_binding=require"), ("scram", "sslmode=disable"), ("hashed", ""), ("clear", "")];
+    let logins = [
+        ("scram", "channel_binding=require"),
+        ("scram", ""),
+        ("scram", "sslmode=require&sslnegotiation=direct"),
+        ("plain", ""),
+        ("scram", "sslmode=disable"),
+        ("hashed", ""),
+        ("clear", ""),
+    ];
     for (id, (user, options)) in logins.into_iter().enumerate() {
         shop.mirror.url = format!("postgres://{user}:hunter2@{place}?{options}");
         shop.run_and_sync(&format!("INSERT INTO stock VALUES ({id})")).await;

@@ -3,6 +3,7 @@
 //! A transaction that a lost connection cut short ends in [`Error::Unreachable`] only if it did not commit, so it is
 //! always safe to run again.
 
+mod lock_keys;
 mod locks;
 mod session;
 mod wire;
@@ -12,7 +13,6 @@ use std::sync::{Condvar, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
 use unstale_postgres::Server;
-use xxhash_rust::xxh3::xxh3_64;
 
 use self::locks::Locks;
 use self::session::Session;
@@ -22,7 +22,7 @@ use crate::{Error, Result, patiently};
 /// With the writer's and the one for locks, a process has at most 8 connections.
 const SHARED_SESSIONS: usize = 6;
 /// A worker may start while the server restarts, but a person who mistyped a port should hear of it soon.
-const FIRST_PATIENCE: Duration = Duration::from_secs(5);
+const FIRST_CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
 
 /// The server ends a writer that has stopped talking or reading, which frees its lock and rolls it back.
 const TAKE_LOCK: &str = "SELECT set_config('idle_in_transaction_session_timeout', '10s', true),
@@ -45,8 +45,10 @@ impl Postgres {
         let server = Server::parse(url).map_err(|error| Error::Address(error.to_string()))?;
         let began = Instant::now();
         let session = loop {
-            match Session::connect(&server) {
-                Err(Error::Unreachable(_)) if began.elapsed() < FIRST_PATIENCE => std::thread::sleep(crate::PAUSE),
+            match Session::connect_first(&server) {
+                Err(Error::Unreachable(_)) if began.elapsed() < FIRST_CONNECT_TIMEOUT => {
+                    std::thread::sleep(crate::PAUSE)
+                }
                 connected => break connected?,
             }
         };
@@ -84,12 +86,12 @@ impl Postgres {
     fn start(&self, access: &Access) -> Result<Open<'_>> {
         let (seat, idle) = if *access == Access::Write { &self.writer } else { &self.shared }.seat();
         let mut session = idle.map_or_else(|| Session::connect(&self.server), Ok)?;
-        if *access == Access::Read {
-            session.send("BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY", &[])?;
-        } else {
+        if let Some(key) = lock_keys::of_transaction(access) {
             // Each statement sees what was committed before it, so those after the lock see the last writer's work.
             session.send("BEGIN ISOLATION LEVEL READ COMMITTED", &[])?;
-            session.send(TAKE_LOCK, values![xxh3_64(format!("unstale {access:?}").as_bytes()) as i64])?;
+            session.send(TAKE_LOCK, values![key])?;
+        } else {
+            session.send("BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY", &[])?;
         }
         Ok(Open { postgres: self, access: access.clone(), session: RefCell::new(session), seat })
     }
@@ -113,7 +115,7 @@ impl Backend for Postgres {
     }
 
     fn try_lock(&self, name: &str) -> Result<Option<Lock>> {
-        self.locks.take(xxh3_64(format!("unstale lock {name}").as_bytes()) as i64)
+        self.locks.take(lock_keys::of_process(name))
     }
 }
 

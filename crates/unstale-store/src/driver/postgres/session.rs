@@ -51,9 +51,23 @@ impl Drop for Driver {
 }
 
 impl Session {
+    /// Also makes sure that no pooler shares the session, before anything is set or locked in it.
+    pub fn connect_first(server: &Server) -> Result<Self> {
+        Self::open(async {
+            let client = server.connect().await?;
+            server.require_own_session(&client).await?;
+            Ok(client)
+        })
+    }
+
     pub fn connect(server: &Server) -> Result<Self> {
+        Self::open(server.connect())
+    }
+
+    fn open(connecting: impl Future<Output = std::result::Result<Client, unstale_postgres::Error>>) -> Result<Self> {
         let driver = Driver(Some(Builder::new_current_thread().enable_all().build()?));
-        let client = driver.wait(server.connect()).map_err(|error| match error {
+        let client = driver.wait(connecting).map_err(|error| match error {
+            unstale_postgres::Error::Url(cause) => Error::Address(cause),
             unstale_postgres::Error::Connect { may_pass: true, .. } => Error::Unreachable(error.to_string()),
             _ => Error::Failed(format!("{error}\nCheck `url` in [store], and that the database exists")),
         })?;
@@ -93,9 +107,9 @@ impl Session {
         self.flush()?;
         let statement = self.statement(sql, values)?;
         let rows = self.driver.wait(self.client.query_raw(&statement, values.iter().map(Parameter::of)))?;
-        let mut stretches = pin!(rows.try_chunks(ROWS_AT_ONCE));
-        while let Some(stretch) = self.driver.wait(stretches.try_next()).map_err(|error| error.1)? {
-            stretch.iter().try_for_each(&mut each)?;
+        let mut batches = pin!(rows.try_chunks(ROWS_AT_ONCE));
+        while let Some(batch) = self.driver.wait(batches.try_next()).map_err(|error| error.1)? {
+            batch.iter().try_for_each(&mut each)?;
         }
         Ok(())
     }
