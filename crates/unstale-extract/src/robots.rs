@@ -12,6 +12,9 @@ const MAX_BYTES: usize = 1 << 20;
 /// A longer `Crawl-delay` is read as this one.
 const MAX_DELAY: Duration = unstale_core::time::DAY;
 
+/// `Disallow`, and the ways in which people misspell it.
+const DISALLOW: [&str; 4] = ["disallow", "disalow", "dissallow", "dissalow"];
+
 /// The rules for one robot on one origin. The default allows everything.
 #[derive(Clone, Debug, Default)]
 pub struct Robots {
@@ -34,6 +37,8 @@ impl Robots {
         let (mut ours, mut anyone) = (None::<Robots>, Robots::default());
         let mut sitemaps = Vec::new();
         let (mut for_us, mut for_anyone, mut naming) = (false, false, false);
+        // A `Crawl-delay` is meant for the robots that are named right above it, which may be only part of a group.
+        let (mut delay_is_ours, mut delay_is_anyones, mut follows_delay) = (false, false, false);
         for line in utf8(bytes).split(|byte| matches!(byte, b'\n' | b'\r')) {
             let line = line.split(|byte| *byte == b'#').next().unwrap_or_default();
             let line = trim(line);
@@ -42,23 +47,36 @@ impl Robots {
             let mut group = Robots::default();
             match key.as_str() {
                 "useragent" => {
-                    if !std::mem::replace(&mut naming, true) {
+                    if !naming {
                         (for_us, for_anyone) = (false, false);
                     }
+                    if !naming || follows_delay {
+                        (delay_is_ours, delay_is_anyones) = (false, false);
+                    }
+                    naming = true;
+                    follows_delay = false;
                     let token = text.split(|c: char| !c.is_ascii_alphabetic() && c != '-' && c != '_').next();
-                    for_anyone |= text.split_whitespace().next() == Some("*");
-                    for_us |= token.is_some_and(|token| !token.is_empty() && token.eq_ignore_ascii_case(agent));
+                    delay_is_anyones |= text.split_whitespace().next() == Some("*");
+                    delay_is_ours |= token.is_some_and(|token| !token.is_empty() && token.eq_ignore_ascii_case(agent));
+                    for_anyone |= delay_is_anyones;
+                    for_us |= delay_is_ours;
                     if for_us {
                         ours.get_or_insert_default();
                     }
                 }
                 "allow" => group.rules = Rule::read(true, value, line),
-                "disallow" | "disalow" | "dissallow" | "dissalow" => group.rules = Rule::read(false, value, line),
-                "crawldelay" => group.crawl_delay = delay(&text),
+                key if DISALLOW.contains(&key) => group.rules = Rule::read(false, value, line),
+                "crawldelay" => {
+                    follows_delay = true;
+                    if delay_is_ours || (delay_is_anyones && !for_us) {
+                        group.crawl_delay = delay(&text);
+                    }
+                }
                 "sitemap" if !text.is_empty() => sitemaps.push(text.to_string()),
                 _ => {}
             }
-            naming &= !(key == "allow" || key == "crawldelay" || key.starts_with("dis"));
+            // Only a rule ends a group's list of robots. Other lines must not (RFC 9309, 2.2.4).
+            naming &= !(key == "allow" || DISALLOW.contains(&key.as_str()));
             if let Some(robots) = if for_us { ours.as_mut() } else { for_anyone.then_some(&mut anyone) } {
                 robots.rules.append(&mut group.rules);
                 robots.crawl_delay = robots.crawl_delay.max(group.crawl_delay);

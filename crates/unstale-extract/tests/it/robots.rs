@@ -70,3 +70,15 @@ fn the_delay_the_sitemaps_and_the_barring_rule_are_reported() {
 fn a_pattern_of_many_stars_does_not_backtrack() {
     assert!(allows(format!("User-agent: *\nDisallow: /{}b", "*a".repeat(500)), &format!("/{}", "a".repeat(2000))));
 }
+
+#[test]
+fn only_a_rule_ends_the_list_of_robots_of_a_group() {
+    for line in ["Crawl-delay: 1", "Sitemap: /s.xml", "Host: site.test", "Discovery: on", "# a comment", ""] {
+        assert!(!allows(format!("User-agent: unstale\n{line}\nUser-agent: other\nDisallow: /a"), "/a"), "{line}");
+    }
+    let delay = |text: &str| Robots::parse(text.as_bytes(), "unstale").crawl_delay();
+    assert_eq!(delay("User-agent: *\nCrawl-delay: 1\nUser-agent: other\nDisallow: /"), Some(Duration::from_secs(1)));
+    assert_eq!(delay("User-agent: other\nCrawl-delay: 90\nUser-agent: *\nDisallow: /a"), None);
+    let own = "User-agent: *\nCrawl-delay: 1\n\nUser-agent: other\nCrawl-delay: 90";
+    assert_eq!(delay(own), Some(Duration::from_secs(1)));
+}
