@@ -5,11 +5,30 @@ use std::path::Path;
 
 use serde_json::Value;
 
-use super::Cookie;
 
 /// A browser's whole jar has about a megabyte.
 const MAX_FILE: usize = 16 << 20;
 const WAY_OUT: &str = "export it again from the browser, as cookies.txt or JSON";
+
+/// One cookie, as files and browsers describe it. It is not `Debug`, as its value is a secret.
+#[derive(Clone, Default)]
+pub struct Cookie {
+    pub name: String,
+    pub value: String,
+    /// The domain is in lower case, with no leading dot.
+    pub domain: String,
+    pub subdomains: bool,
+    pub path: String,
+    pub secure: bool,
+    pub http_only: bool,
+    /// The expiry is in Unix seconds. A session cookie has none.
+    pub expires: Option<i64>,
+}
+
+/// Whether a cookie's name or value can be sent without changing the meaning of the `Cookie` header.
+pub fn fits_a_header(text: &str) -> bool {
+    !text.contains(|c: char| c.is_ascii_control() || c == ';')
+}
 
 pub fn read(path: &Path) -> Result<Vec<Cookie>, String> {
     let mut bytes = Vec::new();
@@ -49,7 +68,7 @@ fn netscape_line(line: &str, http_only: bool) -> Option<Cookie> {
     let expires = if expires.is_empty() { None } else { expiry(expires.parse().ok()?) };
     let (subdomains, secure) = (flag(subdomains)?, flag(secure)?);
     let (name, value) = (name.to_string(), value.join(" ").trim().to_string());
-    placed(Cookie { name, value, subdomains, secure, http_only, expires, ..Cookie::default() }, domain, path)
+    with_scope(Cookie { name, value, subdomains, secure, http_only, expires, ..Cookie::default() }, domain, path)
 }
 
 fn json(text: &str) -> Result<Vec<Cookie>, String> {
@@ -81,7 +100,7 @@ fn json_cookie(item: &Value) -> Option<Cookie> {
         expires,
         ..Cookie::default()
     };
-    placed(cookie, domain, item["path"].as_str().unwrap_or("/"))
+    with_scope(cookie, domain, item["path"].as_str().unwrap_or("/"))
 }
 
 /// Zero and below mean a session cookie. Some exporters count milliseconds: as seconds, 10^12 is past the year 30000.
@@ -89,12 +108,13 @@ fn expiry(number: f64) -> Option<i64> {
     (number > 0.0).then_some(if number > 1e12 { number / 1000.0 } else { number } as i64)
 }
 
-fn placed(cookie: Cookie, domain: &str, path: &str) -> Option<Cookie> {
+fn with_scope(cookie: Cookie, domain: &str, path: &str) -> Option<Cookie> {
     let domain = domain.trim().trim_start_matches('.');
     // Some exporters keep the port, which cookies do not have.
     let host = domain.rsplit_once(':').filter(|(_, port)| port.parse::<u16>().is_ok()).map_or(domain, |(host, _)| host);
     // A whole browser's export has cookies of extensions too. They match no host, and do no harm.
     let domain = url::Host::parse(host).map_or_else(|_| domain.to_lowercase(), |host| host.to_string());
     let path = if path.starts_with('/') { path } else { "/" }.to_string();
-    (!domain.is_empty() && cookie.fits_a_header()).then_some(Cookie { domain, path, exported: true, ..cookie })
+    let is_sound = !domain.is_empty() && fits_a_header(&cookie.name) && fits_a_header(&cookie.value);
+    is_sound.then_some(Cookie { domain, path, ..cookie })
 }
