@@ -70,7 +70,8 @@ fn decode(encoding: &str, body: Vec<u8>, limit: usize) -> Result<Vec<u8>, FetchE
         }
         ("deflate", _) => drain(&mut DeflateDecoder::new(rest)),
         ("zstd", _) => zstd::Decoder::with_buffer(rest).and_then(|mut decoder| drain(&mut decoder)),
-        ("br" | "compress", _) => {
+        ("br", _) => drain(&mut brotli_decompressor::Decompressor::new(rest, INLINE)),
+        ("compress", _) => {
             return Err(FetchError::Cut(format!("the body is compressed with `{encoding}`, which we did not ask for")));
         }
         // `identity`, a charset in the wrong header, or plain text that claims to be gzip.

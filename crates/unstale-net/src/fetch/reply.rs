@@ -29,7 +29,8 @@ pub fn read(Incoming { status, headers, body }: Incoming) -> Response {
     let now = text(&headers, header::DATE).and_then(|date| http_date(&date)).unwrap_or_else(Timestamp::now);
     let settled = |date: &String| http_date(date).is_some_and(|date| date.as_second() < now.as_second());
     Response {
-        status,
+        // `is_partial` has refused every 206 but one that covers the whole body.
+        status: if status == 206 { 200 } else { status },
         body,
         content_type: text(&headers, header::CONTENT_TYPE),
         etag: text(&headers, header::ETAG),
@@ -41,14 +42,21 @@ pub fn read(Incoming { status, headers, body }: Incoming) -> Response {
     }
 }
 
-/// A 206, unless its range is the whole: `bytes 0-89/90`.
-pub fn is_partial(incoming: &Incoming) -> bool {
-    let whole = || {
-        let range = text(&incoming.headers, header::CONTENT_RANGE)?;
+/// Whether this is a 206 that lacks part of the body. One with `bytes 0-89/90` and 90 bytes is whole.
+pub fn is_partial(Incoming { status, headers, body }: &Incoming) -> bool {
+    let is_whole = || {
+        let range = text(headers, header::CONTENT_RANGE)?.to_lowercase();
         let (last, length) = range.strip_prefix("bytes 0-")?.split_once('/')?;
-        Some(last.parse::<u64>().ok()? == length.parse::<u64>().ok()?.checked_sub(1)?)
+        let length: u64 = length.parse().ok()?;
+        let sent = match text(headers, header::CONTENT_LENGTH) {
+            Some(declared) => declared.parse().ok()?,
+            // A compressed body proved whole when it was decoded, and one that went to a file is not at hand.
+            None if headers.contains_key(header::CONTENT_ENCODING) || body.is_empty() => length,
+            None => body.len() as u64,
+        };
+        Some(sent == length && last.parse::<u64>().ok()? == length.checked_sub(1)?)
     };
-    incoming.status == 206 && whole() != Some(true)
+    *status == 206 && is_whole() != Some(true)
 }
 
 pub fn text(headers: &HeaderMap, name: impl AsHeaderName) -> Option<String> {

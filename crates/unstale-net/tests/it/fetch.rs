@@ -17,6 +17,12 @@ fn gzip(bytes: &[u8]) -> Vec<u8> {
     encoder.finish().unwrap()
 }
 
+/// A Brotli stream of one uncompressed block (RFC 7932, 9.2).
+fn brotli(bytes: &[u8]) -> Vec<u8> {
+    let header = (bytes.len() as u32 - 1) << 4 | 1 << 20;
+    [&header.to_le_bytes()[..3], bytes, &[3]].concat()
+}
+
 fn encoded(encoding: &str, body: impl AsRef<[u8]>) -> Reply {
     reply(200, &format!("Content-Encoding: {encoding}"), body)
 }
@@ -36,6 +42,8 @@ async fn bodies_are_read_however_servers_compress_them() {
         ("deflate", zlib.finish().unwrap()),
         ("deflate", raw.finish().unwrap()),
         ("zstd", zstd::encode_all(TEXT, 1).unwrap()),
+        ("br", brotli(TEXT)),
+        ("gzip, br", brotli(&gzip(TEXT))),
         ("UTF-8", TEXT.to_vec()),
     ] {
         assert_eq!(Site::always(encoded(encoding, body)).await.get().await.unwrap().body, TEXT, "{encoding}");
@@ -55,7 +63,9 @@ async fn a_cut_body_is_an_error_and_never_a_shorter_page() {
         ("gzip with no checksum", encoded("gzip", &gzipped[..gzipped.len() - 8])),
         ("deflate", encoded("deflate", &zlib.finish().unwrap()[..40])),
         ("zstd", encoded("zstd", &zstd[..zstd.len() - 4])),
-        ("an encoding not asked for", encoded("br", "?")),
+        ("brotli", encoded("br", &brotli(TEXT)[..40])),
+        ("an encoding that is not known", encoded("compress", "?")),
+        ("a whole range with a short body", reply(206, "Content-Range: bytes 0-89/90", "<p>The")),
         ("a range not asked for", reply(206, "Content-Range: bytes 0-5/90", "<p>The")),
     ] {
         let outcome = Site::always(reply).await.get().await;
@@ -164,4 +174,10 @@ async fn no_error_shows_a_secret() {
         errors.push(format!("{:?}", fetcher.get(Request { headers: &headers, ..request(&url) }).await.unwrap_err()));
     }
     assert!(errors.iter().all(|error| !error.contains("hunter2")), "{errors:?}");
+}
+
+#[tokio::test]
+async fn a_206_that_covers_the_whole_body_is_a_page() {
+    let response = Site::always(reply(206, "Content-Range: bytes 0-5/6", "<p>The")).await.get().await.unwrap();
+    assert_eq!((response.status, &response.body[..]), (200, &b"<p>The"[..]));
 }
