@@ -77,6 +77,13 @@ fn plain_escapes(path: &str) -> String {
     plain
 }
 
+/// Drops the query, since an error page's address often carries the one that was asked for.
+pub fn without_query(url: &Url) -> Url {
+    let mut url = url.clone();
+    url.set_query(None);
+    url
+}
+
 pub fn is_web(url: &Url) -> bool {
     matches!(url.scheme(), "http" | "https")
 }
