@@ -1,5 +1,6 @@
 //! Bytes to documents, links and records for unstale.
 
+pub mod directives;
 pub mod export;
 mod html;
 pub mod identity;

@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use futures_util::{StreamExt, TryStreamExt, stream};
 use unstale_core::Time;
+use unstale_core::classify::Absent;
 use unstale_core::config::Source;
 use unstale_core::guard::Gist;
 use unstale_core::scope;
@@ -16,7 +17,6 @@ use super::check::{By, Lead};
 use super::listings::{Listing, Read};
 use super::reach::Shape;
 use super::redirect::Journey;
-use super::soft404::Absent;
 use crate::Result;
 
 /// The protocol allows one level of indexes; real sites nest a few.
@@ -56,8 +56,18 @@ pub fn failure_note(source: &Source) -> String {
 struct Candidate {
     url: Url,
     depth: usize,
-    /// A sitemap index names it, so it should exist.
-    promised: bool,
+    /// robots.txt or a sitemap index names it, so it speaks for the site even from another host (sitemaps.org).
+    declared: bool,
+}
+
+impl Candidate {
+    fn declared(url: Url) -> Self {
+        Self { url, depth: 0, declared: true }
+    }
+
+    fn guessed(url: Url) -> Self {
+        Self { url, depth: 0, declared: false }
+    }
 }
 
 impl Visit {
@@ -70,20 +80,23 @@ impl Visit {
         let feeds: &[&str] = if advertised.is_empty() { &["/feed", "/rss", "/rss.xml"] } else { &[] };
         let usual = ["/sitemap.xml", "sitemap.xml", "/llms.txt", "llms.txt"].iter().chain(feeds);
         let guesses = usual.filter_map(|path| folder.join(path).ok());
-        let urls: Vec<Url> = declared.chain(advertised.into_iter().take(MOST_ADVERTISED)).chain(guesses).collect();
-        self.discover(urls.into_iter().map(|url| Candidate { url, depth: 0, promised: false }).collect(), None).await
+        let others = advertised.into_iter().take(MOST_ADVERTISED).chain(guesses).map(Candidate::guessed);
+        let candidates = declared.map(Candidate::declared).chain(others).collect();
+        self.discover(candidates, None).await
     }
 
     /// The listings that have worked before, and those that robots.txt declares.
     pub(super) async fn discover_again(&self) -> Result<Discovered> {
         let (known, reach) = (self.run.engine.store.listings(&self.run.source.name).await?, self.reach());
         let mut urls: Vec<Url> = known.iter().filter_map(|url| Url::parse(url).ok()).collect();
+        // A sitemap on another host is read only while the site still names it.
+        urls.retain(|url| reach.is_home(url));
         if let Some(start) = reach.start.as_ref().filter(|_| reach.shape == Shape::Site)
             && let Ok(robots) = self.robots(start).await?
         {
             urls.extend(robots.sitemaps().iter().filter_map(|sitemap| start.join(sitemap).ok()));
         }
-        self.discover(urls.into_iter().map(|url| Candidate { url, depth: 0, promised: false }).collect(), None).await
+        self.discover(urls.into_iter().map(Candidate::declared).collect(), None).await
     }
 
     pub(super) async fn discover_from(&self, listing: Arc<Listing>) -> Result<Discovered> {
@@ -107,16 +120,29 @@ impl Visit {
                 if candidate.depth > MAX_DEPTH || asked.len() >= MAX_SITEMAPS {
                     let limit = format!("past the limit of {MAX_SITEMAPS} sitemaps, nested {MAX_DEPTH} deep");
                     failures.push(format!("{} is {limit}", candidate.url));
-                } else if reach.is_home(&candidate.url) && asked.insert(candidate.url.clone()) {
-                    next.push(async move { self.fetch_listing(&candidate.url).await.map(|read| (candidate, read)) });
+                } else if (reach.is_home(&candidate.url) || (candidate.declared && scope::is_web(&candidate.url)))
+                    && asked.insert(candidate.url.clone())
+                {
+                    next.push(async move {
+                        let read = self.fetch_listing(&candidate.url, candidate.declared).await;
+                        read.map(|read| (candidate, read))
+                    });
                 }
             }
-            for (Candidate { url, depth, promised }, read) in
+            for (Candidate { url, depth, declared }, read) in
                 stream::iter(next).buffered(AT_ONCE).try_collect::<Vec<_>>().await?
             {
                 let known = worked.contains(url.as_str());
+                // A sitemap that an index names should exist.
+                let promised = depth > 0;
                 match read {
                     Read::Listing(listing) => self.take(&listing, depth, &mut found, &mut queue, &mut failures),
+                    Read::Failed(cause) | Read::Missing(cause) if !known && !reach.is_home(&url) => {
+                        self.run.note(format!("the sitemap {url}, which is on another host, is not used: {cause}"));
+                    }
+                    Read::Failed(cause) if declared && !known && !promised => {
+                        self.run.note(format!("the sitemap {url}, which robots.txt names, is not used: {cause}"));
+                    }
                     Read::Failed(cause) if known || promised => failures.push(format!("{url} cannot be read: {cause}")),
                     Read::Missing(cause) if promised => self.run.note(format!("the sitemap {url} is missing: {cause}")),
                     Read::Missing(_) if known && !self.run.is_dry() => {
@@ -168,7 +194,7 @@ impl Visit {
                 found.dated.extend(entry.updated.or(entry.published).map(|time| (url.clone(), time)));
             }
             if listing.kind == Kind::SitemapIndex {
-                queue.push_back(Candidate { url, depth: depth + 1, promised: true });
+                queue.push_back(Candidate { url, depth: depth + 1, declared: true });
             } else if let Some(reason) = reach.refusal(&url) {
                 found.refused.get_or_insert((url, reason));
             } else if listing.kind == Kind::Llms {

@@ -20,8 +20,7 @@ pub async fn download(run: &Arc<Run>, url: &Url) -> Result<std::result::Result<F
     let visit = Visit::begin(run, Urgency::Asked, true).await?;
     let _ = visit.spool.set(file.try_clone().map_err(failed)?);
     let refusal = match visit.follow(url, None, |_| false).await? {
-        // `noindex` on an API is about the reply, not the records in it.
-        Journey::Arrived(arrival) => visit.refusal(&arrival.url, &Response { noindex: false, ..arrival.reply }).await?,
+        Journey::Arrived(arrival) => visit.refusal(&arrival.url, &arrival.reply).await?,
         Journey::Ended(outcome) => Some(outcome),
         Journey::Stopped(target) => Some(Outcome::Unusable(format!("it redirects to {target}"))),
     };

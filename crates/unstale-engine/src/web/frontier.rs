@@ -211,14 +211,16 @@ async fn check(
     arrival: Option<Box<Arrival>>,
     stored_links: String,
 ) -> Result<Done> {
-    let Checked { outcome, links, moved_to, not_modified } = visit.check(&page, &lead, arrival).await?;
+    // The body's room is held until the page has gone to the store.
+    let room = visit.run.engine.web.bodies.reservation();
+    let Checked { outcome, links, moved_to, not_modified } = visit.check(&page, &lead, arrival, &room).await?;
+    let links = links.unwrap_or(stored_links);
     if matches!(outcome, Outcome::Unavailable(_)) && visit.run.is_offline() && !visit.reaches_another(&lead.url) {
         return Ok(Done { links, moved_to, had_text: false, vouched: None });
     }
     if lead.unconditional && visit.urgency != Urgency::Question {
         visit.audit(&page, &lead.url, &outcome).await?;
     }
-    let links = if matches!(outcome, Outcome::Same(_)) { stored_links } else { links };
     let vouched = not_modified.then(|| (page.receipt.downloaded, page.url.clone()));
     let (reach, had_text) = (visit.reach(), page.is_live());
     // A link may be dead, but a page that the user named should not be.

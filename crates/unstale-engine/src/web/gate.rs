@@ -18,12 +18,22 @@ const CONNECTIONS: u32 = 6;
 /// A host with no rate takes a smaller share of the same permits for each request.
 const UNLIMITED_CONNECTIONS: u32 = 18;
 
+/// A host that is down for longer than this is not waited for, as it may well not be back on time.
+pub const SHORT_OUTAGE: Duration = Duration::from_secs(5);
+
 pub struct Gate {
     open: Semaphore,
     /// When the last request left. Held while a request waits its turn.
     sent: tokio::sync::Mutex<Option<Instant>>,
-    /// When the host last asked for a pause, and until when.
-    pause: Mutex<(Time, Time)>,
+    pause: Mutex<Pause>,
+}
+
+/// The last pause that the host asked of this process.
+#[derive(Clone, Copy, Default)]
+struct Pause {
+    asked: Time,
+    until: Time,
+    is_outage: bool,
 }
 
 pub struct Manners<'a> {
@@ -64,24 +74,28 @@ impl Gate {
                 },
                 paused => paused,
             };
-            match paused {
-                Some(until) if until.since(now()) > manners.patience => return Ok(Err(until)),
-                Some(until) => sleep(until.since(now())).await,
-                None => break,
+            let Some(until) = paused else { break };
+            let last = *locked(&self.pause);
+            let is_outage = last.is_outage && last.until == until;
+            let wait = until.since(now());
+            if wait > manners.patience || (is_outage && wait > SHORT_OUTAGE) {
+                return Ok(Err(until));
             }
+            sleep(wait).await;
         }
         *sent = Some(Instant::now());
         Ok(Ok(permit))
     }
 
-    pub async fn pause(&self, store: &Store, host: &str, wait: Duration) -> Result<()> {
+    /// Lets no request leave for this long. `is_outage` says that the host is down, rather than asking for less load.
+    pub async fn pause(&self, store: &Store, host: &str, wait: Duration, is_outage: bool) -> Result<()> {
         let until = now() + wait;
-        *locked(&self.pause) = (now(), until);
+        *locked(&self.pause) = Pause { asked: now(), until, is_outage };
         Ok(store.pause_host(host, until, now()).await?)
     }
 
     fn paused(&self, manners: &Manners) -> Option<Time> {
-        let (asked, until) = *locked(&self.pause);
+        let Pause { asked, until, .. } = *locked(&self.pause);
         (asked >= manners.heed_from && until > now()).then_some(until)
     }
 }

@@ -8,7 +8,7 @@ use unstale_core::plan::Outcome;
 use unstale_extract::robots::Robots;
 use url::Url;
 
-use super::request::{Failure, Validators};
+use super::request::{Failure, FetchOptions, Validators};
 use super::{Visit, origin};
 use crate::run::locked;
 use crate::{Result, now};
@@ -38,6 +38,8 @@ pub struct Health {
     pub good: Option<Url>,
     /// Why the host is given up for this run.
     pub down: Option<String>,
+    /// The last URL that answered 503 with a long `Retry-After`, if no page has answered since.
+    pub closed: Option<Url>,
     /// Its validators were caught lying in this run.
     pub lied: bool,
 }
@@ -47,6 +49,7 @@ impl Health {
         (self.streak, self.cleared_at) = (0, 0);
         if let Some(url) = good {
             self.good = Some(url.clone());
+            self.closed = None;
         }
     }
 
@@ -85,9 +88,10 @@ impl Visit {
 
     async fn fetch_robots(&self, site: &Url) -> Result<std::result::Result<Robots, String>> {
         let mut next = site.join("/robots.txt").ok();
+        let options = FetchOptions::default();
         for _ in 0..=ROBOTS_HOPS {
             let Some(url) = next.take() else { break };
-            match self.request(&url, Validators::default()).await? {
+            match self.request_with(&url, Validators::default(), &options).await? {
                 Ok(reply) if reply.status < 300 => return Ok(Ok(Robots::parse(&reply.body, "unstale"))),
                 Ok(reply) if reply.status < 400 => {
                     let target = reply.location.and_then(|location| url.join(&location).ok());
@@ -134,7 +138,7 @@ impl Visit {
             return Ok(());
         }
         let canary = self.known_page(url).await?;
-        let verdict = self.attempt(&canary, Validators::default()).await?.trouble();
+        let verdict = self.attempt(&canary, Validators::default(), &FetchOptions::default()).await?.trouble();
         let mut health = locked(&host.health);
         health.cleared_at = health.streak;
         health.down = verdict;

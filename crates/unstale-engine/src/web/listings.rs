@@ -10,7 +10,7 @@ use url::Url;
 
 use super::Visit;
 use super::redirect::Journey;
-use super::request::Validators;
+use super::request::{FetchOptions, Validators};
 use crate::run::compute;
 use crate::{Result, now};
 
@@ -36,17 +36,19 @@ pub enum Read {
 impl Visit {
     /// Feeds are kept for the run, as their entries are pages. Sitemaps can be many and large, so they are not.
     pub(super) async fn listing(&self, url: &Url) -> Result<Read> {
-        self.listings.get(url.to_string()).get_or_try_init(|| self.fetch_listing(url)).await.cloned()
+        self.listings.get(url.to_string()).get_or_try_init(|| self.fetch_listing(url, false)).await.cloned()
     }
 
-    pub(super) async fn fetch_listing(&self, url: &Url) -> Result<Read> {
+    /// With `any_host`, redirects may lead to any public host.
+    pub(super) async fn fetch_listing(&self, url: &Url, any_host: bool) -> Result<Read> {
         let kept = self.run.engine.store.listing(&self.run.source.name, url.as_str()).await?;
         let recent = kept.as_ref().filter(|kept| now().since(kept.fetched) < TRUSTED_FOR && !self.run.options.force);
         let validators =
             recent.map(|it| Validators { etag: it.etag.as_deref(), last_modified: it.last_modified.as_deref() });
         let validators =
             if self.trusts_validators(url).await? { validators.map(|it| (url.as_str(), it)) } else { None };
-        let arrival = match self.follow(url, validators, |_| false).await? {
+        let options = FetchOptions { any_host, ..FetchOptions::default() };
+        let arrival = match self.follow_with(url, validators, |_| false, &options).await? {
             Journey::Arrived(arrival) => arrival,
             Journey::Ended(outcome) => return Ok(without_listing(outcome)),
             Journey::Stopped(target) => return Ok(Read::Missing(format!("it redirects to {target}"))),
@@ -55,8 +57,7 @@ impl Visit {
             let reply = Response { body: kept.bytes, content_type: kept.content_type, ..Response::default() };
             return Ok(self.parse_listing(url, &arrival.url, reply).await?.0);
         }
-        // `noindex` on a listing is about the listing, not what it lists.
-        let reply = Response { noindex: false, ..arrival.reply };
+        let reply = arrival.reply;
         match self.refusal(&arrival.url, &reply).await? {
             Some(outcome) => Ok(without_listing(outcome)),
             None => Ok(self.take_listing(url, &arrival.url, reply).await?.0),

@@ -1,5 +1,6 @@
 //! Sources on the web: what a source may reach, how hosts are asked, and what their answers mean.
 
+mod answer;
 mod audit;
 mod check;
 mod crawl;
@@ -34,11 +35,12 @@ pub use request::rate_for;
 pub use spot::Spot;
 use tokio::sync::OnceCell;
 use unstale_core::Time;
+use unstale_core::classify::Absent;
 use unstale_core::config::FetchConfig;
 use unstale_extract::robots::Robots;
 use unstale_net::browser::Browser;
 use unstale_net::cookies::Cookies;
-use unstale_net::fetch::Fetcher;
+use unstale_net::fetch::{BodyBudget, Fetcher};
 
 use self::gate::Gate;
 use self::host::Host;
@@ -66,6 +68,7 @@ pub struct Web {
     fetcher: OnceLock<std::result::Result<Fetcher, String>>,
     pub browser: Browser,
     gates: Memo<String, Gate>,
+    bodies: BodyBudget,
     robots: Mutex<KeptRobots>,
 }
 
@@ -77,6 +80,7 @@ impl Web {
             fetcher: OnceLock::new(),
             browser,
             gates: Memo::default(),
+            bodies: BodyBudget::default(),
             robots: Mutex::default(),
         }
     }
@@ -98,7 +102,7 @@ pub struct Visit {
     cookies: Option<Cookies>,
     hosts: Memo<String, Host>,
     listings: Memo<String, OnceCell<listings::Read>>,
-    absent: Memo<String, OnceCell<soft404::Absent>>,
+    absent: Memo<String, OnceCell<Absent>>,
     /// The source's own listing worked before, and does not now.
     start_lost: AtomicBool,
     /// When set, a successful body goes into this file, not into memory.

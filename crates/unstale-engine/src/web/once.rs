@@ -2,13 +2,14 @@
 
 use std::time::Duration;
 
+use unstale_core::classify::challenged;
 use unstale_core::{Document, scope};
 use unstale_extract::{Body, Extracted, Nature, Recipe};
 use unstale_net::browser::Browser;
+use unstale_net::cookies::Cookies;
 use unstale_net::fetch::{Fetcher, MAX_BODY, Request};
 use url::Url;
 
-use super::read::challenged;
 use super::redirect::MAX_HOPS;
 
 const TIMEOUT: Duration = Duration::from_secs(30);
@@ -33,9 +34,11 @@ pub async fn extract_one(input: &str, base: Option<&Url>, recipe: &Recipe) -> Re
 
 async fn from_web(named: Url, recipe: &Recipe) -> Result<Document, String> {
     let (fetcher, mut url) = (Fetcher::new(TIMEOUT, None)?, named.clone());
+    let jar = Cookies::default();
     for _ in 0..=MAX_HOPS {
         let private_ok = scope::are_twins(&named, &url);
-        let request = Request { url: &url, headers: &[], cookies: None, etag: None, last_modified: None, private_ok };
+        let request =
+            Request { url: &url, headers: &[], cookies: Some(&jar), etag: None, last_modified: None, private_ok };
         let reply = fetcher.get(request).await.map_err(|error| error.to_string())?;
         if let Some(target) =
             reply.location.filter(|_| (300..400).contains(&reply.status)).and_then(|to| url.join(&to).ok())

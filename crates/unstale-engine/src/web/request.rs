@@ -4,15 +4,17 @@ use std::sync::atomic::Ordering;
 use std::time::Duration;
 
 use unstale_core::Time;
+use unstale_core::classify::{THROTTLED, challenged};
 use unstale_core::config::FetchConfig;
 use unstale_core::time::roughly;
-use unstale_net::fetch::{FetchError, Request, Response};
+use unstale_net::cookies::Cookies;
+use unstale_net::fetch::{Destination, FetchError, MAX_BODY, Request, Reservation, Response};
 use url::Url;
 
-use super::gate::Manners;
+use super::gate::{Manners, SHORT_OUTAGE};
 use super::{Urgency, Visit, origin};
 use crate::run::locked;
-use crate::{Result, now};
+use crate::{Error, Result, now};
 
 const DEFAULT_RATE: f64 = 4.0;
 /// A longer `Crawl-delay` would keep a sync from ever ending.
@@ -24,6 +26,20 @@ const RETRIES: u32 = 2;
 const RETRIES_WHEN_THROTTLED: u32 = 4;
 /// With this many failures in a row it is the host, not the request, so retries would only add to its load.
 const RETRY_STREAK: usize = 3;
+/// While no file can be opened, a request is tried this often and this far apart, which lets other requests end.
+const SHORTAGE_RETRIES: u32 = 20;
+const SHORTAGE_WAIT: Duration = Duration::from_millis(250);
+
+/// What the requests for one URL and its redirects share.
+#[derive(Default)]
+pub struct FetchOptions<'a> {
+    /// The cookies that these redirects set. They reach no other page, so no page's text depends on the crawl's order.
+    pub cookies: Cookies,
+    /// A page's body needs room in the budget. Requests that a check makes while it holds a body must not wait for any.
+    pub room: Option<&'a Reservation>,
+    /// Redirects may lead to any public host.
+    pub any_host: bool,
+}
 
 #[derive(Clone, Copy, Default)]
 pub struct Validators<'a> {
@@ -54,16 +70,15 @@ impl Attempt {
     /// What is wrong, if it says that the host is in trouble.
     pub fn trouble(&self) -> Option<String> {
         match self {
-            Self::Answered(Response { challenge: Some(vendor), .. }) => Some(super::read::challenged(vendor)),
-            Self::Answered(Response { status: 429, .. }) => {
-                Some("HTTP 429: the host wants fewer requests; lower `requests_per_second` in [fetch]".into())
-            }
+            Self::Answered(Response { challenge: Some(vendor), .. }) => Some(challenged(vendor)),
+            Self::Answered(Response { status: 429, .. }) => Some(THROTTLED.into()),
             Self::Answered(Response { status: status @ 500.., .. }) => Some(format!("HTTP {status}")),
             Self::Answered(_) | Self::Failed(FetchError::TooLarge(_) | FetchError::Private(_)) => None,
             Self::Failed(error) => Some(error.to_string()),
-            Self::Paused(until) => {
-                Some(format!("the host answered HTTP 429, and asked for a pause of {}", roughly(until.since(now()))))
-            }
+            Self::Paused(until) => Some(format!(
+                "the host answered HTTP 429 or 503, and asked for a pause of {}",
+                roughly(until.since(now()))
+            )),
         }
     }
 }
@@ -73,11 +88,25 @@ pub fn rate_for(config: &FetchConfig, url: &Url) -> Option<f64> {
     config.requests_per_second.or((!unstale_net::is_loopback(url)).then_some(DEFAULT_RATE))
 }
 
+/// Ends a run that cannot open a file. No page is marked as failing for it.
+pub fn out_of_files() -> Error {
+    Error::Failed(FetchError::OutOfFiles.to_string())
+}
+
 impl Visit {
     pub(super) async fn request(
         &self,
         url: &Url,
         validators: Validators<'_>,
+    ) -> Result<std::result::Result<Response, Failure>> {
+        self.request_with(url, validators, &FetchOptions::default()).await
+    }
+
+    pub(super) async fn request_with(
+        &self,
+        url: &Url,
+        validators: Validators<'_>,
+        options: &FetchOptions<'_>,
     ) -> Result<std::result::Result<Response, Failure>> {
         let host = self.host(url);
         let mut tries = 0;
@@ -90,18 +119,23 @@ impl Visit {
             if let Some(cause) = down {
                 return Ok(Err(Failure::Unavailable(cause)));
             }
-            let attempt = self.attempt(url, validators).await?;
+            let attempt = self.attempt(url, validators, options).await?;
             let backoff = Duration::from_millis(fastrand::u64(100..300) << (2 * tries));
             let wait = match &attempt {
                 Attempt::Answered(Response { status: 429, challenge: None, retry_after, .. }) => {
                     let pause = retry_after.unwrap_or(Duration::from_secs(1 << tries)).min(LONGEST_PAUSE);
                     let engine = &self.run.engine;
-                    engine.web.gates.get(origin(url).to_owned()).pause(&engine.store, origin(url), pause).await?;
+                    engine
+                        .web
+                        .gates
+                        .get(origin(url).to_owned())
+                        .pause(&engine.store, origin(url), pause, false)
+                        .await?;
                     (tries < RETRIES_WHEN_THROTTLED && streak < RETRY_STREAK).then_some(Duration::ZERO)
                 }
                 _ if tries >= RETRIES || streak >= RETRY_STREAK => None,
                 Attempt::Answered(Response { status: 408 | 500.., challenge: None, retry_after, .. }) => {
-                    Some(retry_after.unwrap_or(backoff)).filter(|wait| *wait <= Duration::from_secs(5))
+                    Some(retry_after.unwrap_or(backoff)).filter(|wait| *wait <= SHORT_OUTAGE)
                 }
                 Attempt::Failed(FetchError::Cut(_) | FetchError::Unreachable(_)) => Some(backoff),
                 _ => None,
@@ -132,7 +166,33 @@ impl Visit {
         })
     }
 
-    pub(super) async fn attempt(&self, url: &Url, validators: Validators<'_>) -> Result<Attempt> {
+    /// Gets one answer from the host. A shortage of memory or files is ours, so it is waited out and never returned.
+    pub(super) async fn attempt(
+        &self,
+        url: &Url,
+        validators: Validators<'_>,
+        options: &FetchOptions<'_>,
+    ) -> Result<Attempt> {
+        let mut shortages = 0;
+        let mut has_waited_for_room = false;
+        loop {
+            match (self.send(url, validators, options).await?, options.room) {
+                (Attempt::Failed(FetchError::NoRoom(length)), Some(room)) => {
+                    // A body that outgrew its room once could do so for ever.
+                    room.wait_for(if has_waited_for_room { MAX_BODY } else { length }).await;
+                    has_waited_for_room = true;
+                }
+                (Attempt::Failed(FetchError::OutOfFiles), _) if shortages < SHORTAGE_RETRIES => {
+                    shortages += 1;
+                    tokio::time::sleep(SHORTAGE_WAIT).await;
+                }
+                (Attempt::Failed(FetchError::OutOfFiles), _) => return Err(out_of_files()),
+                (attempt, _) => return Ok(attempt),
+            }
+        }
+    }
+
+    async fn send(&self, url: &Url, validators: Validators<'_>, options: &FetchOptions<'_>) -> Result<Attempt> {
         let engine = &self.run.engine;
         let gate = engine.web.gates.get(origin(url).to_owned());
         let _open = match gate.enter(&engine.store, &self.manners(url)).await? {
@@ -140,22 +200,31 @@ impl Visit {
             Err(until) => return Ok(Attempt::Paused(until)),
         };
         let reach = self.reach();
-        let ours = reach.takes_credentials(url);
         self.run.count(|counts| counts.requests += 1);
         let request = Request {
             url: &engine.config.secrets.reveal(url),
-            headers: if ours { &self.headers } else { &[] },
-            cookies: self.cookies.as_ref().filter(|_| reach.is_home(url)),
+            headers: if reach.takes_credentials(url) { &self.headers } else { &[] },
+            cookies: Some(self.cookies.as_ref().filter(|_| reach.is_home(url)).unwrap_or(&options.cookies)),
             etag: validators.etag,
             last_modified: validators.last_modified,
             private_ok: self.may_be_private(url),
         };
-        Ok(engine
-            .web
-            .fetcher()?
-            .get_into(request, self.spool.get())
-            .await
-            .map_or_else(Attempt::Failed, Attempt::Answered))
+        let destination = self.spool.get().map_or(Destination::Memory(options.room), Destination::File);
+        let reply = engine.web.fetcher()?.get_into(request, destination).await;
+        // The pause begins while this request still holds its place, so that no other slips through.
+        if let Ok(Response { status: 503, challenge: None, retry_after: Some(wait), .. }) = &reply
+            && self.closes_the_host(url, *wait)
+        {
+            gate.pause(&engine.store, origin(url), LONGEST_PAUSE.min(*wait), true).await?;
+        }
+        Ok(reply.map_or_else(Attempt::Failed, Attempt::Answered))
+    }
+
+    /// Whether a 503 with this `Retry-After` speaks for the whole host. A long one takes a second URL that says the
+    /// same, so that one broken page cannot keep all others from being checked.
+    fn closes_the_host(&self, url: &Url, wait: Duration) -> bool {
+        wait <= SHORT_OUTAGE
+            || locked(&self.host(url).health).closed.replace(url.clone()).is_some_and(|last| last != *url)
     }
 
     pub(super) fn manners<'a>(&self, url: &'a Url) -> Manners<'a> {

@@ -1,27 +1,16 @@
 //! Learns how a site says "no such page", by asking for one that cannot exist.
 
+use unstale_core::classify::Absent;
 use unstale_core::guard::Gist;
+use unstale_core::scope::without_query;
 use unstale_extract::Nature;
 use url::Url;
 
 use super::Visit;
 use super::read::Reading;
 use super::redirect::Journey;
-use super::request::{Attempt, Validators};
+use super::request::{Attempt, FetchOptions, Validators};
 use crate::Result;
-
-#[derive(Clone, Debug, PartialEq)]
-pub enum Absent {
-    /// With a 404, or in no way that could be learned.
-    Plainly,
-    Forbidden,
-    RedirectsTo(Url),
-    /// With a page of these words, which may name a real page as its canonical.
-    Page {
-        words: u64,
-        canonical: Option<Url>,
-    },
-}
 
 impl Visit {
     /// Asked once a run for each part of a site, and only when some page needs the answer.
@@ -60,15 +49,7 @@ impl Visit {
             return Ok(false);
         }
         let known = self.known_page(url).await?;
-        Ok(
-            matches!(self.attempt(&known, Validators::default()).await?, Attempt::Answered(reply) if reply.status == 200),
-        )
+        let attempt = self.attempt(&known, Validators::default(), &FetchOptions::default()).await?;
+        Ok(matches!(attempt, Attempt::Answered(reply) if reply.status == 200))
     }
-}
-
-/// An error page's address often carries the one that was asked for.
-pub fn without_query(url: &Url) -> Url {
-    let mut url = url.clone();
-    url.set_query(None);
-    url
 }

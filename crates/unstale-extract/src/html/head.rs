@@ -6,6 +6,7 @@ use unstale_core::Document;
 use url::Url;
 
 use super::dom::{Dom, Id, collapsed};
+use crate::directives::Directives;
 use crate::{Extracted, Nature};
 
 /// A longer wait is a reload or a session's end, not a move.
@@ -67,14 +68,26 @@ impl<'a> Head<'a> {
         let dom = self.dom;
         let (mut links, mut feeds, mut canonical) = (Vec::new(), Vec::new(), None);
         let (mut written, mut resolved) = (HashSet::new(), HashSet::new());
+        let mut nofollow_links = HashSet::new();
         for &id in &self.pointers {
             let tag = dom.tag(id);
             let Some(target) = dom.attr(id, if tag.ends_with("frame") { "src" } else { "href" }) else { continue };
             let is = |relation: &str| dom.lists(id, "rel", relation);
             if tag != "link" || is("next") || is("prev") {
                 let target = target.split('#').next().unwrap_or("").trim();
-                if !target.is_empty() && written.insert(target) {
-                    links.extend(self.resolve(target).filter(|link| resolved.insert(link.clone())));
+                let is_nofollow = is("nofollow");
+                if target.is_empty() || !written.insert((target, is_nofollow)) {
+                    continue;
+                }
+                let Some(link) = self.resolve(target) else { continue };
+                let is_new = resolved.insert(link.clone());
+                if !is_nofollow {
+                    nofollow_links.remove(&link);
+                } else if is_new {
+                    nofollow_links.insert(link.clone());
+                }
+                if is_new {
+                    links.push(link);
                 }
             } else if is("canonical") {
                 canonical = canonical.or_else(|| self.resolve(target));
@@ -86,8 +99,8 @@ impl<'a> Head<'a> {
         let is_notice = document.sections.iter().all(|section| section.markdown.len() <= LONGEST_REFRESH_NOTICE);
         let refresh = self.refresh.and_then(refresh_target).and_then(|target| self.resolve(target));
         let refresh = refresh.filter(|target| is_notice && target != self.url);
-        let (noindex, nofollow) = (self.forbids("noindex"), self.forbids("nofollow"));
-        Extracted { document, links, feeds, canonical, refresh, noindex, nofollow, nature, unselected: false }
+        let directives = Directives::parse(self.all("robots").chain(self.all("unstale")));
+        Extracted { document, links, feeds, canonical, refresh, nofollow_links, directives, nature, unselected: false }
     }
 
     /// Only a local file may point to another.
@@ -95,13 +108,6 @@ impl<'a> Head<'a> {
         let mut url = self.base.join(target).ok()?;
         url.set_fragment(None);
         (matches!(url.scheme(), "http" | "https") || url.scheme() == self.url.scheme()).then_some(url)
-    }
-
-    fn forbids(&self, rule: &str) -> bool {
-        // The `none` of `max-image-preview: none` is a value, not a rule.
-        let rules = self.all("robots").chain(self.all("unstale")).flat_map(|rules| rules.split([',', ';']));
-        let mut words = rules.filter(|rule| !rule.contains(':')).flat_map(str::split_ascii_whitespace);
-        words.any(|word| word.eq_ignore_ascii_case(rule) || word.eq_ignore_ascii_case("none"))
     }
 }
 

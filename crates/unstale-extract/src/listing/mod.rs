@@ -2,7 +2,7 @@
 //!
 //! A damaged listing gives the entries that are whole, and says that it is damaged.
 
-mod date;
+pub(crate) mod date;
 mod feed;
 mod json_feed;
 mod llms;

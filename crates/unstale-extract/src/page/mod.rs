@@ -9,12 +9,13 @@ mod pdf_limits;
 mod plain;
 mod text;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use unstale_core::Document;
 use url::Url;
 
+use crate::directives::Directives;
 use crate::html;
 pub use decode::decode;
 use format::Format;
@@ -64,8 +65,9 @@ pub struct Extracted {
     pub canonical: Option<Url>,
     /// Where a page with no content of its own sends its reader at once.
     pub refresh: Option<Url>,
-    pub noindex: bool,
-    pub nofollow: bool,
+    /// Those of `links` that the page only ever marks `rel="nofollow"`.
+    pub nofollow_links: HashSet<Url>,
+    pub directives: Directives,
     pub nature: Nature,
     /// The recipe's `select` matched nothing, so the content was found as usual.
     pub unselected: bool,
@@ -82,8 +84,8 @@ impl Extracted {
             feeds,
             canonical: None,
             refresh: None,
-            noindex: false,
-            nofollow: false,
+            nofollow_links: HashSet::new(),
+            directives: Directives::default(),
             nature,
             unselected: false,
         }

@@ -5,7 +5,6 @@ use std::path::Path;
 
 use serde_json::Value;
 
-
 /// A browser's whole jar has about a megabyte.
 const MAX_FILE: usize = 16 << 20;
 const WAY_OUT: &str = "export it again from the browser, as cookies.txt or JSON";

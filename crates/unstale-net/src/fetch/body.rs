@@ -5,6 +5,7 @@ use std::io::{self, Read};
 use flate2::bufread::{DeflateDecoder, GzDecoder, ZlibDecoder};
 use reqwest::header::{CONTENT_ENCODING, CONTENT_TYPE};
 
+use super::budget::{Reservation, UNCOUNTED};
 use super::reply::text;
 use super::{FetchError, MAX_BODY, classify};
 
@@ -16,26 +17,38 @@ const MAX_ERROR_BODY: usize = 1 << 20;
 const INLINE: usize = 16 << 10;
 const GZIP_MAGIC: [u8; 2] = [0x1f, 0x8b];
 
-pub async fn read(response: &mut reqwest::Response) -> Result<Vec<u8>, FetchError> {
+pub async fn read(response: &mut reqwest::Response, room: Option<&Reservation>) -> Result<Vec<u8>, FetchError> {
     if !response.status().is_success() {
         // The status is the answer, whatever becomes of the words that come with it.
-        return Ok(whole(response, MAX_ERROR_BODY).await.unwrap_or_default());
+        return Ok(whole(response, MAX_ERROR_BODY, None).await.unwrap_or_default());
     }
     let kind = text(response.headers(), CONTENT_TYPE).unwrap_or_default().to_lowercase();
     if ["image/", "video/", "audio/", "font/"].iter().any(|media| kind.starts_with(media)) {
         return Ok(Vec::new());
     }
-    whole(response, MAX_BODY).await
+    whole(response, MAX_BODY, room).await
 }
 
-async fn whole(response: &mut reqwest::Response, limit: usize) -> Result<Vec<u8>, FetchError> {
-    if response.content_length().is_some_and(|length| length > limit as u64) {
+async fn whole(
+    response: &mut reqwest::Response,
+    limit: usize,
+    room: Option<&Reservation>,
+) -> Result<Vec<u8>, FetchError> {
+    let announced = usize::try_from(response.content_length().unwrap_or(0)).unwrap_or(usize::MAX);
+    if announced > limit {
         return Err(too_large(""));
     }
-    let mut body = Vec::new();
+    if !fits(room, announced) {
+        let is_final = !response.headers().contains_key(CONTENT_ENCODING);
+        return Err(FetchError::NoRoom(if is_final { announced } else { limit }));
+    }
+    let mut body = Vec::with_capacity(announced);
     while let Some(chunk) = response.chunk().await.map_err(classify)? {
         if body.len() + chunk.len() > limit {
             return Err(too_large(""));
+        }
+        if !fits(room, body.len() + chunk.len()) {
+            return Err(FetchError::NoRoom(limit));
         }
         body.extend_from_slice(&chunk);
     }
@@ -45,17 +58,33 @@ async fn whole(response: &mut reqwest::Response, limit: usize) -> Result<Vec<u8>
         return Ok(body);
     }
     let small = body.len() <= INLINE;
-    let undo =
-        move || encodings.to_lowercase().rsplitn(3, ',').try_fold(body, |body, it| decode(it.trim(), body, limit));
+    let room = room.cloned();
+    let undo = move || {
+        encodings
+            .to_lowercase()
+            .rsplitn(3, ',')
+            .try_fold(body, |body, it| decode(it.trim(), body, limit, room.as_ref()))
+    };
     if small { undo() } else { tokio::task::spawn_blocking(undo).await.map_err(|e| FetchError::Cut(e.to_string()))? }
 }
 
-fn decode(encoding: &str, body: Vec<u8>, limit: usize) -> Result<Vec<u8>, FetchError> {
+fn fits(room: Option<&Reservation>, length: usize) -> bool {
+    room.is_none_or(|room| room.try_grow(length))
+}
+
+fn decode(encoding: &str, body: Vec<u8>, limit: usize, room: Option<&Reservation>) -> Result<Vec<u8>, FetchError> {
     let mut out = Vec::new();
     let mut rest = body.as_slice();
     let mut drain = |reader: &mut dyn Read| {
-        reader.take((limit + 1 - out.len()) as u64).read_to_end(&mut out)?;
-        if out.len() > limit { Err(io::ErrorKind::FileTooLarge.into()) } else { io::Result::Ok(()) }
+        while Read::take(&mut *reader, UNCOUNTED as u64).read_to_end(&mut out)? > 0 {
+            if out.len() > limit {
+                return Err(io::ErrorKind::FileTooLarge.into());
+            }
+            if !fits(room, out.len()) {
+                return Err(io::ErrorKind::QuotaExceeded.into());
+            }
+        }
+        io::Result::Ok(())
     };
     let outcome = match (encoding, rest) {
         // Member by member, because some servers send several, and others add a comment after the last.
@@ -80,6 +109,7 @@ fn decode(encoding: &str, body: Vec<u8>, limit: usize) -> Result<Vec<u8>, FetchE
     match outcome {
         Ok(()) => Ok(out),
         Err(error) if error.kind() == io::ErrorKind::FileTooLarge => Err(too_large(" once decompressed")),
+        Err(error) if error.kind() == io::ErrorKind::QuotaExceeded => Err(FetchError::NoRoom(limit)),
         Err(error) => Err(FetchError::Cut(format!("the compressed body is cut short or damaged: {error}"))),
     }
 }

@@ -3,6 +3,8 @@
 //! A body is whole or an error, never a part. No error holds a URL, a header's value or a proxy's password.
 
 mod body;
+mod budget;
+mod connections;
 mod reply;
 mod route;
 mod spool;
@@ -16,7 +18,10 @@ use url::Url;
 
 use crate::cookies::Cookies;
 use crate::root_cause;
-pub(crate) use reply::{http_date, retry_after};
+pub use budget::{BodyBudget, Reservation};
+pub use connections::is_out_of_files;
+use connections::{Connections, is_file_shortage};
+pub(crate) use reply::retry_after;
 use route::Routes;
 
 /// The largest body, before and after decompression. A sitemap may have 50 MB; pages have far less.
@@ -27,6 +32,7 @@ const ACCEPT_DATA: &str = "application/json,application/x-ndjson,text/csv,*/*;q=
 
 pub struct Fetcher {
     routes: Routes,
+    connections: Connections,
     timeout: Duration,
 }
 
@@ -51,8 +57,9 @@ pub struct Response {
     pub last_modified: Option<String>,
     pub location: Option<String>,
     pub retry_after: Option<Duration>,
-    /// `X-Robots-Tag` bars indexing, for every robot or for us.
-    pub noindex: bool,
+    /// The value of each `X-Robots-Tag` header.
+    pub robots_tags: Vec<String>,
+    pub sets_cookie: bool,
     /// The vendor, where the headers alone say that this reply is a bot challenge.
     pub challenge: Option<&'static str>,
 }
@@ -71,6 +78,21 @@ pub enum FetchError {
     TooLarge(String),
     #[error("{0}")]
     Private(String),
+    /// The fault is this machine's, and says nothing about the page.
+    #[error("this process can open no more files; raise its limit with `ulimit -n`")]
+    OutOfFiles,
+    /// The body needs up to this many bytes, which its [`Reservation`] could not get without waiting.
+    #[error("there is no room for the body while other large ones are read")]
+    NoRoom(usize),
+}
+
+/// Where a successful body goes.
+#[derive(Clone, Copy)]
+pub enum Destination<'a> {
+    /// The body stays in memory, within the reservation if there is one.
+    Memory(Option<&'a Reservation>),
+    /// The body goes into this file, whatever its size, and gzipped if it came so. The timeout covers each silence.
+    File(&'a File),
 }
 
 pub use route::is_public;
@@ -93,19 +115,20 @@ pub(crate) struct Incoming {
 impl Fetcher {
     /// With no `proxy`, the usual environment variables choose one.
     pub fn new(timeout: Duration, proxy: Option<&str>) -> Result<Self, String> {
-        Ok(Self { routes: Routes::new(proxy)?, timeout })
+        Ok(Self { routes: Routes::new(proxy)?, connections: Connections::default(), timeout })
     }
 
     /// One GET: follows no redirect and never retries. The timeout covers the whole body.
     pub async fn get(&self, request: Request<'_>) -> Result<Response, FetchError> {
-        self.get_into(request, None).await
+        self.get_into(request, Destination::Memory(None)).await
     }
 
-    /// With a `spool`, a successful body of any size goes there, gzipped if it came so, and the timeout covers each silence.
-    pub async fn get_into(&self, request: Request<'_>, spool: Option<&File>) -> Result<Response, FetchError> {
+    /// Does what [`Self::get`] does, with a choice of where the body goes.
+    pub async fn get_into(&self, request: Request<'_>, destination: Destination<'_>) -> Result<Response, FetchError> {
         let Request { url, private_ok, .. } = request;
         let mut headers = HeaderMap::new();
-        headers.insert(header::ACCEPT, HeaderValue::from_static(if spool.is_some() { ACCEPT_DATA } else { ACCEPT }));
+        let accept = if matches!(destination, Destination::File(_)) { ACCEPT_DATA } else { ACCEPT };
+        headers.insert(header::ACCEPT, HeaderValue::from_static(accept));
         add_headers(&mut headers, request.headers)?;
         let written = headers.get(header::COOKIE).map(|value| String::from_utf8_lossy(value.as_bytes()).into_owned());
         let cookies: Vec<_> = written.into_iter().chain(request.cookies.and_then(|jar| jar.header(url))).collect();
@@ -120,10 +143,14 @@ impl Fetcher {
             }
         }
         let outgoing = Outgoing { method: Method::GET, url, headers, body: None, private_ok };
-        let incoming = match spool {
-            Some(file) => self.spooled(outgoing, file).await?,
-            None => self.exchange(outgoing).await?,
+        let incoming = match destination {
+            Destination::File(file) => self.spooled(outgoing, file).await,
+            Destination::Memory(room) => self.buffered(outgoing, room).await,
         };
+        if let Destination::Memory(Some(room)) = destination {
+            room.shrink(incoming.as_ref().map_or(0, |incoming| incoming.body.len()));
+        }
+        let incoming = incoming.map_err(|error| self.blame(error))?;
         if let Some(jar) = request.cookies {
             jar.renew(url, &incoming.headers);
         }
@@ -136,10 +163,13 @@ impl Fetcher {
     async fn spooled(&self, outgoing: Outgoing<'_>, file: &File) -> Result<Incoming, FetchError> {
         let Outgoing { method, url, mut headers, private_ok, .. } = outgoing;
         headers.insert(header::ACCEPT_ENCODING, HeaderValue::from_static(spool::ENCODINGS));
+        let slot = self.connections.slot(url).await;
         let begun = async {
-            let request = self.routes.client(url, private_ok).await?.request(method, url.clone()).headers(headers);
+            let client = self.routes.client(url, private_ok, slot.keeps_alive()).await?;
+            let request = client.request(method, url.clone()).headers(headers);
             let mut response = request.send().await.map_err(classify)?;
-            let body = if response.status().is_success() { Vec::new() } else { body::read(&mut response).await? };
+            let body =
+                if response.status().is_success() { Vec::new() } else { body::read(&mut response, None).await? };
             Ok((response, body))
         };
         let late = |_| FetchError::Timeout(format!("timed out: no reply in {:?} (`timeout` in [fetch])", self.timeout));
@@ -151,15 +181,33 @@ impl Fetcher {
     }
 
     pub(crate) async fn exchange(&self, outgoing: Outgoing<'_>) -> Result<Incoming, FetchError> {
+        self.buffered(outgoing, None).await.map_err(|error| self.blame(error))
+    }
+
+    /// Tells a shortage of files from a host that cannot be reached, and frees what files it can.
+    fn blame(&self, error: FetchError) -> FetchError {
+        match error {
+            FetchError::OutOfFiles => {}
+            FetchError::Unreachable(_) if is_out_of_files() => {}
+            other => return other,
+        }
+        self.routes.close_idle();
+        FetchError::OutOfFiles
+    }
+
+    async fn buffered(&self, outgoing: Outgoing<'_>, room: Option<&Reservation>) -> Result<Incoming, FetchError> {
         let Outgoing { method, url, mut headers, body, private_ok } = outgoing;
         headers.insert(header::ACCEPT_ENCODING, HeaderValue::from_static(body::ENCODINGS));
+        // The wait for a slot is ours, so it does not count toward the timeout.
+        let slot = self.connections.slot(url).await;
         let whole = async {
-            let mut request = self.routes.client(url, private_ok).await?.request(method, url.clone()).headers(headers);
+            let client = self.routes.client(url, private_ok, slot.keeps_alive()).await?;
+            let mut request = client.request(method, url.clone()).headers(headers);
             if let Some(body) = body {
                 request = request.body(body);
             }
             let mut response = request.send().await.map_err(classify)?;
-            let body = body::read(&mut response).await?;
+            let body = body::read(&mut response, room).await?;
             Ok(Incoming { status: response.status().as_u16(), headers: std::mem::take(response.headers_mut()), body })
         };
         tokio::time::timeout(self.timeout, whole).await.unwrap_or_else(|_| {
@@ -183,8 +231,11 @@ pub(crate) fn add_headers(map: &mut HeaderMap, headers: &[(String, String)]) -> 
 
 fn classify(error: reqwest::Error) -> FetchError {
     let error = error.without_url();
-    let mut causes = std::iter::successors(Some(&error as &dyn std::error::Error), |error| error.source());
-    if let Some(ours) = causes.find_map(|cause| cause.downcast_ref::<FetchError>()) {
+    let causes = || std::iter::successors(Some(&error as &dyn std::error::Error), |error| error.source());
+    if causes().filter_map(|cause| cause.downcast_ref::<std::io::Error>()).any(is_file_shortage) {
+        return FetchError::OutOfFiles;
+    }
+    if let Some(ours) = causes().find_map(|cause| cause.downcast_ref::<FetchError>()) {
         return ours.clone();
     }
     let cause = root_cause(&error);

@@ -8,9 +8,6 @@ use reqwest::header::{self, AsHeaderName, HeaderMap};
 
 use super::{Incoming, Response};
 
-/// Robots directives that take a value after a colon, and so look like a robot's name.
-const VALUED_DIRECTIVES: [&str; 4] = ["unavailable_after", "max-snippet", "max-image-preview", "max-video-preview"];
-
 /// A vendor, a header, a word in its value (or any value), and whether it takes a refusing status to mean a challenge.
 const CHALLENGES: [(&str, &str, &str, bool); 10] = [
     ("Cloudflare", "cf-mitigated", "challenge", false),
@@ -37,7 +34,10 @@ pub fn read(Incoming { status, headers, body }: Incoming) -> Response {
         last_modified: text(&headers, header::LAST_MODIFIED).filter(settled),
         location: text(&headers, header::LOCATION),
         retry_after: text(&headers, header::RETRY_AFTER).and_then(|value| retry_after(&value, now)),
-        noindex: headers.get_all("x-robots-tag").iter().any(|value| bars_indexing(value.to_str().unwrap_or(""))),
+        robots_tags: (headers.get_all("x-robots-tag").iter())
+            .map(|value| String::from_utf8_lossy(value.as_bytes()).into_owned())
+            .collect(),
+        sets_cookie: headers.contains_key(header::SET_COOKIE),
         challenge: challenge(status, &headers),
     }
 }
@@ -64,8 +64,8 @@ pub fn text(headers: &HeaderMap, name: impl AsHeaderName) -> Option<String> {
     Some(value.trim().to_string()).filter(|value| !value.is_empty())
 }
 
-/// Reads HTTP's three forms of date, and the dashed one of cookies.
-pub fn http_date(text: &str) -> Option<Timestamp> {
+/// Reads HTTP's three forms of date, with or without dashes.
+fn http_date(text: &str) -> Option<Timestamp> {
     let no_weekday = text.split_once(',').map_or(text, |(_, rest)| rest).trim();
     let parse = |text: &str| DateTimeParser::new().parse_timestamp(text).ok();
     parse(no_weekday)
@@ -80,22 +80,6 @@ pub fn retry_after(value: &str, now: Timestamp) -> Option<Duration> {
     Duration::try_from_secs_f64(seconds).ok().map(|wait| wait.min(Duration::from_secs(u32::MAX.into())))
 }
 
-/// A robot's name applies to the directives after it: `otherbot: nofollow, noindex`.
-fn bars_indexing(value: &str) -> bool {
-    let mut for_us = true;
-    value.to_lowercase().split(',').any(|part| {
-        let directives = match part.split_once(':').map(|(name, rest)| (name.trim(), rest)) {
-            Some((name, _)) if VALUED_DIRECTIVES.contains(&name) || name.contains(' ') => "",
-            Some((name, rest)) => {
-                for_us = matches!(name, "unstale" | "*" | "robots");
-                rest
-            }
-            None => part,
-        };
-        for_us && !directives.contains(':') && directives.split([' ', ';']).any(|it| matches!(it, "noindex" | "none"))
-    })
-}
-
 fn challenge(status: u16, headers: &HeaderMap) -> Option<&'static str> {
     CHALLENGES.into_iter().find_map(|(vendor, name, word, needs_refusal)| {
         let marked = text(headers, name)?.to_lowercase().contains(word);
@@ -108,16 +92,6 @@ fn challenge(status: u16, headers: &HeaderMap) -> Option<&'static str> {
 #[cfg(test)]
 mod tests {
     use super::*;
-
-    #[test]
-    fn noindex_counts_only_when_meant_for_us() {
-        for value in ["noindex", "NoFollow, NOINDEX", "none", "unstale: noindex", "max-snippet: 20, noindex"] {
-            assert!(bars_indexing(value), "{value}");
-        }
-        for value in ["all", "otherbot: noindex", "otherbot: nofollow, noindex", "max-image-preview: none"] {
-            assert!(!bars_indexing(value), "{value}");
-        }
-    }
 
     #[test]
     fn every_form_of_http_date_is_read() {

@@ -3,19 +3,21 @@
 //! The guard is the resolver of the connection itself, so a name cannot answer one way when checked and another when
 //! used. Behind a proxy, which resolves names for us, we can only check what the name means here.
 
+use std::collections::HashMap;
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr};
-use std::sync::OnceLock;
+use std::sync::{Mutex, PoisonError};
 
 use reqwest::dns::{Addrs, Name, Resolve, Resolving};
 use reqwest::{Client, Proxy, redirect, retry};
 use url::{Host, Url};
 
 use super::FetchError;
+use super::connections::{IDLE_TIMEOUT, is_file_shortage};
 use crate::{client_builder, is_loopback, root_cause};
 
 const PROXY_VARIABLES: [&str; 6] = ["ALL_PROXY", "all_proxy", "HTTPS_PROXY", "https_proxy", "HTTP_PROXY", "http_proxy"];
 
-#[derive(Clone, Copy, PartialEq)]
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
 enum Route {
     Guarded,
     Open,
@@ -23,11 +25,13 @@ enum Route {
     Direct,
 }
 
-/// A client a route, so that no pooled connection serves two. Each is built on first use: it reads the trust store.
+/// Each route has its own clients, so that no pooled connection serves two routes. A client is built on first use,
+/// since that reads the trust store.
 pub struct Routes {
     proxy: Option<Proxy>,
     proxy_hosts: Vec<String>,
-    clients: [OnceLock<Result<Client, String>>; 3],
+    /// Each route has one client that keeps its connections alive, and one that does not.
+    clients: Mutex<HashMap<(Route, bool), Client>>,
 }
 
 impl Routes {
@@ -44,7 +48,7 @@ impl Routes {
         })
     }
 
-    pub async fn client(&self, url: &Url, private_ok: bool) -> Result<&Client, FetchError> {
+    pub async fn client(&self, url: &Url, private_ok: bool, keep_alive: bool) -> Result<Client, FetchError> {
         let route = if !private_ok {
             self.refuse_private(url).await?;
             Route::Guarded
@@ -53,8 +57,19 @@ impl Routes {
         } else {
             Route::Open
         };
-        let client = self.clients[route as usize].get_or_init(|| self.build(route));
-        client.as_ref().map_err(|cause| FetchError::Unreachable(format!("could not set up HTTPS: {cause}")))
+        let mut clients = self.clients.lock().unwrap_or_else(PoisonError::into_inner);
+        if let Some(client) = clients.get(&(route, keep_alive)) {
+            return Ok(client.clone());
+        }
+        let failed = |cause| FetchError::Unreachable(format!("could not set up HTTPS: {cause}"));
+        let client = self.build(route, keep_alive).map_err(failed)?;
+        clients.insert((route, keep_alive), client.clone());
+        Ok(client)
+    }
+
+    /// Closes the connections that are kept alive, each as soon as no request uses its client.
+    pub fn close_idle(&self) {
+        self.clients.lock().unwrap_or_else(PoisonError::into_inner).retain(|(_, keep_alive), _| !keep_alive);
     }
 
     /// Checks what the resolver never sees: an address written out, and a name that goes to a proxy.
@@ -71,18 +86,22 @@ impl Routes {
         if private { Err(refusal()) } else { Ok(()) }
     }
 
-    fn build(&self, route: Route) -> Result<Client, String> {
+    fn build(&self, route: Route, keep_alive: bool) -> Result<Client, String> {
         let mut builder = client_builder()
             .redirect(redirect::Policy::none())
             .retry(retry::never())
+            .pool_idle_timeout(IDLE_TIMEOUT)
             .no_brotli()
-.no_gzip()
+            .no_gzip()
             .no_deflate()
             .no_zstd()
             .http1_title_case_headers()
             .http1_allow_obsolete_multiline_headers_in_responses(true)
             .http1_allow_spaces_after_header_name_in_responses(true)
             .http1_ignore_invalid_headers_in_responses(true);
+        if !keep_alive {
+            builder = builder.pool_max_idle_per_host(0);
+        }
         if let Some(proxy) = &self.proxy {
             builder = builder.proxy(proxy.clone());
         }
@@ -116,7 +135,10 @@ impl Resolve for PublicOnly {
 
 async fn resolve(name: &str, private_ok: bool) -> Result<Vec<SocketAddr>, FetchError> {
     let found = tokio::net::lookup_host((name, 0)).await;
-    let found = found.map_err(|error| FetchError::Unreachable(format!("could not find the host: {error}")))?;
+    let found = found.map_err(|error| match error {
+        _ if is_file_shortage(&error) => FetchError::OutOfFiles,
+        _ => FetchError::Unreachable(format!("could not find the host: {error}")),
+    })?;
     let allowed: Vec<_> = found.filter(|address| private_ok || !is_private(address.ip())).collect();
     if allowed.is_empty() { Err(refusal()) } else { Ok(allowed) }
 }

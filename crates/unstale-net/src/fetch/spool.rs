@@ -13,12 +13,12 @@ pub const ENCODINGS: &str = "gzip";
 /// A reply that never ends must not fill the disk.
 const LARGEST: u64 = 32 << 30;
 
-/// Replaces what the file held. `patience` is for each silence, as the whole may take long.
-pub async fn write(response: &mut reqwest::Response, file: &File, patience: Duration) -> Result<(), FetchError> {
+/// Replaces what the file held. The timeout is for each silence, as the whole may take long.
+pub async fn write(response: &mut reqwest::Response, file: &File, timeout: Duration) -> Result<(), FetchError> {
     let unwritable = |error: io::Error| FetchError::TooLarge(format!("the reply cannot be saved: {error}"));
     let too_large = || FetchError::TooLarge(format!("the body is over the limit of {} GiB; use `path`", LARGEST >> 30));
     let silent =
-        |_| FetchError::Timeout(format!("timed out: the reply stalled for {patience:?} (`timeout` in [fetch])"));
+        |_| FetchError::Timeout(format!("timed out: the reply stalled for {timeout:?} (`timeout` in [fetch])"));
     if response.content_length().is_some_and(|length| length > LARGEST) {
         return Err(too_large());
     }
@@ -27,7 +27,7 @@ pub async fn write(response: &mut reqwest::Response, file: &File, patience: Dura
     let (mut out, mut length) = (BufWriter::with_capacity(1 << 20, file), 0);
     let copied = async {
         while let Some(chunk) =
-            tokio::time::timeout(patience, response.chunk()).await.map_err(silent)?.map_err(classify)?
+            tokio::time::timeout(timeout, response.chunk()).await.map_err(silent)?.map_err(classify)?
         {
             length += chunk.len() as u64;
             if length > LARGEST {

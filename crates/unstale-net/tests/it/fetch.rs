@@ -3,7 +3,7 @@ use std::time::Duration;
 
 use flate2::Compression;
 use flate2::write::{DeflateEncoder, GzEncoder, ZlibEncoder};
-use unstale_net::fetch::{FetchError, Fetcher, MAX_BODY, Request};
+use unstale_net::fetch::{BodyBudget, Destination, FetchError, Fetcher, MAX_BODY, Request};
 use url::Url;
 
 use crate::site::{PATIENCE, Reply, Site, html, reply, request, silence};
@@ -180,4 +180,25 @@ async fn no_error_shows_a_secret() {
 async fn a_206_that_covers_the_whole_body_is_a_page() {
     let response = Site::always(reply(206, "Content-Range: bytes 0-5/6", "<p>The")).await.get().await.unwrap();
     assert_eq!((response.status, &response.body[..]), (200, &b"<p>The"[..]));
+}
+
+#[tokio::test]
+async fn large_bodies_share_one_budget_of_bytes_and_small_ones_never_wait() {
+    let (fetcher, budget) = (Fetcher::new(PATIENCE, None).unwrap(), BodyBudget::default());
+    let large = vec![b'a'; 8 << 20];
+    let unannounced = Reply::Raw([b"HTTP/1.1 200 OK\r\n\r\n", &large[..]].concat());
+    for reply in [reply(200, "", &large), unannounced, encoded("zstd", zstd::encode_all(&large[..], 1).unwrap())] {
+        let (site, small) = (Site::always(reply).await, Site::always(html("small")).await);
+        let others = [budget.reservation(), budget.reservation()];
+        for other in &others {
+            other.wait_for(MAX_BODY).await;
+        }
+        let room = budget.reservation();
+        let get = async |site: &Site| fetcher.get_into(request(&site.url("/")), Destination::Memory(Some(&room))).await;
+        assert_eq!(get(&small).await.unwrap().body, b"small");
+        let Err(FetchError::NoRoom(length)) = get(&site).await else { panic!("the budget was overdrawn") };
+        drop(others);
+        room.wait_for(length).await;
+        assert_eq!(get(&site).await.unwrap().body.len(), large.len());
+    }
 }

@@ -2,6 +2,7 @@
 
 mod api;
 mod crashes;
+mod crawling;
 mod daemon;
 mod faults;
 mod library;
