@@ -1,5 +1,6 @@
 //! The types and decisions of unstale. Nothing here does I/O, awaits or reads a clock.
 
+pub mod alias;
 pub mod chunk;
 pub mod classify;
 pub mod config;

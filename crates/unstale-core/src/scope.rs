@@ -4,6 +4,8 @@ use globset::{GlobBuilder, GlobMatcher};
 use percent_encoding::percent_decode_str;
 use url::Url;
 
+use crate::alias;
+
 /// Browsers and CDNs stop at about this length, so no real page is past it.
 pub const MAX_URL: usize = 8192;
 
@@ -45,8 +47,8 @@ pub fn normal(mut url: Url) -> Url {
         let _ = (url.set_username(""), url.set_password(None));
     }
     if url.path().contains(['%', ';']) {
-        let session = url.path().to_ascii_lowercase().find(";jsessionid=").unwrap_or(url.path().len());
-        url.set_path(&plain_escapes(&url.path()[..session]));
+        url.set_path(&plain_escapes(url.path()));
+        url = alias::without_path_parameters(url, |name, _| name.eq_ignore_ascii_case("jsessionid"));
     }
     if let Some(query) = url.query() {
         let names_page = |pair: &&str| {
@@ -219,6 +221,7 @@ mod tests {
             ("/a/?utm_source=x&id=3&gclid=9#top", "/a/?id=3"),
             ("/%7Euser/caf%c3%a9?", "/~user/caf%C3%A9"),
             ("/cart;jsessionid=AB12", "/cart"),
+            ("/shop;JSESSIONID=AB12/cart;v=2?id=3", "/shop/cart;v=2?id=3"),
             ("/a%2fb/100%", "/a%2Fb/100%"),
         ] {
             assert_eq!(normal(at(written)), at(stored));

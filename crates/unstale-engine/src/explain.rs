@@ -39,7 +39,8 @@ impl Engine {
             .and_then(|url| self.config.source(url.host_str()?));
         let asked = owner.map_or(&self.config.sources[..], std::slice::from_ref);
         for source in if accounts.is_empty() { asked } else { &[] } {
-            let reasons = vec![format!("It is not indexed: {}.", self.absence(source, &url).await?)];
+            let mut reasons = vec![format!("It is not indexed: {}.", self.absence(source, &url).await?)];
+            reasons.extend(self.unindexed_parent(source, &url).await?);
             accounts.push(Explanation {
                 url: url.clone(),
                 source: source.name.clone(),
@@ -105,7 +106,21 @@ impl Engine {
             (Location::Stream { .. } | Location::Pushed, _) => "no such record has come".into(),
             _ if url.starts_with("record://") => "its deliveries have no such record".into(),
             (_, None) => "it is not a web address; write it in full, from https://".into(),
-            (_, Some(url)) => web::absence(self, source, &url).await?,
+            (_, Some(url)) => match web::session_id(self, source, &url).await? {
+                Some(reason) => reason,
+                None => web::absence(self, source, &url).await?,
+            },
         })
+    }
+
+    /// Names the nearest page above the URL if that was left out, since a crawl may have ended there.
+    async fn unindexed_parent(&self, source: &Source, url: &str) -> Result<Option<String>> {
+        let Some(url) = Url::parse(url).ok().filter(unstale_core::scope::is_web) else { return Ok(None) };
+        let origin = &url[..url::Position::BeforePath];
+        let path = url.path().trim_end_matches('/');
+        let parents = path.rmatch_indices('/').flat_map(|(slash, _)| [&path[..=slash], &path[..slash]]);
+        let pages = self.store.pages_at(&source.name, parents.map(|path| format!("{origin}{path}")).collect()).await?;
+        let nearest = pages.into_iter().find(|page| page.id != 0).filter(|page| !page.is_live());
+        Ok(nearest.and_then(|page| Some(format!("It lies below {}, which is not indexed: {}.", page.url, page.error?))))
     }
 }

@@ -41,7 +41,7 @@ pub async fn sync(run: &Arc<Run>) -> Result<()> {
 
     let start = visit.reach().start.as_ref().map(Url::to_string);
     run.decide(Evidence { start, start_lost: visit.start_lost.load(Ordering::Relaxed), ..Evidence::default() }).await?;
-    if frontier.overflowed {
+    if frontier.overflowed() {
         run.problem(format!(
             "the limit of {} pages is reached, so some were left out\nRaise `max_pages`, or `exclude` what is endless",
             run.source.max_pages

@@ -1,6 +1,6 @@
 //! Checks pages breadth first, each once, so that an endless calendar cannot crowd out real pages.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{HashMap, HashSet, VecDeque};
 use std::sync::Arc;
 
 use tokio::task::JoinSet;
@@ -22,6 +22,10 @@ use crate::Result;
 const AT_ONCE: usize = 48;
 /// Pages read from the store at a time.
 const STRETCH: usize = 256;
+/// A crawl checks up to this many new aliases for each page that `max_pages` allows.
+const REFUNDS_PER_PAGE: usize = 10;
+/// This many pages that found no room are remembered, in case aliases give theirs back.
+const MAX_WAITING: usize = 10_000;
 
 pub struct Frontier {
     visit: Arc<Visit>,
@@ -32,6 +36,11 @@ pub struct Frontier {
     established: HashSet<u64>,
     /// How many more pages may be taken on.
     room: usize,
+    /// How many more new aliases may give their room back. This ends a crawl that finds aliases without end.
+    refunds: usize,
+    /// The pages that found no room, in the order that they were met, and their hashes.
+    waiting: VecDeque<Queued>,
+    waiting_keys: HashSet<u64>,
     next: Vec<Queued>,
     /// In a check of a few pages: where their links lead. Only those that the ledger lacks are followed.
     linked: Vec<Url>,
@@ -40,7 +49,8 @@ pub struct Frontier {
     pub fetched: Option<(Url, Box<Arrival>)>,
     /// The pages that answered 304, with when their body was last seen.
     pub vouched: Vec<(Option<Time>, String)>,
-    pub overflowed: bool,
+    /// Some pages found no room, and are not among those waiting.
+    dropped: bool,
     /// A link that the source does not cover, with the reason.
     pub refused: Option<(Url, String)>,
 }
@@ -52,7 +62,18 @@ struct Queued {
     unconditional: bool,
 }
 
+impl From<Lead> for Queued {
+    fn from(Lead { url, by, unconditional }: Lead) -> Self {
+        Self { url: url.as_str().into(), by, unconditional }
+    }
+}
+
+#[derive(Default)]
 struct Done {
+    /// It is only another address of the page in `moved_to`.
+    is_alias: bool,
+    /// It took room in this run, as the store had no text for it.
+    is_new: bool,
     links: String,
     moved_to: Option<Url>,
     had_text: bool,
@@ -77,7 +98,10 @@ impl Frontier {
             done: 0,
             fetched: None,
             vouched: Vec::new(),
-            overflowed: false,
+            dropped: false,
+            refunds: visit.run.source.max_pages.saturating_mul(REFUNDS_PER_PAGE),
+            waiting: VecDeque::new(),
+            waiting_keys: HashSet::new(),
             refused: None,
         }
     }
@@ -101,10 +125,35 @@ impl Frontier {
             return;
         }
         if !self.is_established(&lead.url) {
-            let Some(room) = self.room.checked_sub(1) else { return self.overflowed = true };
+            let Some(room) = self.room.checked_sub(1) else { return self.keep_waiting(lead) };
             self.room = room;
         }
         self.push(lead);
+    }
+
+    fn keep_waiting(&mut self, lead: Lead) {
+        if self.waiting.len() >= MAX_WAITING {
+            self.dropped = true;
+        } else if self.waiting_keys.insert(key(lead.url.as_str())) {
+            self.waiting.push_back(lead.into());
+        }
+    }
+
+    /// Queues waiting pages for as long as there is room.
+    fn admit_waiting(&mut self) {
+        while self.room > 0
+            && let Some(Queued { url, by, unconditional }) = self.waiting.pop_front()
+        {
+            self.waiting_keys.remove(&key(&url));
+            if let Ok(url) = Url::parse(&url) {
+                self.offer(Lead { url, by, unconditional });
+            }
+        }
+    }
+
+    /// Whether some page was left out for want of room.
+    pub fn overflowed(&self) -> bool {
+        self.dropped || self.waiting_keys.iter().any(|page| !self.pages.contains(page))
     }
 
     /// Marks the queued pages that a listing also names, since their redirects are followed further than a link's.
@@ -116,7 +165,7 @@ impl Frontier {
     /// Queues a page whatever the room, and even if it was checked before.
     pub fn push(&mut self, lead: Lead) {
         self.pages.insert(key(lead.url.as_str()));
-        self.next.push(Queued { url: lead.url.as_str().into(), by: lead.by, unconditional: lead.unconditional });
+        self.next.push(lead.into());
     }
 
     pub fn is_drained(&self) -> bool {
@@ -125,7 +174,7 @@ impl Frontier {
 
     /// Keeps the queued pages, which must all be new, and those that they lead to, within `room`.
     pub fn limit(&mut self, room: usize) {
-        self.overflowed |= self.next.len() > room;
+        self.dropped |= self.next.len() > room;
         self.next.truncate(room);
         self.room = self.room.min(room - self.next.len());
     }
@@ -165,7 +214,7 @@ impl Frontier {
                     self.absorb(done??, crawls);
                 }
                 let arrival = self.fetched.take_if(|(url, _)| *url == lead.url).map(|(_, arrival)| arrival);
-                tasks.spawn(check(visit.clone(), page, lead, arrival, stored_links));
+                tasks.spawn(check(visit.clone(), page, lead, arrival, stored_links, crawls));
             }
         }
         while let Some(done) = tasks.join_next().await {
@@ -180,14 +229,21 @@ impl Frontier {
         Ok(())
     }
 
-    fn absorb(&mut self, Done { links, moved_to, had_text, vouched }: Done, crawls: bool) {
+    fn absorb(&mut self, Done { is_alias, is_new, links, moved_to, had_text, vouched }: Done, crawls: bool) {
         self.done += 1;
         self.vouched.extend(vouched);
+        if is_alias && had_text {
+            self.room += 1;
+        } else if is_alias && is_new && self.refunds > 0 {
+            self.refunds -= 1;
+            self.room += 1;
+        }
         if let Some(target) = moved_to.filter(|target| !self.has(target)) {
             // It takes the place of the page that moved.
             self.room += usize::from(self.room == 0 && had_text);
             self.offer(Lead::new(target, By::Listing));
         }
+        self.admit_waiting();
         let (reach, visit) = (self.visit.reach(), self.visit.clone());
         for link in links.lines().filter(|_| crawls) {
             let Some(url) = self.spellings.insert(key(link)).then(|| Url::parse(link).ok()).flatten() else { continue };
@@ -210,13 +266,27 @@ async fn check(
     lead: Lead,
     arrival: Option<Box<Arrival>>,
     stored_links: String,
+    crawls: bool,
 ) -> Result<Done> {
     // The body's room is held until the page has gone to the store.
     let room = visit.run.engine.web.bodies.reservation();
-    let Checked { outcome, links, moved_to, not_modified } = visit.check(&page, &lead, arrival, &room).await?;
+    let known_alias = if crawls { visit.known_alias(&page, &lead.url) } else { None };
+    let mut is_alias = known_alias.is_some();
+    let mut checked = match known_alias {
+        Some(checked) => checked,
+        None => visit.check(&page, &lead, arrival, &room).await?,
+    };
+    if crawls && !is_alias {
+        if let Some(links) = &checked.links {
+            visit.learn_session_ids(&lead.url, links).await?;
+        }
+        is_alias = visit.resolve_alias(&page, &lead, &mut checked).await?;
+    }
+    let is_new = page.state == State::Skipped && (visit.full || page.id == 0);
+    let Checked { outcome, links, moved_to, not_modified } = checked;
     let links = links.unwrap_or(stored_links);
     if matches!(outcome, Outcome::Unavailable(_)) && visit.run.is_offline() && !visit.reaches_another(&lead.url) {
-        return Ok(Done { links, moved_to, had_text: false, vouched: None });
+        return Ok(Done { links, moved_to, ..Done::default() });
     }
     if lead.unconditional && visit.urgency != Urgency::Question {
         visit.audit(&page, &lead.url, &outcome).await?;
@@ -233,7 +303,7 @@ async fn check(
     } else {
         visit.run.apply(page, outcome).await?;
     }
-    Ok(Done { links, moved_to, had_text, vouched })
+    Ok(Done { is_alias, is_new, links, moved_to, had_text, vouched })
 }
 
 /// So that one host's rate does not keep the others waiting.

@@ -1,5 +1,6 @@
 //! Sources on the web: what a source may reach, how hosts are asked, and what their answers mean.
 
+mod aliases;
 mod answer;
 mod audit;
 mod check;
@@ -17,6 +18,7 @@ mod reach;
 mod read;
 mod redirect;
 mod request;
+mod sessions;
 mod soft404;
 mod spot;
 mod start;
@@ -32,6 +34,7 @@ pub use discover::failure_note;
 pub use download::download;
 pub use once::extract_one;
 pub use request::rate_for;
+pub use sessions::session_id;
 pub use spot::Spot;
 use tokio::sync::OnceCell;
 use unstale_core::Time;
@@ -103,6 +106,9 @@ pub struct Visit {
     hosts: Memo<String, Host>,
     listings: Memo<String, OnceCell<listings::Read>>,
     absent: Memo<String, OnceCell<Absent>>,
+    aliases: aliases::Aliases,
+    /// The parameters that this run has tested for being session ids, by name.
+    tested_parameters: Memo<String, OnceCell<()>>,
     /// The source's own listing worked before, and does not now.
     start_lost: AtomicBool,
     /// When set, a successful body goes into this file, not into memory.
@@ -117,6 +123,9 @@ impl Visit {
         if let Some(Err(cause)) = cookies.as_ref().map(Cookies::check) {
             run.problem(cause);
         }
+        if full && run.options.force && !run.is_dry() {
+            sessions::forget(&run.engine, source).await?;
+        }
         let (reach, problems) = Reach::of(&run.engine, source).await?;
         problems.into_iter().for_each(|problem| run.problem(problem));
         Ok(Arc::new(Self {
@@ -129,6 +138,8 @@ impl Visit {
             hosts: Memo::default(),
             listings: Memo::default(),
             absent: Memo::default(),
+            aliases: aliases::Aliases::default(),
+            tested_parameters: Memo::default(),
             start_lost: AtomicBool::new(false),
             spool: OnceLock::new(),
         }))
@@ -142,8 +153,10 @@ impl Visit {
         !self.run.source.public_only && self.reach().is_home(url)
     }
 
+    /// Replaces the reach, and keeps what is known of session ids.
     fn set_reach(&self, reach: Reach) {
-        *self.reach.write().unwrap_or_else(|poisoned| poisoned.into_inner()) = Arc::new(reach);
+        let mut current = self.reach.write().unwrap_or_else(|poisoned| poisoned.into_inner());
+        *current = Arc::new(reach.with_sessions(current.sessions.clone()));
     }
 }
 

@@ -4,11 +4,12 @@ use std::collections::HashSet;
 use std::path::Path;
 
 use serde::{Deserialize, Serialize};
+use unstale_core::alias::SessionParameters;
 use unstale_core::config::{Location, Source, web_url};
 use unstale_core::scope::{self, Folder, MAX_URL, PathRules};
 use url::Url;
 
-use super::origin;
+use super::{origin, sessions};
 use crate::{Engine, Result};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -54,6 +55,7 @@ pub struct Reach {
     origin_names: HashSet<String>,
     folders: Vec<Folder>,
     rules: PathRules,
+    pub sessions: SessionParameters,
 }
 
 impl Reach {
@@ -63,7 +65,8 @@ impl Reach {
             Location::Site(url) => {
                 let saved = engine.store.note(&Landing::note(&source.name)).await?;
                 let landing = saved.and_then(|json| serde_json::from_str::<Landing>(&json).ok());
-                return Ok((Self::site(source, url, landing.filter(|landing| landing.configured == *url)), Vec::new()));
+                let reach = Self::site(source, url, landing.filter(|landing| landing.configured == *url));
+                return Ok((reach.with_sessions(sessions::stored(engine, source, url).await?), Vec::new()));
             }
             Location::Urls(urls) => (urls.clone(), Vec::new()),
             Location::UrlsFile(file) => read_list(file),
@@ -83,6 +86,14 @@ impl Reach {
         Self { shape, start: Some(start), landing, folders, named: Vec::new(), names: HashSet::new(), ..named }
     }
 
+    /// Makes every spelling of a crawled site go without these session ids.
+    pub fn with_sessions(mut self, sessions: SessionParameters) -> Self {
+        if self.shape == Shape::Site {
+            self.start = self.start.map(|start| sessions.strip(start));
+        }
+        Self { sessions, ..self }
+    }
+
     fn named(source: &Source, urls: Vec<Url>) -> Self {
         let (mut names, mut origin_names) = (HashSet::new(), HashSet::new());
         let named: Vec<Url> = urls.into_iter().map(scope::normal).filter(|url| names.insert(url.to_string())).collect();
@@ -99,6 +110,7 @@ impl Reach {
             origin_names,
             folders,
             rules,
+            sessions: SessionParameters::default(),
         }
     }
 
@@ -124,6 +136,7 @@ impl Reach {
 
     /// A link's spelling as a page of this source. A site links to its own `www.` and http twins freely.
     pub fn spelling(&self, url: Url) -> Url {
+        let url = if self.shape == Shape::Site { self.sessions.strip(url) } else { url };
         match &self.start {
             Some(start)
                 if self.shape == Shape::Site && origin(start) != origin(&url) && scope::are_twins(start, &url) =>

@@ -71,7 +71,7 @@ impl Spot {
     pub async fn conclude(self) -> Result<()> {
         let Self { visit, mut frontier, is_full } = self;
         let (run, reach) = (&visit.run, visit.reach());
-        if frontier.overflowed && !is_full && !run.is_dry() {
+        if frontier.overflowed() && !is_full && !run.is_dry() {
             run.engine.store.request(&run.source.name, None).await?;
         }
         let staged = run.suspects().await?;

@@ -1,5 +1,6 @@
 //! The binary and the library, against real HTTP servers on loopback.
 
+mod aliases;
 mod api;
 mod crashes;
 mod crawling;
