@@ -9,7 +9,7 @@ use unstale_core::config::{Location, Source};
 
 use crate::embedding::Pass;
 use crate::run::{Run, locked};
-use crate::web::{Spot, Urgency};
+use crate::web::{PartialCrawl, Urgency};
 use crate::{Engine, Error, Options, Report, Result, SourceReport, lease, records, sync};
 
 type Turn = tokio::sync::Mutex<()>;
@@ -48,9 +48,9 @@ impl Engine {
                 .await;
         }
         let run = Run::start(self, source, &Options::default(), None, None).await?;
-        let mut spot = Spot::begin(&run, Urgency::Question).await?;
-        spot.check(self.store.pages_at(&source.name, urls).await?).await?;
-        spot.conclude().await?;
+        let mut crawl = PartialCrawl::begin(&run, Urgency::Question).await?;
+        crawl.check(self.store.pages_at(&source.name, urls).await?).await?;
+        crawl.conclude().await?;
         run.finish().await
     }
 

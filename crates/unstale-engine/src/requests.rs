@@ -8,7 +8,7 @@ use unstale_store::Request;
 use url::Url;
 
 use crate::run::Run;
-use crate::web::{self, Spot, Urgency};
+use crate::web::{self, PartialCrawl, Urgency};
 use crate::{Engine, Error, Options, Report, Result, SourceReport, lease, records, stream, sync};
 
 const MOST_URLS: usize = 1000;
@@ -91,9 +91,9 @@ impl Engine {
             let run = Run::start(self, source, &options, Some(held.fence()), None).await?;
             if source.is_on_the_web() && !records::is_delivered(self, source).await? {
                 let urls = run.suspects().await?.into_iter().map(|suspect| suspect.url).collect();
-                let mut spot = Spot::begin(&run, Urgency::Asked).await?;
-                spot.check(self.store.pages_at(name, urls).await?).await?;
-                spot.conclude().await?;
+                let mut crawl = PartialCrawl::begin(&run, Urgency::Asked).await?;
+                crawl.check(self.store.pages_at(name, urls).await?).await?;
+                crawl.conclude().await?;
                 run.finish().await?
             } else {
                 sync::full_pass(&run).await?
@@ -111,9 +111,9 @@ pub async fn check(run: &Arc<Run>, requests: &[Request]) -> Result<()> {
     if urls.is_empty() {
         return Ok(());
     }
-    let mut spot = Spot::begin(run, Urgency::Asked).await?;
-    spot.check(run.engine.store.pages_at(&run.source.name, urls).await?).await?;
-    spot.conclude().await
+    let mut crawl = PartialCrawl::begin(run, Urgency::Asked).await?;
+    crawl.check(run.engine.store.pages_at(&run.source.name, urls).await?).await?;
+    crawl.conclude().await
 }
 
 /// Forgets the requests that the run has made good. One whose write was overtaken stays, since the other writer may have

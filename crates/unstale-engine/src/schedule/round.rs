@@ -13,7 +13,7 @@ use unstale_core::schedule::Scheduler;
 
 use super::{Pass, Shard, keep_pace};
 use crate::run::{Run, locked};
-use crate::web::{Spot, Urgency};
+use crate::web::{PartialCrawl, Urgency};
 use crate::{Engine, Result, now};
 
 /// Twice what is under way at once, so that connections seldom wait for a batch's last page.
@@ -63,11 +63,11 @@ impl Run {
     pub async fn round(self: &Arc<Self>, until: Option<Time>) -> Result<()> {
         let Some(scheduler) = &self.scheduler else { return Ok(()) };
         keep_pace(self, None).await?;
-        let mut spot = Spot::begin(self, Urgency::Schedule).await?;
+        let mut crawl = PartialCrawl::begin(self, Urgency::Schedule).await?;
         locked(scheduler).open_round(now());
         let listings_due = locked(scheduler).listings_due(now());
         if listings_due <= now() {
-            spot.read_listings().await?;
+            crawl.read_listings().await?;
         }
         let mut round = Round {
             run: self,
@@ -82,10 +82,10 @@ impl Run {
             let Some(pages) = round.next().await? else { break };
             spent += pages.len();
             locked(scheduler).spend(pages.len(), now());
-            spot.check(pages).await?;
+            crawl.check(pages).await?;
         }
 
-        spot.conclude().await?;
+        crawl.conclude().await?;
         let counts = self.counts();
         // New pages, and the guard's samples, are checks too.
         locked(scheduler).spend(counts.checked.saturating_sub(spent), now());

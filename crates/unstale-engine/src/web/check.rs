@@ -15,17 +15,18 @@ use super::{Visit, listings};
 use crate::Result;
 use crate::run::compute;
 
-/// A page to check, and how it was come by.
+/// A page to check, and how it was found.
 #[derive(Clone, Debug)]
 pub struct Lead {
     pub url: Url,
     pub by: By,
-    /// Sends no validators.
+    /// The request carries no validators.
     pub unconditional: bool,
 }
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum By {
+    /// A page links to it.
     Link,
     /// The source or one of its listings names it.
     Listing,
@@ -33,7 +34,7 @@ pub enum By {
     Feed(Arc<Url>),
     /// An llms.txt lists this Markdown copy of it.
     Markdown(Arc<Url>),
-    /// An earlier run.
+    /// An earlier run stored it.
     Ledger,
 }
 
@@ -125,7 +126,7 @@ impl Visit {
         Ok(Outcome::missing(reason).into())
     }
 
-    /// `None` if the feed no longer has the page's text.
+    /// Returns `None` if the feed no longer has the page's text.
     async fn feed_entry(&self, page: &Page, url: &Url, feed: &Url) -> Result<Option<Outcome>> {
         let listing = match self.listing(feed).await? {
             listings::Read::Listing(listing) => listing,

@@ -68,7 +68,7 @@ async fn find(visit: &Arc<Visit>, start: Start, frontier: &mut Frontier) -> Resu
         _ => Discovered::default(),
     };
     if reach.shape == Shape::Named {
-        visit.tell(&[]).await?;
+        visit.report_listing_failures(&[]).await?;
     }
     let Discovered { by_sitemap, by_feed, by_llms, refused, .. } = discovered;
     frontier.listed(&by_sitemap);
@@ -76,7 +76,7 @@ async fn find(visit: &Arc<Visit>, start: Start, frontier: &mut Frontier) -> Resu
     drop(by_sitemap);
     frontier.drain().await?;
     // These come last, since a page that links lead to keeps its HTML.
-    let by_llms = visit.cite_html(by_llms, |url| frontier.has(url) || frontier.is_established(url)).await?;
+    let by_llms = visit.prefer_html(by_llms, |url| frontier.has(url) || frontier.is_established(url)).await?;
     by_feed.into_iter().chain(by_llms).for_each(|lead| frontier.offer(lead));
     frontier.drain().await?;
     Ok(refused)

@@ -21,34 +21,36 @@ use crate::Result;
 
 /// The protocol allows one level of indexes; real sites nest a few.
 const MAX_DEPTH: usize = 5;
-/// As many as one index may list.
+/// One sitemap index may list this many sitemaps.
 const MAX_SITEMAPS: usize = 50_000;
-const AT_ONCE: usize = 4;
-const MOST_ADVERTISED: usize = 4;
+/// A listing may have 50 MB, so only this many are read at once.
+const CONCURRENCY: usize = 4;
+/// A page that advertises more feeds than this lists one for each tag or author.
+const MAX_ADVERTISED: usize = 4;
 /// If this many Markdown pages have no HTML twin, the site has none.
-const TWIN_TRIALS: usize = 3;
+const MAX_MISSING_HTML: usize = 3;
 
 /// Pages that listings name.
 #[derive(Default)]
 pub struct Discovered {
-    /// One a line, which takes a third of the room of a list of URLs.
+    /// The URLs stand one to a line, which takes a third of the room of a list of URLs.
     pub by_sitemap: String,
     in_sitemaps: usize,
     pub by_feed: Vec<Lead>,
     /// An llms.txt's entries, which may be copies of HTML pages.
     pub by_llms: Vec<Url>,
-    /// When the listings say that pages last changed. Not gathered in a full pass, which checks them all.
+    /// When the listings say that pages last changed. A full pass checks all pages, so it gathers none.
     pub dated: Vec<(Url, Time)>,
     /// An entry that the source does not cover, with the reason.
     pub refused: Option<(Url, String)>,
 }
 
-/// The pages of [`Discovered::by_sitemap`].
+/// Returns the pages of [`Discovered::by_sitemap`].
 pub fn listed(lines: &str) -> impl Iterator<Item = Lead> {
     lines.lines().filter_map(|line| Some(Lead::new(Url::parse(line).ok()?, By::Listing)))
 }
 
-/// The note that says why the source's listings could not all be read.
+/// Returns the name of the note that says why the source's listings could not all be read.
 pub fn failure_note(source: &Source) -> String {
     format!("source/{}/listing failure", source.name)
 }
@@ -71,7 +73,7 @@ impl Candidate {
 }
 
 impl Visit {
-    /// The listings that a site declares, advertises, or may have in the usual places.
+    /// Reads the listings that a site declares, advertises, or may have in the usual places.
     pub(super) async fn discover_site(&self, start: &Url, advertised: Vec<Url>) -> Result<Discovered> {
         let robots = self.robots(start).await?.ok();
         let declared =
@@ -80,12 +82,12 @@ impl Visit {
         let feeds: &[&str] = if advertised.is_empty() { &["/feed", "/rss", "/rss.xml"] } else { &[] };
         let usual = ["/sitemap.xml", "sitemap.xml", "/llms.txt", "llms.txt"].iter().chain(feeds);
         let guesses = usual.filter_map(|path| folder.join(path).ok());
-        let others = advertised.into_iter().take(MOST_ADVERTISED).chain(guesses).map(Candidate::guessed);
+        let others = advertised.into_iter().take(MAX_ADVERTISED).chain(guesses).map(Candidate::guessed);
         let candidates = declared.map(Candidate::declared).chain(others).collect();
         self.discover(candidates, None).await
     }
 
-    /// The listings that have worked before, and those that robots.txt declares.
+    /// Reads the listings that have worked before, and those that robots.txt declares.
     pub(super) async fn discover_again(&self) -> Result<Discovered> {
         let (known, reach) = (self.run.engine.store.listings(&self.run.source.name).await?, self.reach());
         let mut urls: Vec<Url> = known.iter().filter_map(|url| Url::parse(url).ok()).collect();
@@ -109,11 +111,11 @@ impl Visit {
         let (mut found, mut asked, mut failures) = (Discovered::default(), HashSet::new(), Vec::new());
         if let Some(listing) = first {
             asked.insert(listing.url.clone());
-            self.take(&listing, 0, &mut found, &mut queue, &mut failures);
+            self.collect_entries(&listing, 0, &mut found, &mut queue, &mut failures);
         }
         while !queue.is_empty() {
             let mut next = Vec::new();
-            while next.len() < AT_ONCE
+            while next.len() < CONCURRENCY
                 && let Some(candidate) = queue.pop_front()
             {
                 let candidate = Candidate { url: reach.spelling(candidate.url), ..candidate };
@@ -130,13 +132,15 @@ impl Visit {
                 }
             }
             for (Candidate { url, depth, declared }, read) in
-                stream::iter(next).buffered(AT_ONCE).try_collect::<Vec<_>>().await?
+                stream::iter(next).buffered(CONCURRENCY).try_collect::<Vec<_>>().await?
             {
                 let known = worked.contains(url.as_str());
                 // A sitemap that an index names should exist.
                 let promised = depth > 0;
                 match read {
-                    Read::Listing(listing) => self.take(&listing, depth, &mut found, &mut queue, &mut failures),
+                    Read::Listing(listing) => {
+                        self.collect_entries(&listing, depth, &mut found, &mut queue, &mut failures)
+                    }
                     Read::Failed(cause) | Read::Missing(cause) if !known && !reach.is_home(&url) => {
                         self.run.note(format!("the sitemap {url}, which is on another host, is not used: {cause}"));
                     }
@@ -152,12 +156,12 @@ impl Visit {
                 }
             }
         }
-        self.tell(&failures).await?;
+        self.report_listing_failures(&failures).await?;
         Ok(found)
     }
 
-    /// Failures are also noted for `status`, until the listings are next read without one.
-    pub(super) async fn tell(&self, failures: &[String]) -> Result<()> {
+    /// Reports the failures, and notes them for `status` until the listings are next read without one.
+    pub(super) async fn report_listing_failures(&self, failures: &[String]) -> Result<()> {
         let (engine, note) = (&self.run.engine, failure_note(&self.run.source));
         let problem = failures.split_first().map(|(first, rest)| {
             let more = if rest.is_empty() { String::new() } else { format!(" (and {} more listings)", rest.len()) };
@@ -171,7 +175,7 @@ impl Visit {
         Ok(())
     }
 
-    fn take(
+    fn collect_entries(
         &self,
         listing: &Arc<Listing>,
         depth: usize,
@@ -215,14 +219,14 @@ impl Visit {
     }
 
     /// Gives each entry of an llms.txt the URL of its HTML page, where it has one. `is_page` knows those met so far.
-    pub(super) async fn cite_html(&self, entries: Vec<Url>, is_page: impl Fn(&Url) -> bool) -> Result<Vec<Lead>> {
+    pub(super) async fn prefer_html(&self, entries: Vec<Url>, is_page: impl Fn(&Url) -> bool) -> Result<Vec<Lead>> {
         let (mut leads, mut pattern, mut misses) = (Vec::new(), 0, 0);
         let reach = self.reach();
         for copy in entries.into_iter().take(self.run.source.max_pages) {
             let mut twins = scope::html_twins(&copy);
             twins.retain(|twin| reach.refusal(twin).is_none());
             let mut html = twins.iter().find(|twin| is_page(twin)).cloned();
-            if html.is_none() && !twins.is_empty() && !is_page(&copy) && misses < TWIN_TRIALS {
+            if html.is_none() && !twins.is_empty() && !is_page(&copy) && misses < MAX_MISSING_HTML {
                 for index in (0..twins.len()).map(|step| (pattern + step) % twins.len()).collect::<Vec<_>>() {
                     if self.is_html_page(&twins[index]).await? {
                         (html, pattern) = (Some(twins.swap_remove(index)), index);

@@ -1,4 +1,4 @@
-//! Fetches a source's own URL into a file, whatever its size, under the same manners as any page.
+//! Fetches a source's own URL into a file, whatever its size, under the same rate limit as any page.
 
 use std::fs::File;
 use std::sync::Arc;
@@ -13,7 +13,7 @@ use super::{Urgency, Visit};
 use crate::run::Run;
 use crate::{Error, Result, STORE};
 
-/// The whole body, or why there is none. No validator is sent: every record rests on this one reply.
+/// Returns the whole body, or why there is none. No validator is sent: every record rests on this one reply.
 pub async fn download(run: &Arc<Run>, url: &Url) -> Result<std::result::Result<File, String>> {
     let failed = |error| Error::Failed(format!("cannot make a file in {STORE}: {error}"));
     let file = tempfile::tempfile_in(run.engine.folder.join(STORE)).map_err(failed)?;

@@ -12,16 +12,16 @@ use url::Url;
 use xxhash_rust::xxh3::xxh3_64;
 
 use super::check::{By, Checked, Lead};
-use super::news::with_twins;
+use super::listing_updates::with_twins;
 use super::reach::Shape;
 use super::redirect::Arrival;
 use super::{Urgency, Visit};
 use crate::Result;
 
-/// Pages under way at once. Each host's gate is what keeps that polite.
-const AT_ONCE: usize = 48;
-/// Pages read from the store at a time.
-const STRETCH: usize = 256;
+/// This many pages are checked at once. Each host's throttle is what keeps that polite.
+const CONCURRENCY: usize = 48;
+/// This many pages are read from the store at a time.
+const BATCH_SIZE: usize = 256;
 /// A crawl checks up to this many new aliases for each page that `max_pages` allows.
 const REFUNDS_PER_PAGE: usize = 10;
 /// This many pages that found no room are remembered, in case aliases give theirs back.
@@ -42,7 +42,7 @@ pub struct Frontier {
     waiting: VecDeque<Queued>,
     waiting_keys: HashSet<u64>,
     next: Vec<Queued>,
-    /// In a check of a few pages: where their links lead. Only those that the ledger lacks are followed.
+    /// The links that a partial crawl has found. Only those that the store lacks are followed.
     linked: Vec<Url>,
     done: usize,
     /// The reply for a page that was fetched before its turn.
@@ -55,7 +55,7 @@ pub struct Frontier {
     pub refused: Option<(Url, String)>,
 }
 
-/// A [`Lead`] in a third of the room, as a whole site may be waiting.
+/// Holds a [`Lead`] in a third of the memory, as a whole site may be queued.
 struct Queued {
     url: Box<str>,
     by: By,
@@ -199,37 +199,36 @@ impl Frontier {
         let lead = |Queued { url, by, unconditional }| Some(Lead { url: Url::parse(&url).ok()?, by, unconditional });
         let mut leads = leads.into_iter().filter_map(lead).peekable();
         while leads.peek().is_some() {
-            let stretch: Vec<Lead> = leads.by_ref().take(STRETCH).collect();
-            let pages = store
-                .pages_at(&visit.run.source.name, stretch.iter().map(|lead| lead.url.to_string()).collect())
-                .await?;
+            let batch: Vec<Lead> = leads.by_ref().take(BATCH_SIZE).collect();
+            let pages =
+                store.pages_at(&visit.run.source.name, batch.iter().map(|lead| lead.url.to_string()).collect()).await?;
             let with_links = pages.iter().map(|page| page.id).filter(|_| crawls).collect();
             let mut stored_links = store.links(with_links).await?.into_iter();
-            for (lead, page) in stretch.into_iter().zip(pages) {
+            for (lead, page) in batch.into_iter().zip(pages) {
                 let stored_links = stored_links.next().unwrap_or_default();
 
-                if tasks.len() >= AT_ONCE
+                if tasks.len() >= CONCURRENCY
                     && let Some(done) = tasks.join_next().await
                 {
-                    self.absorb(done??, crawls);
+                    self.record(done??, crawls);
                 }
                 let arrival = self.fetched.take_if(|(url, _)| *url == lead.url).map(|(_, arrival)| arrival);
                 tasks.spawn(check(visit.clone(), page, lead, arrival, stored_links, crawls));
             }
         }
         while let Some(done) = tasks.join_next().await {
-            self.absorb(done??, crawls);
+            self.record(done??, crawls);
         }
-        for stretch in std::mem::take(&mut self.linked).chunks(STRETCH) {
+        for batch in std::mem::take(&mut self.linked).chunks(BATCH_SIZE) {
             // A Markdown copy is no new page where its HTML twin is known.
-            let met = visit.met(stretch.iter().flat_map(with_twins).collect()).await?;
-            let new = stretch.iter().filter(|url| !with_twins(url).any(|name| met.contains(&name)));
+            let met = visit.stored_among(batch.iter().flat_map(with_twins).collect()).await?;
+            let new = batch.iter().filter(|url| !with_twins(url).any(|name| met.contains(&name)));
             new.for_each(|url| self.offer(Lead::new(url.clone(), By::Link)));
         }
         Ok(())
     }
 
-    fn absorb(&mut self, Done { is_alias, is_new, links, moved_to, had_text, vouched }: Done, crawls: bool) {
+    fn record(&mut self, Done { is_alias, is_new, links, moved_to, had_text, vouched }: Done, crawls: bool) {
         self.done += 1;
         self.vouched.extend(vouched);
         if is_alias && had_text {
@@ -306,7 +305,7 @@ async fn check(
     Ok(Done { is_alias, is_new, links, moved_to, had_text, vouched })
 }
 
-/// So that one host's rate does not keep the others waiting.
+/// Orders the pages so that one host's rate does not keep the others waiting.
 fn interleave_hosts(leads: &mut [Queued]) {
     let mut turns: HashMap<u64, usize> = HashMap::new();
     let host = |lead: &Queued| key(lead.url.split('/').nth(2).unwrap_or_default());

@@ -13,11 +13,11 @@ use super::{Visit, origin};
 use crate::run::locked;
 use crate::{Result, now};
 
-/// How long a check of a few pages goes by the robots.txt that an earlier one read.
-const ROBOTS_LIFE: Duration = Duration::from_secs(3600);
-/// RFC 9309 asks for at least five.
+/// A check of a few pages uses the robots.txt that an earlier one read for this long.
+const ROBOTS_TTL: Duration = Duration::from_secs(3600);
+/// RFC 9309 asks that at least five redirects of robots.txt be followed.
 const ROBOTS_HOPS: usize = 5;
-/// Failures in a row after which we ask whether the whole host is down.
+/// After this many failures in a row, we ask whether the whole host is down.
 const SUSPECT_AFTER: usize = 6;
 
 #[derive(Default)]
@@ -25,12 +25,13 @@ pub struct Host {
     pub robots: OnceCell<std::result::Result<Arc<Robots>, String>>,
     distrusted: OnceCell<bool>,
     pub health: Mutex<Health>,
-    /// Held while one request finds out whether the host is down.
-    canary: tokio::sync::Mutex<()>,
+    /// This lock is held while one request finds out whether the host is down.
+    probe: tokio::sync::Mutex<()>,
 }
 
 #[derive(Default)]
 pub struct Health {
+    /// The number of requests in a row that failed.
     pub streak: usize,
     /// The streak when a known page last showed the host to be up.
     cleared_at: usize,
@@ -72,8 +73,7 @@ impl Visit {
     pub(super) async fn robots(&self, url: &Url) -> Result<std::result::Result<Arc<Robots>, String>> {
         let read = || async {
             let (cache, key) = (&self.run.engine.web.robots, (self.run.source.name.clone(), origin(url).to_owned()));
-            let cached =
-                locked(cache).get(&key).filter(|(at, _)| !self.full && now().since(*at) < ROBOTS_LIFE).cloned();
+            let cached = locked(cache).get(&key).filter(|(at, _)| !self.full && now().since(*at) < ROBOTS_TTL).cloned();
             if let Some((_, robots)) = cached {
                 return Ok(Ok(robots));
             }
@@ -107,8 +107,8 @@ impl Visit {
         Ok(Ok(Robots::default()))
     }
 
-    /// What becomes of a page that robots.txt does not let us fetch.
-    pub(super) async fn barred(&self, url: &Url) -> Result<Option<Outcome>> {
+    /// Returns what becomes of a page that robots.txt does not let us fetch.
+    pub(super) async fn disallowed(&self, url: &Url) -> Result<Option<Outcome>> {
         if !self.run.source.obey_robots {
             return Ok(None);
         }
@@ -133,19 +133,19 @@ impl Visit {
         if !locked(&host.health).is_suspect() {
             return Ok(());
         }
-        let _one = host.canary.lock().await;
+        let _one = host.probe.lock().await;
         if !locked(&host.health).is_suspect() {
             return Ok(());
         }
-        let canary = self.known_page(url).await?;
-        let verdict = self.attempt(&canary, Validators::default(), &FetchOptions::default()).await?.trouble();
+        let probe = self.known_page(url).await?;
+        let verdict = self.attempt(&probe, Validators::default(), &FetchOptions::default()).await?.trouble();
         let mut health = locked(&host.health);
         health.cleared_at = health.streak;
         health.down = verdict;
         Ok(())
     }
 
-    /// The page of this host that is likeliest to answer.
+    /// Returns the page of this host that is likeliest to answer.
     pub(super) async fn known_page(&self, url: &Url) -> Result<Url> {
         if let Some(good) = locked(&self.host(url).health).good.clone() {
             return Ok(good);

@@ -9,19 +9,19 @@ mod diagnosis;
 mod discover;
 mod download;
 mod frontier;
-mod gate;
 mod host;
+mod listing_updates;
 mod listings;
-mod news;
 mod once;
+mod partial;
 mod reach;
 mod read;
 mod redirect;
 mod request;
 mod sessions;
 mod soft404;
-mod spot;
 mod start;
+mod throttle;
 
 use std::collections::HashMap;
 use std::hash::Hash;
@@ -33,9 +33,9 @@ pub use diagnosis::{absence, covered};
 pub use discover::failure_note;
 pub use download::download;
 pub use once::extract_one;
+pub use partial::PartialCrawl;
 pub use request::rate_for;
 pub use sessions::session_id;
-pub use spot::Spot;
 use tokio::sync::OnceCell;
 use unstale_core::Time;
 use unstale_core::classify::Absent;
@@ -45,16 +45,16 @@ use unstale_net::browser::Browser;
 use unstale_net::cookies::Cookies;
 use unstale_net::fetch::{BodyBudget, Fetcher};
 
-use self::gate::Gate;
 use self::host::Host;
 use self::reach::Reach;
+use self::throttle::Throttle;
 use crate::run::{Run, locked};
 use crate::{Error, Result};
 
 /// Who is waiting for a check.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Urgency {
-    /// Nobody: pauses that hosts asked of earlier runs are heeded.
+    /// Nobody waits, so the pauses that hosts asked of earlier runs are heeded.
     Schedule,
     /// A person or a hook asked for it.
     Asked,
@@ -62,17 +62,17 @@ pub enum Urgency {
     Question,
 }
 
-/// Each robots.txt by source and origin, with when it was read, for checks of a few pages.
-type KeptRobots = HashMap<(String, String), (Time, Arc<Robots>)>;
+/// Holds each robots.txt by source and origin, with the time that it was read, for checks of a few pages.
+type RobotsCache = HashMap<(String, String), (Time, Arc<Robots>)>;
 
 /// What all runs of a process share.
 pub struct Web {
     config: FetchConfig,
     fetcher: OnceLock<std::result::Result<Fetcher, String>>,
     pub browser: Browser,
-    gates: Memo<String, Gate>,
+    throttles: Memo<String, Throttle>,
     bodies: BodyBudget,
-    robots: Mutex<KeptRobots>,
+    robots: Mutex<RobotsCache>,
 }
 
 impl Web {
@@ -82,7 +82,7 @@ impl Web {
             config: config.clone(),
             fetcher: OnceLock::new(),
             browser,
-            gates: Memo::default(),
+            throttles: Memo::default(),
             bodies: BodyBudget::default(),
             robots: Mutex::default(),
         }

@@ -59,7 +59,7 @@ pub struct Reach {
 }
 
 impl Reach {
-    /// As far as the configuration and earlier runs tell, with what is wrong in a `urls_file`.
+    /// Returns the reach as far as the configuration and earlier runs tell it, and what is wrong in a `urls_file`.
     pub async fn of(engine: &Engine, source: &Source) -> Result<(Self, Vec<String>)> {
         let (urls, problems) = match &source.location {
             Location::Site(url) => {
@@ -114,7 +114,7 @@ impl Reach {
         }
     }
 
-    /// A host that the source names, or its `www.` or https twin. Only these may be private.
+    /// Whether the source names this host, give or take `www.` and https. Only such a host may be private.
     pub fn is_home(&self, url: &Url) -> bool {
         self.origin_names.contains(origin(url)) || self.origins.iter().any(|home| scope::are_twins(home, url))
     }
@@ -129,12 +129,12 @@ impl Reach {
         scope::is_web(to) && (self.shape == Shape::Feed || scope::are_twins(from, to) || self.is_home(to))
     }
 
-    /// The user asked for this very page.
+    /// Whether the user asked for this very page.
     pub fn names(&self, url: &Url) -> bool {
         self.start.as_ref() == Some(url) || self.names.contains(url.as_str())
     }
 
-    /// A link's spelling as a page of this source. A site links to its own `www.` and http twins freely.
+    /// Returns a link as this source stores it. A site links to itself with and without `www.` and https.
     pub fn spelling(&self, url: Url) -> Url {
         let url = if self.shape == Shape::Site { self.sessions.strip(url) } else { url };
         match &self.start {
@@ -147,12 +147,12 @@ impl Reach {
         }
     }
 
-    /// The folder of the source that holds `url`.
+    /// Returns the folder of the source that holds `url`.
     pub fn folder_of(&self, url: &Url) -> Option<Url> {
         self.folders.iter().find(|folder| self.shape == Shape::Site && folder.contains(url)).map(Folder::url)
     }
 
-    /// Why this is no page of the source, if it is none.
+    /// Says why this is no page of the source, if it is none.
     pub fn refusal(&self, url: &Url) -> Option<String> {
         if url.as_str().len() > MAX_URL {
             return Some(format!("its URL is over the limit of {MAX_URL} characters"));
@@ -182,7 +182,7 @@ fn on_origin(url: &Url, other: &Url) -> Url {
     Url::parse(&format!("{}{}", origin(other), &url[url::Position::BeforePath..])).unwrap_or_else(|_| url.clone())
 }
 
-/// One URL a line. A spreadsheet's column, with a heading, quotes or further cells, reads too.
+/// Reads a file of one URL a line. A spreadsheet's column, with a heading, quotes or further cells, reads too.
 fn read_list(file: &Path) -> (Vec<Url>, Vec<String>) {
     let text = match std::fs::read(file) {
         Ok(bytes) => unstale_extract::decode(&bytes, Some("text/plain")).to_string(),

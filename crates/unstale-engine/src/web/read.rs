@@ -69,8 +69,8 @@ impl Visit {
             return Ok(Ok(plain));
         }
         let (engine, reach) = (&self.run.engine, self.reach());
-        let gate = engine.web.gates.get(origin(url).to_owned());
-        let Ok(_open) = gate.enter(&engine.store, &self.manners(url)).await? else {
+        let throttle = engine.web.throttles.get(origin(url).to_owned());
+        let Ok(_open) = throttle.enter(&engine.store, &self.rate_limit(url)).await? else {
             return Ok(Err(Rejection::Unavailable(
                 "the host answered HTTP 429 or 503, and asked for a long pause".into(),
             )));

@@ -10,7 +10,7 @@ use super::Visit;
 use super::request::{Failure, FetchOptions, Validators};
 use crate::Result;
 
-/// As many as browsers' own crawlers follow.
+/// The crawlers of search engines follow about this many redirects.
 pub const MAX_HOPS: usize = 10;
 
 /// Where a request ended.
@@ -18,7 +18,7 @@ pub struct Arrival {
     pub url: Url,
     pub reply: Response,
     pub hops: usize,
-    /// Every hop was.
+    /// True if every redirect was a 301 or 308.
     pub permanent: bool,
     /// The reply is to a conditional request.
     pub conditional: bool,
@@ -26,8 +26,9 @@ pub struct Arrival {
 
 pub enum Journey {
     Arrived(Box<Arrival>),
-    /// At a redirect to this URL, as the caller asked.
+    /// A redirect led to this URL, where the caller asked to stop.
     Stopped(Url),
+    /// There is no reply to read, for the reason that the outcome gives.
     Ended(Outcome),
 }
 
@@ -78,7 +79,7 @@ impl Visit {
         let mut permanent = true;
         let mut got_cookie = false;
         for hops in 0..=MAX_HOPS {
-            match self.barred(&url).await? {
+            match self.disallowed(&url).await? {
                 Some(Outcome::Missing(absence)) if hops > 0 => {
                     return Ok(unfollowed(permanent, format!("it redirects to {url}, and {}", absence.reason)));
                 }

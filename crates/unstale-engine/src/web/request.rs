@@ -11,17 +11,20 @@ use unstale_net::cookies::Cookies;
 use unstale_net::fetch::{Destination, FetchError, MAX_BODY, Request, Reservation, Response};
 use url::Url;
 
-use super::gate::{Manners, SHORT_OUTAGE};
+use super::throttle::{RateLimit, SHORT_OUTAGE};
 use super::{Urgency, Visit, origin};
 use crate::run::locked;
 use crate::{Error, Result, now};
 
+/// A host beyond loopback gets this many requests a second, which no ordinary server notices.
 const DEFAULT_RATE: f64 = 4.0;
 /// A longer `Crawl-delay` would keep a sync from ever ending.
 const LONGEST_DELAY: Duration = Duration::from_secs(120);
-/// The longest pause that a run waits out.
-const PATIENCE: Duration = Duration::from_secs(120);
+/// A run waits out a pause of up to this length.
+const LONGEST_WAIT: Duration = Duration::from_secs(120);
+/// A `Retry-After` of more than a day is taken for a mistake.
 const LONGEST_PAUSE: Duration = Duration::from_secs(86_400);
+/// A failed request is sent again this often. A 429 gets more tries, as it says that a later one will work.
 const RETRIES: u32 = 2;
 const RETRIES_WHEN_THROTTLED: u32 = 4;
 /// With this many failures in a row it is the host, not the request, so retries would only add to its load.
@@ -67,7 +70,7 @@ pub enum Attempt {
 }
 
 impl Attempt {
-    /// What is wrong, if it says that the host is in trouble.
+    /// Says what is wrong, if the attempt shows that the host is in trouble.
     pub fn trouble(&self) -> Option<String> {
         match self {
             Self::Answered(Response { challenge: Some(vendor), .. }) => Some(challenged(vendor)),
@@ -83,7 +86,7 @@ impl Attempt {
     }
 }
 
-/// The requests a second that a host may be sent, before any `Crawl-delay`.
+/// Returns the requests a second that a host may be sent, before any `Crawl-delay`.
 pub fn rate_for(config: &FetchConfig, url: &Url) -> Option<f64> {
     config.requests_per_second.or((!unstale_net::is_loopback(url)).then_some(DEFAULT_RATE))
 }
@@ -127,7 +130,7 @@ impl Visit {
                     let engine = &self.run.engine;
                     engine
                         .web
-                        .gates
+                        .throttles
                         .get(origin(url).to_owned())
                         .pause(&engine.store, origin(url), pause, false)
                         .await?;
@@ -194,8 +197,8 @@ impl Visit {
 
     async fn send(&self, url: &Url, validators: Validators<'_>, options: &FetchOptions<'_>) -> Result<Attempt> {
         let engine = &self.run.engine;
-        let gate = engine.web.gates.get(origin(url).to_owned());
-        let _open = match gate.enter(&engine.store, &self.manners(url)).await? {
+        let throttle = engine.web.throttles.get(origin(url).to_owned());
+        let _open = match throttle.enter(&engine.store, &self.rate_limit(url)).await? {
             Ok(open) => open,
             Err(until) => return Ok(Attempt::Paused(until)),
         };
@@ -215,7 +218,7 @@ impl Visit {
         if let Ok(Response { status: 503, challenge: None, retry_after: Some(wait), .. }) = &reply
             && self.closes_the_host(url, *wait)
         {
-            gate.pause(&engine.store, origin(url), LONGEST_PAUSE.min(*wait), true).await?;
+            throttle.pause(&engine.store, origin(url), LONGEST_PAUSE.min(*wait), true).await?;
         }
         Ok(reply.map_or_else(Attempt::Failed, Attempt::Answered))
     }
@@ -227,17 +230,17 @@ impl Visit {
             || locked(&self.host(url).health).closed.replace(url.clone()).is_some_and(|last| last != *url)
     }
 
-    pub(super) fn manners<'a>(&self, url: &'a Url) -> Manners<'a> {
+    pub(super) fn rate_limit<'a>(&self, url: &'a Url) -> RateLimit<'a> {
         let rate = rate_for(&self.run.engine.config.fetch, url);
         let host = self.host(url);
         let robots = host.robots.get().and_then(|robots| robots.as_ref().ok()).filter(|_| self.run.source.obey_robots);
         let delay = robots.and_then(|robots| robots.crawl_delay()).unwrap_or_default().min(LONGEST_DELAY);
-        let (heed_from, patience) = match self.urgency {
+        let (ignore_before, longest_wait) = match self.urgency {
             Urgency::Schedule => (Time(0), Duration::from_secs(5)),
-            Urgency::Asked => (self.run.started, PATIENCE),
+            Urgency::Asked => (self.run.started, LONGEST_WAIT),
             Urgency::Question => (self.run.started, Duration::from_secs(2)),
         };
         let gap = rate.map_or(Duration::ZERO, |rate| Duration::from_secs_f64(1.0 / rate)).max(delay);
-        Manners { host: origin(url), gap, heed_from, patience }
+        RateLimit { host: origin(url), gap, ignore_before, longest_wait }
     }
 }

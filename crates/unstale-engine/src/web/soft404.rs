@@ -13,7 +13,7 @@ use super::request::{Attempt, FetchOptions, Validators};
 use crate::Result;
 
 impl Visit {
-    /// Asked once a run for each part of a site, and only when some page needs the answer.
+    /// Returns how the site answers for no page. It is asked once a run for each part, when a page needs the answer.
     pub(super) async fn absent(&self, url: &Url) -> Result<Absent> {
         let section = url.path().match_indices('/').nth(1).map_or("/", |(slash, _)| &url.path()[..=slash]);
         let Some(folder) = self.reach().folder_of(url).or_else(|| url.join(section).ok()) else {

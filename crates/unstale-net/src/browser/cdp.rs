@@ -16,7 +16,7 @@ const MAX_MESSAGE: u64 = 6 * MAX_BODY as u64;
 /// A page that outruns us by this many events loses the rest, and times out.
 const EVENT_BACKLOG: usize = 4096;
 /// The browser's own process runs no page's script, so only a frozen one takes this long.
-const PATIENCE: Duration = Duration::from_secs(20);
+const TIMEOUT: Duration = Duration::from_secs(20);
 pub const GONE: &str = "the browser crashed";
 
 pub struct Connection {
@@ -113,7 +113,7 @@ impl Connection {
 
     /// Whether the browser is alive. The connection to one that is frozen is closed.
     pub async fn answers(&self) -> bool {
-        let reply = tokio::time::timeout(PATIENCE, self.call(None, "Browser.getVersion", json!({}))).await;
+        let reply = tokio::time::timeout(TIMEOUT, self.call(None, "Browser.getVersion", json!({}))).await;
         if reply.is_err() {
             self.close();
         }

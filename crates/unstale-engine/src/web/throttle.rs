@@ -21,9 +21,10 @@ const UNLIMITED_CONNECTIONS: u32 = 18;
 /// A host that is down for longer than this is not waited for, as it may well not be back on time.
 pub const SHORT_OUTAGE: Duration = Duration::from_secs(5);
 
-pub struct Gate {
+/// Spaces the requests of this process to one host.
+pub struct Throttle {
     open: Semaphore,
-    /// When the last request left. Held while a request waits its turn.
+    /// The time that the last request left. A request holds this lock while it waits for its turn.
     sent: tokio::sync::Mutex<Option<Instant>>,
     pause: Mutex<Pause>,
 }
@@ -36,49 +37,53 @@ struct Pause {
     is_outage: bool,
 }
 
-pub struct Manners<'a> {
+/// How often one run may ask a host, and how it treats the host's pauses.
+pub struct RateLimit<'a> {
     pub host: &'a str,
+    /// The least time between two requests.
     pub gap: Duration,
     /// Pauses asked for before this are ignored.
-    pub heed_from: Time,
+    pub ignore_before: Time,
     /// A longer pause is not waited out.
-    pub patience: Duration,
+    pub longest_wait: Duration,
 }
 
-impl Default for Gate {
+impl Default for Throttle {
     fn default() -> Self {
         Self { open: Semaphore::new(UNLIMITED_CONNECTIONS as usize), sent: Default::default(), pause: Mutex::default() }
     }
 }
 
-impl Gate {
+impl Throttle {
     /// Waits until one request may leave. `Err` is the end of a pause that is too long to wait for.
     pub async fn enter(
         &self,
         store: &Store,
-        manners: &Manners<'_>,
+        rate_limit: &RateLimit<'_>,
     ) -> Result<std::result::Result<SemaphorePermit<'_>, Time>> {
-        let share = if manners.gap.is_zero() { 1 } else { UNLIMITED_CONNECTIONS / CONNECTIONS };
+        let share = if rate_limit.gap.is_zero() { 1 } else { UNLIMITED_CONNECTIONS / CONNECTIONS };
         let permit = self.open.acquire_many(share).await.map_err(|error| Error::Failed(error.to_string()))?;
         let mut sent = self.sent.lock().await;
         loop {
-            let paused = match self.paused(manners) {
-                None if manners.gap.is_zero() => None,
-                None => match store.take_turn(manners.host, manners.gap, manners.heed_from, now()).await? {
-                    Turn::Paused(until) => Some(until),
-                    Turn::At(turn) => {
-                        let turn = Instant::now() + turn.since(now());
-                        sleep_until(sent.map_or(turn, |last| turn.max(last + manners.gap))).await;
-                        self.paused(manners)
+            let paused = match self.paused(rate_limit) {
+                None if rate_limit.gap.is_zero() => None,
+                None => {
+                    match store.take_turn(rate_limit.host, rate_limit.gap, rate_limit.ignore_before, now()).await? {
+                        Turn::Paused(until) => Some(until),
+                        Turn::At(turn) => {
+                            let turn = Instant::now() + turn.since(now());
+                            sleep_until(sent.map_or(turn, |last| turn.max(last + rate_limit.gap))).await;
+                            self.paused(rate_limit)
+                        }
                     }
-                },
+                }
                 paused => paused,
             };
             let Some(until) = paused else { break };
             let last = *locked(&self.pause);
             let is_outage = last.is_outage && last.until == until;
             let wait = until.since(now());
-            if wait > manners.patience || (is_outage && wait > SHORT_OUTAGE) {
+            if wait > rate_limit.longest_wait || (is_outage && wait > SHORT_OUTAGE) {
                 return Ok(Err(until));
             }
             sleep(wait).await;
@@ -94,8 +99,8 @@ impl Gate {
         Ok(store.pause_host(host, until, now()).await?)
     }
 
-    fn paused(&self, manners: &Manners) -> Option<Time> {
+    fn paused(&self, rate_limit: &RateLimit) -> Option<Time> {
         let Pause { asked, until, .. } = *locked(&self.pause);
-        (asked >= manners.heed_from && until > now()).then_some(until)
+        (asked >= rate_limit.ignore_before && until > now()).then_some(until)
     }
 }

@@ -9,14 +9,15 @@ use url::Url;
 use super::Visit;
 use super::check::Lead;
 use super::discover::{Discovered, listed};
+use super::partial::PartialCrawl;
 use super::reach::Shape;
-use super::spot::Spot;
 use crate::run::locked;
 use crate::{Result, now};
 
-const STRETCH: usize = 1024;
+/// This many pages are read from the store at a time.
+const BATCH_SIZE: usize = 1024;
 
-impl Spot {
+impl PartialCrawl {
     pub async fn read_listings(&mut self) -> Result<()> {
         let (visit, run) = (self.visit.clone(), self.visit.run.clone());
         let (store, source, before) = (&run.engine.store, &run.source.name, run.counts());
@@ -25,22 +26,22 @@ impl Spot {
             if visit.reach().shape == Shape::Named { Discovered::default() } else { visit.discover_again().await? };
         let requests = run.counts().requests - before.requests;
 
-        for stretch in found.dated.chunks(STRETCH) {
-            let pages = store.pages_at(source, stretch.iter().map(|(url, _)| url.to_string()).collect()).await?;
-            for (mut page, (_, modified)) in pages.into_iter().zip(stretch) {
-                let is_news = locked(scheduler).listed(&mut page, *modified, now());
-                if is_news {
+        for batch in found.dated.chunks(BATCH_SIZE) {
+            let pages = store.pages_at(source, batch.iter().map(|(url, _)| url.to_string()).collect()).await?;
+            for (mut page, (_, modified)) in pages.into_iter().zip(batch) {
+                let is_changed = locked(scheduler).listed(&mut page, *modified, now());
+                if is_changed {
                     run.write(Write::ledger(page)).await?;
                 }
             }
         }
         let twins = found.by_llms.iter().flat_map(with_twins);
-        let met = visit.met(twins.collect()).await?;
-        let copies = visit.cite_html(found.by_llms, |url| met.contains(url)).await?;
+        let met = visit.stored_among(twins.collect()).await?;
+        let copies = visit.prefer_html(found.by_llms, |url| met.contains(url)).await?;
         let mut leads: Vec<Lead> = listed(&found.by_sitemap).chain(found.by_feed).chain(copies).collect();
-        let met = visit.met(leads.iter().map(|lead| lead.url.clone()).collect()).await?;
+        let met = visit.stored_among(leads.iter().map(|lead| lead.url.clone()).collect()).await?;
         leads.retain(|lead| !met.contains(&lead.url));
-        self.take_on(leads).await?;
+        self.check_new(leads).await?;
 
         let mut scheduler = locked(scheduler);
         scheduler.listings_read(requests, run.counts().added - before.added, now());
@@ -49,19 +50,18 @@ impl Spot {
     }
 }
 
-/// The URL, and those of the HTML pages that it may be a Markdown copy of.
+/// Returns the URL, and those of the HTML pages that it may be a Markdown copy of.
 pub(super) fn with_twins(url: &Url) -> impl Iterator<Item = Url> + use<> {
     scope::html_twins(url).into_iter().chain([url.clone()])
 }
 
 impl Visit {
-    /// Those of these URLs that the ledger has. The schedule looks after them, with or without text.
-    pub(super) async fn met(&self, urls: Vec<Url>) -> Result<HashSet<Url>> {
+    /// Returns those of these URLs that the store has. The schedule looks after them, with or without text.
+    pub(super) async fn stored_among(&self, urls: Vec<Url>) -> Result<HashSet<Url>> {
         let (run, mut met) = (&self.run, HashSet::new());
-        for stretch in urls.chunks(STRETCH) {
-            let pages =
-                run.engine.store.pages_at(&run.source.name, stretch.iter().map(Url::to_string).collect()).await?;
-            met.extend(stretch.iter().zip(pages).filter(|(_, page)| page.id != 0).map(|(url, _)| url.clone()));
+        for batch in urls.chunks(BATCH_SIZE) {
+            let pages = run.engine.store.pages_at(&run.source.name, batch.iter().map(Url::to_string).collect()).await?;
+            met.extend(batch.iter().zip(pages).filter(|(_, page)| page.id != 0).map(|(url, _)| url.clone()));
         }
         Ok(met)
     }

@@ -20,20 +20,20 @@ use crate::run::{Evidence, Run};
 const SAMPLES: [usize; 3] = [10, 20, 40];
 /// A collapse to one text shows in nearly every page, and busy pages are rewritten all day.
 const SAMPLE_FOR_REWRITES: usize = 3;
-/// New pages that a few checks may lead to. A full pass finds the rest.
-const MOST_NEW: usize = 200;
+/// A few checks may lead to this many new pages. A full pass finds the rest.
+const MAX_NEW: usize = 200;
 
-pub struct Spot {
+pub struct PartialCrawl {
     pub(super) visit: Arc<Visit>,
     pub(super) frontier: Frontier,
     /// The source is at `max_pages`, so a full pass would find no room either.
     is_full: bool,
 }
 
-impl Spot {
+impl PartialCrawl {
     pub async fn begin(run: &Arc<Run>, urgency: Urgency) -> Result<Self> {
         let visit = Visit::begin(run, urgency, false).await?;
-        Ok(Self { frontier: Frontier::new(&visit, MOST_NEW), visit, is_full: false })
+        Ok(Self { frontier: Frontier::new(&visit, MAX_NEW), visit, is_full: false })
     }
 
     /// Checks those of these pages that it has not checked yet, and the new ones that they link to.
@@ -49,17 +49,17 @@ impl Spot {
             }
         }
         self.frontier.level().await?;
-        self.take_on(new).await
+        self.check_new(new).await
     }
 
     /// Checks pages that the source does not have yet, as far as `max_pages` leaves room.
-    pub(super) async fn take_on(&mut self, new: Vec<Lead>) -> Result<()> {
+    pub(super) async fn check_new(&mut self, new: Vec<Lead>) -> Result<()> {
         let run = self.visit.run.clone();
 
         if !new.is_empty() || !self.frontier.is_drained() {
             run.flush().await?;
             let room = run.source.max_pages.saturating_sub(run.engine.store.tally(&run.source.name).await?.live);
-            self.is_full = room <= MOST_NEW;
+            self.is_full = room <= MAX_NEW;
             self.frontier.limit(room);
             new.into_iter().for_each(|lead| self.frontier.offer(lead));
             self.frontier.drain().await?;
