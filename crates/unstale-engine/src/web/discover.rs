@@ -200,6 +200,7 @@ impl Visit {
             if listing.kind == Kind::SitemapIndex {
                 queue.push_back(Candidate { url, depth: depth + 1, declared: true });
             } else if let Some(reason) = reach.refusal(&url) {
+                self.log_left_out(&url, &reason);
                 found.refused.get_or_insert((url, reason));
             } else if listing.kind == Kind::Llms {
                 // The whole manual in one file would double every page.

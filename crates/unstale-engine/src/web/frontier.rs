@@ -6,7 +6,7 @@ use std::sync::Arc;
 use tokio::task::JoinSet;
 use unstale_core::Time;
 use unstale_core::page::{Page, State};
-use unstale_core::plan::Outcome;
+use unstale_core::plan::{Absence, Outcome};
 use unstale_core::scope;
 use url::Url;
 use xxhash_rust::xxh3::xxh3_64;
@@ -132,6 +132,8 @@ impl Frontier {
     }
 
     fn keep_waiting(&mut self, lead: Lead) {
+        self.visit
+            .log_left_out(&lead.url, "there is no room for it within `max_pages`, unless an alias gives some back");
         if self.waiting.len() >= MAX_WAITING {
             self.dropped = true;
         } else if self.waiting_keys.insert(key(lead.url.as_str())) {
@@ -249,8 +251,12 @@ impl Frontier {
             let url = reach.spelling(visit.run.engine.config.secrets.conceal(&url).into_owned());
             let is_copy = scope::html_twins(&url).iter().any(|twin| self.has(twin));
             match reach.refusal(&url) {
-                _ if scope::is_asset(&url) || is_copy => {}
-                Some(reason) => drop(self.refused.get_or_insert((url, reason))),
+                _ if scope::is_asset(&url) => visit.log_left_out(&url, "this type of file holds no text"),
+                _ if is_copy => visit.log_left_out(&url, "it is a Markdown copy of another page"),
+                Some(reason) => {
+                    visit.log_left_out(&url, &reason);
+                    self.refused.get_or_insert((url, reason));
+                }
                 None if !visit.full => self.linked.push(url),
                 None => self.offer(Lead::new(url, By::Link)),
             }
@@ -292,8 +298,11 @@ async fn check(
     }
     let vouched = not_modified.then(|| (page.receipt.downloaded, page.url.clone()));
     let (reach, had_text) = (visit.reach(), page.is_live());
+    if let Outcome::Missing(Absence { reason, .. }) | Outcome::Unusable(reason) = &outcome {
+        visit.log_left_out(&lead.url, reason);
+    }
     // A link may be dead, but a page that the user named should not be.
-    if let Outcome::Missing(unstale_core::plan::Absence { reason, .. }) | Outcome::Unusable(reason) = &outcome
+    if let Outcome::Missing(Absence { reason, .. }) | Outcome::Unusable(reason) = &outcome
         && reach.shape == Shape::Named
         && reach.names(&lead.url)
         && page.state == State::Skipped

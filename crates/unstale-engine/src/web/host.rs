@@ -141,6 +141,9 @@ impl Visit {
         let verdict = self.attempt(&probe, Validators::default(), &FetchOptions::default()).await?.trouble();
         let mut health = locked(&host.health);
         health.cleared_at = health.streak;
+        if let Some(cause) = &verdict {
+            tracing::debug!(host = origin(url), cause = self.loggable(cause), "giving the host up for this run");
+        }
         health.down = verdict;
         Ok(())
     }

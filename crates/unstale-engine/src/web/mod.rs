@@ -149,6 +149,20 @@ impl Visit {
         self.reach.read().unwrap_or_else(|poisoned| poisoned.into_inner()).clone()
     }
 
+    /// Returns a URL or a cause as it may stand in a log: with no secret, and no control character.
+    fn loggable(&self, text: impl ToString) -> String {
+        unstale_core::printable(&self.run.engine.config.secrets.hide(&text.to_string())).into_owned()
+    }
+
+    fn log_left_out(&self, url: &url::Url, reason: &str) {
+        tracing::debug!(
+            source = self.run.source.name,
+            url = self.loggable(url),
+            reason = self.loggable(reason),
+            "left out"
+        );
+    }
+
     fn may_be_private(&self, url: &url::Url) -> bool {
         !self.run.source.public_only && self.reach().is_home(url)
     }

@@ -78,6 +78,7 @@ impl Visit {
         self.run.count(|counts| counts.requests += 1);
         let headers = if reach.takes_credentials(url) { &self.headers[..] } else { &[] };
         let cookies = self.cookies.as_ref().filter(|_| reach.is_home(url));
+        tracing::debug!(url = self.loggable(url), "rendering in the browser");
         let rendered = match engine
             .web
             .browser
@@ -127,7 +128,16 @@ impl Visit {
             let body = Body { bytes: &raw.bytes, content_type: raw.content_type.as_deref(), url: &url };
             let extracted = unstale_extract::extract(body, &run.recipe).map_err(|it| it.to_string())?;
             let is_followed = |link: &&Url| {
-                !run.source.obey_robots || !(extracted.directives.nofollow || extracted.nofollow_links.contains(*link))
+                let is_followed = !run.source.obey_robots
+                    || !(extracted.directives.nofollow || extracted.nofollow_links.contains(*link));
+                if !is_followed {
+                    tracing::debug!(
+                        url = run.engine.config.secrets.hide(scope::normal(Url::clone(link)).as_str()),
+                        reason = "it is marked nofollow",
+                        "left out"
+                    );
+                }
+                is_followed
             };
             let links =
                 extracted.links.iter().filter(is_followed).chain(&extracted.canonical).chain(&extracted.refresh);

@@ -1,8 +1,9 @@
 //! One polite request, tried again where that may help.
 
 use std::sync::atomic::Ordering;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
+use tracing::debug;
 use unstale_core::Time;
 use unstale_core::classify::{THROTTLED, challenged};
 use unstale_core::config::FetchConfig;
@@ -144,7 +145,10 @@ impl Visit {
                 _ => None,
             };
             match wait.filter(|_| self.urgency != Urgency::Question) {
-                Some(wait) => tokio::time::sleep(wait).await,
+                Some(wait) => {
+                    debug!(url = self.loggable(url), ms = wait.as_millis() as u64, "waiting to try again");
+                    tokio::time::sleep(wait).await;
+                }
                 None => break attempt,
             }
             tries += 1;
@@ -181,11 +185,13 @@ impl Visit {
         loop {
             match (self.send(url, validators, options).await?, options.room) {
                 (Attempt::Failed(FetchError::NoRoom(length)), Some(room)) => {
+                    debug!(url = self.loggable(url), bytes = length, "waiting for room for a large body");
                     // A body that outgrew its room once could do so for ever.
                     room.wait_for(if has_waited_for_room { MAX_BODY } else { length }).await;
                     has_waited_for_room = true;
                 }
                 (Attempt::Failed(FetchError::OutOfFiles), _) if shortages < SHORTAGE_RETRIES => {
+                    debug!(url = self.loggable(url), "waiting for a free file descriptor");
                     shortages += 1;
                     tokio::time::sleep(SHORTAGE_WAIT).await;
                 }
@@ -213,7 +219,15 @@ impl Visit {
             private_ok: self.may_be_private(url),
         };
         let destination = self.spool.get().map_or(Destination::Memory(options.room), Destination::File);
+        let began = Instant::now();
         let reply = engine.web.fetcher()?.get_into(request, destination).await;
+        let ms = began.elapsed().as_millis() as u64;
+        match &reply {
+            Ok(reply) => debug!(method = "GET", url = self.loggable(url), status = reply.status, ms, "request"),
+            Err(error) => {
+                debug!(method = "GET", url = self.loggable(url), error = self.loggable(error), ms, "request failed");
+            }
+        }
         // The pause begins while this request still holds its place, so that no other slips through.
         if let Ok(Response { status: 503, challenge: None, retry_after: Some(wait), .. }) = &reply
             && self.closes_the_host(url, *wait)

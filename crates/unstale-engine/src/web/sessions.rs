@@ -92,6 +92,7 @@ impl Visit {
         }
         for guess in guesses {
             if self.makes_no_difference(&guess, links, &links_again).await? {
+                tracing::debug!(source = self.run.source.name, parameters = ?guess, "found session ids");
                 return self.remember(guess).await;
             }
         }

@@ -7,6 +7,7 @@ use std::time::Duration;
 
 use tokio::sync::{Semaphore, SemaphorePermit};
 use tokio::time::{Instant, sleep, sleep_until};
+use tracing::debug;
 use unstale_core::Time;
 use unstale_store::{Store, Turn};
 
@@ -72,7 +73,12 @@ impl Throttle {
                         Turn::Paused(until) => Some(until),
                         Turn::At(turn) => {
                             let turn = Instant::now() + turn.since(now());
-                            sleep_until(sent.map_or(turn, |last| turn.max(last + rate_limit.gap))).await;
+                            let turn = sent.map_or(turn, |last| turn.max(last + rate_limit.gap));
+                            let ms = turn.saturating_duration_since(Instant::now()).as_millis() as u64;
+                            if ms > 0 {
+                                debug!(host = rate_limit.host, ms, "waiting for the host's rate limit");
+                            }
+                            sleep_until(turn).await;
                             self.paused(rate_limit)
                         }
                     }
@@ -84,8 +90,10 @@ impl Throttle {
             let is_outage = last.is_outage && last.until == until;
             let wait = until.since(now());
             if wait > rate_limit.longest_wait || (is_outage && wait > SHORT_OUTAGE) {
+                debug!(host = rate_limit.host, %until, "not waiting for the end of the host's pause");
                 return Ok(Err(until));
             }
+            debug!(host = rate_limit.host, %until, "waiting for the end of the host's pause");
             sleep(wait).await;
         }
         *sent = Some(Instant::now());

@@ -112,7 +112,18 @@ impl<'a> Relay<'a> {
             parts.iter().filter_map(|part| BASE64_STANDARD.decode(part["bytes"].as_str()?).ok()).flatten().collect()
         });
         let private_ok = self.private_ok && own_origin;
-        let incoming = self.fetcher.exchange(Outgoing { method, url, headers, body, private_ok }).await?;
+        let began = std::time::Instant::now();
+        let outgoing = Outgoing { method: Method::clone(&method), url, headers, body, private_ok };
+        let incoming = self.fetcher.exchange(outgoing).await;
+        // A script may put a secret anywhere in a path or a query, so only the origin is logged.
+        tracing::debug!(
+            %method,
+            origin = url.origin().ascii_serialization(),
+            status = incoming.as_ref().ok().map(|incoming| incoming.status),
+            ms = began.elapsed().as_millis() as u64,
+            "request of the browser"
+        );
+        let incoming = incoming?;
         if let Some(jar) = self.cookies.filter(|_| own_origin) {
             jar.renew(url, &incoming.headers);
         }
