@@ -6,10 +6,10 @@ use std::collections::{HashMap, HashSet};
 use std::sync::{Arc, Mutex};
 
 use tokio::sync::OnceCell;
-use unstale_core::Hash;
 use unstale_core::alias::{self, Shortening};
 use unstale_core::page::Page;
 use unstale_core::plan::{Absence, Outcome};
+use unstale_core::{Document, Hash};
 use unstale_extract::Nature;
 use url::Url;
 use xxhash_rust::xxh3::xxh3_64_with_seed;
@@ -40,6 +40,7 @@ pub(super) struct Seen {
     /// The hash of the text, if that is content that may be indexed.
     pub text: Option<Hash>,
     pub links: String,
+    template: Option<Hash>,
 }
 
 struct Original {
@@ -65,6 +66,13 @@ fn fingerprint(url: &Url, text: Hash) -> u64 {
     xxh3_64_with_seed(url.as_str().as_bytes(), text.short() as u64)
 }
 
+/// Hashes a text that quotes its own URL's path, without that path. Returns `None` for any other text.
+fn template(document: &Document, url: &Url) -> Option<Hash> {
+    let path = url.path().trim_matches('/');
+    let text = format!("{}\n{}", document.title, document.markdown());
+    (path.contains('/') && text.contains(path)).then(|| Hash::of(text.replace(path, "")))
+}
+
 impl Visit {
     /// Returns what becomes of a URL that has no text in the index and carries a known session id. It needs no request.
     pub(super) fn known_alias(&self, page: &Page, url: &Url) -> Option<Checked> {
@@ -75,7 +83,7 @@ impl Visit {
         Some(Checked { moved_to: Some(original), ..outcome.into() })
     }
 
-    /// Turns the check of an alias into a move to its original. Returns whether it did.
+    /// Turns the check of an alias into a move to its original. Returns whether the URL is an alias.
     pub(super) async fn resolve_alias(&self, page: &Page, lead: &Lead, checked: &mut Checked) -> Result<bool> {
         let text = match &checked.outcome {
             Outcome::Fetched(capture) => Some(capture.document.hash()),
@@ -92,6 +100,16 @@ impl Visit {
             None => None,
         };
         let Some(Original { url, reason, is_endless }) = original else {
+            if let Outcome::Fetched(capture) = &checked.outcome
+                && !page.is_live()
+                && matches!(lead.by, By::Link | By::Ledger)
+                && self.only_echoes_its_path(&lead.url, &capture.document).await?
+            {
+                let reason =
+                    "but for its own path, the site shows that for any path there, so its links are not followed";
+                *checked = Outcome::missing(reason).into();
+                return Ok(true);
+            }
             locked(&self.aliases.seen).extend(text.map(|text| fingerprint(&lead.url, text)));
             return Ok(false);
         };
@@ -193,6 +211,21 @@ impl Visit {
         Ok(is_ignored)
     }
 
+    /// Whether a made-up page in the same folder differs from this one only by the path that each of them quotes.
+    async fn only_echoes_its_path(&self, url: &Url, document: &Document) -> Result<bool> {
+        let Some(ours) = template(document, url) else { return Ok(false) };
+        let sibling =
+            if url.path().ends_with('/') { format!("../{MADE_UP_SEGMENT}/") } else { MADE_UP_SEGMENT.to_owned() };
+        let Ok(mut made_up) = url.join(&sibling) else { return Ok(false) };
+        made_up.set_query(url.query());
+        if self.reach().refusal(&made_up).is_some() || !self.aliases.is_worth_a_guess(made_up.path()) {
+            return Ok(false);
+        }
+        let is_echo = self.look_at(&made_up).await?.and_then(|seen| seen.template) == Some(ours);
+        self.aliases.count(made_up.path(), is_echo);
+        Ok(is_echo)
+    }
+
     /// Returns the text that a URL of the source shows with no redirect to another page. It is asked once a run.
     async fn text_at(&self, url: &Url) -> Result<Option<Hash>> {
         let reach = self.reach();
@@ -219,6 +252,12 @@ impl Visit {
         let is_indexable =
             extracted.nature == Nature::Content && self.exclusion(header.and(extracted.directives)).is_none();
         let links = reading.raw.links;
-        Ok(Some(Seen { answered_by: arrival.url, text: is_indexable.then(|| extracted.document.hash()), links }))
+        let template = template(&extracted.document, url);
+        Ok(Some(Seen {
+            answered_by: arrival.url,
+            text: is_indexable.then(|| extracted.document.hash()),
+            links,
+            template,
+        }))
     }
 }

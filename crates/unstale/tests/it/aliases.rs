@@ -86,13 +86,18 @@ fn ids_that_choose_the_page_are_kept_even_if_each_load_links_to_others() {
 
 /// Each site has `/docs/` and `/docs/0`, and answers endless paths in its own way.
 type Endless = fn(&str) -> Option<Reply>;
-const ENDLESS: [(&str, Endless); 3] = [
+const ENDLESS: [(&str, Endless); 4] = [
     ("any path below a page", |path| {
         let links = ["0/next/", "0/back/", "next/"].map(String::from);
         (path == "0" || path.starts_with("0/")).then(|| page(0, links))
     }),
     ("only the last segment counts", |path| {
         (path == "0" || path.ends_with("/0")).then(|| page(0, ["a/0".into(), "b/0".into()]))
+    }),
+    ("a page that quotes its path", |path| {
+        let text = format!("You are at /docs/{path} now.\n{}", prose(0));
+        let links = "<nav><a href='0/next/'>On</a> <a href='0/back/'>Back</a></nav>";
+        (path == "0" || path.starts_with("0/")).then(|| Reply::html(200, format!("{links}{}", article("Tour", &text))))
     }),
     ("a folder that holds itself", |path| (path.replace("loop/", "") == "0").then(|| page(0, ["loop/0".into()]))),
 ];
@@ -152,4 +157,26 @@ fn an_index_that_aliases_have_filled_recovers_in_one_sync() {
         let report = index.sync(0);
         assert_eq!(paths(&index, &site), manual(3), "{report}");
     }
+}
+
+#[test]
+fn pages_that_were_indexed_only_under_session_ids_move_to_their_plain_urls() {
+    let site = Site::empty();
+    let listed =
+        (0..20).map(|n| format!("<url><loc>{}?s={}</loc></url>", site.url(&format!("/docs/{}", n % 4)), token()));
+    site.put(
+        "/sitemap.xml",
+        Reply::typed("application/xml", format!("<urlset>{}</urlset>", listed.collect::<String>())),
+    );
+    site.intercept(|request| match request.path.split('?').next()?.strip_prefix("/docs/")? {
+        "" => Some(page(1000, [])),
+        name => Some(page(name.parse().ok()?, [])),
+    });
+    let index = Index::of(&site, "max_pages = 21");
+    assert_eq!(index.sync(0)["added"], 21);
+
+    site.delete("/sitemap.xml");
+    serve_with_suffix(&site, || format!("?s={}", token())).store(6, Ordering::Relaxed);
+    index.sync(0);
+    assert_eq!(paths(&index, &site), manual(6));
 }
