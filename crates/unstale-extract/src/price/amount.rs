@@ -124,6 +124,11 @@ impl Amount {
         self.groups.iter().all(|group| group.bytes().all(|digit| digit == b'0'))
     }
 
+    /// Whether it has a decimal mark or groups of digits.
+    pub fn has_separators(&self) -> bool {
+        !self.separators.is_empty()
+    }
+
     pub fn has_cents(&self) -> bool {
         self.separators.last().is_some_and(|s| Mark::of(*s).is_some())
             && self.groups.last().is_some_and(|g| g.len() < 3)

@@ -1,11 +1,13 @@
 //! Reads a price as a shop writes it. What the text and the hints leave open comes back as a doubt, for the caller to report.
 
 pub(crate) mod amount;
+mod context;
 mod currency;
 
 use serde_json::Value;
 
 use amount::{Amount, Mark};
+use context::Written;
 use currency::Sign;
 pub use currency::code as currency_code;
 
@@ -52,18 +54,27 @@ pub struct Price {
 
 /// Of several amounts, takes the first that is not marked as a former price: for a range, its low end.
 pub fn parse(text: &str, hints: &Hints) -> Price {
+    read(text, hints, |_| true)
+}
+
+/// As [`parse`], for a record's value, which may hold anything. Digits in a code, a date or a remark are no price.
+pub fn parse_value(text: &str, hints: &Hints) -> Price {
+    read(text, hints, |chosen| chosen.is_price)
+}
+
+fn read(text: &str, hints: &Hints, accepts: fn(&Candidate) -> bool) -> Price {
     let chars = amount::plain(text.trim().chars().take(LONGEST));
     let hinted = hints.currency.and_then(currency::code);
-    let candidates: Vec<_> = amount::all(&chars).into_iter().filter_map(|a| Candidate::of(a, &chars)).collect();
+    let candidates: Vec<_> = amount::all(&chars).into_iter().filter_map(|a| Candidate::of(a, &chars, hinted)).collect();
     let current = || candidates.iter().filter(|c| !c.former);
     let chosen = current()
         .find(|c| c.sign.is_some() && !c.amount.is_zero())
         .or_else(|| candidates.iter().find(|c| c.sign.is_some()))
         .or_else(|| current().next())
         .or(candidates.first());
-    let Some(chosen) = chosen else {
+    let Some(chosen) = chosen.filter(|chosen| accepts(chosen)) else {
         let word = chars.iter().collect::<String>().to_lowercase();
-        let free = FREE.contains(&word.trim_matches(|c: char| !c.is_alphabetic()));
+        let free = candidates.is_empty() && FREE.contains(&word.trim_matches(|c: char| !c.is_alphabetic()));
         return Price { amount: free.then_some(0.0), currency: hinted.filter(|_| free).map(Into::into), doubt: None };
     };
 
@@ -104,10 +115,12 @@ struct Candidate {
     /// The power of ten that a word adds: 3 for `45k`, -2 for `99¢`.
     exponent: i32,
     former: bool,
+    /// False if the text around it shows that it is part of something else.
+    is_price: bool,
 }
 
 impl Candidate {
-    fn of(mut amount: Amount, chars: &[char]) -> Option<Self> {
+    fn of(mut amount: Amount, chars: &[char], hinted: Option<&str>) -> Option<Self> {
         let before: String = chars[..amount.start].iter().collect();
         let after: String = chars[amount.end..].iter().collect();
         if after.trim_start().starts_with('%') {
@@ -134,7 +147,21 @@ impl Candidate {
         let words = words.trim_end_matches(|c: char| !c.is_alphanumeric());
         let former =
             FORMER.iter().filter_map(|word| words.strip_suffix(word)).any(|s| !s.ends_with(char::is_alphabetic));
-        Some(Self { amount, sign, exponent, former })
+        let following = match trailing {
+            // In `EUR10-EUR20` the second sign belongs to the range's high end.
+            Some(_) if leading.is_some() && after.starts_with('-') => after,
+            Some((_, following)) => following,
+            None => after,
+        };
+        let mut signs = before[rest.len()..].chars().chain(after[..after.len() - following.len()].chars());
+        let written = match sign {
+            None if context::may_be_currency(rest, &amount, hinted) => Written::Unknown,
+            None => Written::Absent,
+            Some(_) if signs.any(|c| c == '$' || !c.is_ascii()) => Written::Symbol,
+            Some(_) => Written::Letters,
+        };
+        let is_price = context::is_price(rest, &amount, following, written);
+        Some(Self { amount, sign, exponent, former, is_price })
     }
 }
 

@@ -16,7 +16,7 @@ pub use normaliser::{Entry, Normaliser};
 use unstale_core::{Document, Time};
 
 /// Part of each record's stored recipe. Raise it when the same object would give another document.
-pub const VERSION: u32 = 1;
+pub const VERSION: u32 = 2;
 
 /// One record as it was delivered.
 pub type Object = serde_json::Map<String, serde_json::Value>;

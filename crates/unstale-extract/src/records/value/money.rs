@@ -58,6 +58,10 @@ pub fn take(columns: &mut Object, typing: &mut Typing) -> Fields {
                 typing.doubt("price", format!("{} is not written as {code} is, so it has no currency", quoted(&line)));
             } else if let Some(message) = read.doubt.clone() {
                 typing.doubt("price", message);
+            } else if read.amount.is_none() && looks_like_base64(&line) {
+                let advice = "if Debezium wrote it, set decimal.handling.mode=string on the connector";
+                typing
+                    .doubt("price", format!("{} holds no amount, so the record has no price; {advice}", quoted(&line)));
             } else if read.amount.is_none() && (is_spreadsheet_error(&line) || line.contains(char::is_numeric)) {
                 typing.doubt("price", format!("{} holds no amount, so the record has no price", quoted(&line)));
             }
@@ -81,6 +85,13 @@ pub fn take(columns: &mut Object, typing: &mut Typing) -> Fields {
     fields
 }
 
+/// A word such as `Call` is base64 too, so it takes padding, a digit or a capital in an odd place.
+fn looks_like_base64(text: &str) -> bool {
+    let is_encoded = |c: char| c.is_ascii_alphanumeric() || "+/=".contains(c);
+    let is_word = text.chars().skip(1).all(|c| c.is_ascii_lowercase()) || text.chars().all(|c| c.is_ascii_uppercase());
+    text.len().is_multiple_of(4) && text.chars().all(is_encoded) && !is_word
+}
+
 /// `$` in a column of its own, as the source's settings read it.
 fn sign_settled(sign: &str, setting: &Hints) -> Option<String> {
     let text = format!("1 {sign}");
@@ -93,7 +104,7 @@ fn read(line: &str, hints: &Hints, is_text: bool) -> price::Price {
     let bare = number::leading(line).filter(|(number, rest)| rest.is_empty() && !number.is_ambiguous());
     match bare.and_then(|(number, _)| number.value(None)) {
         Some(amount) => price::Price { amount: Some(amount), currency: hints.currency.map(Into::into), doubt: None },
-        None if is_text => price::parse(line, hints),
+        None if is_text => price::parse_value(line, hints),
         None => price::Price::default(),
     }
 }
