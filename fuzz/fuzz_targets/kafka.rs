@@ -7,6 +7,7 @@ use unstale_net::stream::kafka::{batch, message};
 libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
     let _ = (Metadata::read(protocol::METADATA, bytes), Metadata::read(protocol::METADATA_WITH_ID, bytes));
     let _ = (Fetched::read(4, bytes), Fetched::read(10, bytes), protocol::read_earliest(bytes));
+    let _ = protocol::read_epoch_end(bytes);
 
     // With a true checksum, which no mutation would find.
     let (length, checksum) = (bytes.len() as u32 + 9, batch::crc32c(bytes));

@@ -253,6 +253,68 @@ def check_a_bad_message_and_an_expired_offset_are_named(folder, _):
     assert "expired unread" in json.dumps(index.sync(status=3))
     index.sync("--force")
     assert index.records() == {"record://stock/b": (2, set()), "record://stock/c": (13, set())}
+    index.sync("--force", "--accept-removals")
+    assert index.records() == {"record://stock/c": (13, set())}
+
+
+def counts(index):
+    return {url.removeprefix("record://stock/"): count for url, (count, _) in index.records().items()}
+
+
+def check_a_fresh_read_removes_the_records_that_the_topic_no_longer_has(folder, _):
+    rows = [(f"k{n}", {"count": n}) for n in range(20)]
+    cluster = Cluster()
+    cluster.produce(rows)
+    assert Index(folder, f"kafka://{cluster.address}/stock").sync()["added"] == 20
+    # The mock does not compact, so a second cluster stands for the topic after a record and its tombstone are gone.
+    compacted = Cluster()
+    compacted.produce(rows[1:])
+    index = Index(folder, f"kafka://{compacted.address}/stock")
+    assert index.sync("--force")["removed"] == 1
+    assert counts(index) == {key: row["count"] for key, row in rows[1:]}
+    assert index.sync()["removed"] == 0
+
+
+def check_a_deletion_removes_the_record_that_its_id_names_and_no_other(folder, _):
+    def event(key, before=None, after=None):
+        operation = "d" if after is None else "u"
+        return (key, {"op": operation, "before": before, "after": after}, 0)
+
+    def row(id, sku):
+        return {"id": id, "sku": sku, "count": id}
+
+    one, shop = '{"id": 1}', '{"shop": "north"}'
+    cases = {
+        "a full before": ([event(one, after=row(1, "a"))], [event(one, row(1, "a")), (one, None, 0)], {}),
+        "only the key in before": ([event(one, after=row(1, "a"))], [event(one, {"id": 1, "sku": ""})], {}),
+        "a zero in before": ([event(one, after=row(1, 5))], [event(one, {"id": 1, "sku": 0, "count": 0})], {}),
+        "a bare key": ([event("1", after=row(1, "a"))], [event("1", {"id": 1}), ("1", None, 0)], {}),
+        "only a tombstone": ([(one, row(1, "a"), 0)], [(one, None, 0)], {}),
+        "a tombstone of nothing": ([], [(one, None, 0)], {}),
+        "a new id": ([event(one, after=row(1, "a"))], [event(one, row(1, "a"), row(1, "b"))], {"b": 1}),
+        "a shared key": (
+            [event(shop, after=row(1, "a")), event(shop, after=row(2, "b"))],
+            [event(shop, row(1, "a")), (shop, None, 0)],
+            {"b": 2},
+        ),
+        "a new key that comes first": (
+            [event(one, after=row(1, "a"))],
+            [event('{"id": 2}', after=row(2, "a")), event(one, row(1, "a")), (one, None, 0)],
+            {"a": 2},
+        ),
+    }
+    # Their ids are the key of the deleted row, and what stands in for a missing number.
+    bystanders = [event('{"id": 8}', after=row(8, "1")), event('{"id": 9}', after=row(9, 0))]
+    for (name, (first, then, left)), in_one_batch in itertools.product(cases.items(), (False, True)):
+        cluster = Cluster(partitions=1)
+        settings = 'id = "sku"\nmax_removed = "100%"'
+        index = Index(tempfile.mkdtemp(dir=folder), f"kafka://{cluster.address}/stock", settings)
+        cluster.produce(bystanders + first)
+        if not in_one_batch:
+            index.sync()
+        cluster.produce(then)
+        index.sync()
+        assert counts(index) == {"1": 8, "0": 9, **left}, name
 
 
 if __name__ == "__main__":

@@ -4,6 +4,7 @@ The mock has no TLS or SASL, so `Gate` adds them in front of it. The producer go
 gate to a client that is not ours.
 
 Run as a program, it makes a `Cluster` of its arguments, prints the address, and calls a method for each JSON line.
+It answers each with the result, as JSON.
 """
 
 import base64
@@ -19,6 +20,7 @@ import struct
 import subprocess
 import sys
 import threading
+import time
 from pathlib import Path
 
 import confluent_kafka
@@ -49,6 +51,8 @@ class Gate:
 
     def __init__(self, broker, mechanism, folder):
         self.broker, self.mechanism = broker, mechanism
+        # How long a SASL session lasts, where 0 is for ever, and how often one was renewed on its own connection.
+        self.session_ms, self.renewals = 0, 0
         request = "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes"
         leaf = "-CA ca.pem -CAkey ca.key -addext subjectAltName=IP:127.0.0.1 -addext basicConstraints=critical,CA:FALSE"
         for name, options in [("ca", ""), ("leaf", leaf)]:
@@ -74,6 +78,7 @@ class Gate:
             upstream.makefile("rwb") as broker,
         ):
             admitted, login = bool(secured.getpeercert()), None
+            expires = float("inf")
             while True:
                 frame = receive(client)
                 api, version, _, name = struct.unpack_from(">hhih", frame)
@@ -83,11 +88,12 @@ class Gate:
                 elif api == VERSIONS:
                     send(broker, frame)
                     listed = [api for api in struct.iter_unpack(">hhh", receive(broker)[10:]) if api[0] != HANDSHAKE]
-                    listed = [api for api in listed if api[0] != AUTHENTICATE] + [(17, 0, 1), (36, 0, 0)]
+                    listed = [api for api in listed if api[0] != AUTHENTICATE] + [(17, 0, 1), (36, 0, 1)]
                     reply += struct.pack(">hi", 0, len(listed)) + b"".join(struct.pack(">hhh", *api) for api in listed)
                 elif api == HANDSHAKE:
                     ours = self.mechanism.encode()
                     reply += struct.pack(">hih", 0 if body[2:] == ours else 33, 1, len(ours)) + ours
+                    self.renewals += login is not None
                     login = self.login()
                     next(login)
                 elif api == AUTHENTICATE and login:
@@ -96,7 +102,11 @@ class Gate:
                         reply += struct.pack(">hh", 0, -1) + sized(answer.encode())
                     except StopIteration:
                         reply += struct.pack(">hhi", 58, -1, 0)
-                elif admitted:
+                    if version >= 1:
+                        reply += struct.pack(">q", self.session_ms)
+                    if self.session_ms:
+                        expires = time.monotonic() + self.session_ms / 1000
+                elif admitted and time.monotonic() < expires:
                     send(broker, frame)
                     reply = receive(broker)
                 else:
@@ -142,7 +152,7 @@ class Cluster:
         self.mock("topic_create", TOPIC, int(partitions), 1)
         self.producers, self.settings = {}, {"log_level": 0, "enable.idempotence": True}
         if mechanism:
-            gate = Gate(("127.0.0.1", int(self.address.split(":")[1])), mechanism, folder)
+            self.gate = gate = Gate(("127.0.0.1", int(self.address.split(":")[1])), mechanism, folder)
             self.mock("broker_set_host_port", 1, "127.0.0.1", gate.port)
             self.address = f"127.0.0.1:{gate.port}"
             self.settings |= {"security.protocol": "SASL_SSL", "ssl.ca.location": f"{folder}/ca.pem"}
@@ -152,6 +162,12 @@ class Cluster:
         """Calls `rd_kafka_mock_<function>`."""
         converted = [it.encode() if isinstance(it, str) else ctypes.c_int64(it) for it in arguments]
         getattr(self.library, f"rd_kafka_mock_{function}")(self.handle, *converted)
+
+    def limit_sessions(self, milliseconds):
+        self.gate.session_ms = milliseconds
+
+    def renewals(self):
+        return self.gate.renewals
 
     def produce(self, messages, codec="none"):
         """Each message is a key, a value, and maybe a partition. A value that is not text or null is sent as JSON."""
@@ -170,6 +186,5 @@ if __name__ == "__main__":
     print(cluster.address, flush=True)
     for line in sys.stdin:
         method, *arguments = json.loads(line)
-        getattr(cluster, method)(*arguments)
-        print("done", flush=True)
+        print(json.dumps(getattr(cluster, method)(*arguments)), flush=True)
     os._exit(0)

@@ -7,12 +7,15 @@ use unstale_store::Fence;
 
 use super::keys::{Keys, Translated};
 use super::position_note;
+use super::reread::Reread;
 use crate::records::{Edits, Normaliser};
 use crate::{Engine, Error, Event, Options, SourceReport, now};
 
-const STRETCH: usize = 1024;
+/// The pages that a sweep reads at a time.
+const BATCH_SIZE: usize = 1024;
 /// A batch this large is part of something larger, and a mass delete must be judged whole.
 const BUSY: usize = 500;
+/// A report names this many bad messages.
 const NAMED: usize = 5;
 
 pub enum Fault {
@@ -48,6 +51,8 @@ pub struct Follower<'a> {
     stored: Option<String>,
     /// When the copy that is under way began.
     copy: Option<Time>,
+    /// The reading of a topic from its start, if one is under way.
+    reread: Option<Reread>,
     /// When the first deletion that awaits the guard was staged.
     undecided: Option<Time>,
     has_caught_up: bool,
@@ -79,6 +84,10 @@ impl<'a> Follower<'a> {
         if source.id.is_some() {
             stream.keep_every_message();
         }
+        let reread = match &stream {
+            Stream::Topic(topic) => Reread::open(engine, &source.name, topic.start()).await?,
+            Stream::Table(_) => None,
+        };
         let report = SourceReport { name: source.name.clone(), ..SourceReport::default() };
         let normaliser = Normaliser::new(source);
         // What an earlier run staged or held is judged again.
@@ -91,6 +100,7 @@ impl<'a> Follower<'a> {
             stream,
             stored,
             copy: None,
+            reread,
             undecided: Some(Time(0)),
             has_caught_up: false,
             report,
@@ -105,7 +115,7 @@ impl<'a> Follower<'a> {
         let is_following = self.has_caught_up;
         self.has_caught_up |= caught_up.is_some();
         if starts_copy {
-            self.copy = Some(store.last_tried(name).await?.map_or(now(), |last| Time(last.0 + 1).max(now())));
+            self.copy = Some(super::after_every_check(self.engine, name).await?);
         }
         let translated = self.keys().translate(changes).await?;
         match self.copy.filter(|_| position.is_some()) {
@@ -114,11 +124,14 @@ impl<'a> Follower<'a> {
                 self.store(translated, None).await?;
                 // A copy that is abandoned for another has a position too, and says nothing of what is gone.
                 if position.as_deref().is_some_and(stream::postgres::is_whole) {
-                    self.sweep(began).await?;
+                    self.sweep(began, true).await?;
                 }
                 self.store(Translated::default(), position).await?;
                 self.copy = None;
             }
+        }
+        if caught_up.is_some() {
+            self.finish_reread().await?;
         }
         self.stream.stored().await?;
         if let Some(since) =
@@ -141,8 +154,25 @@ impl<'a> Follower<'a> {
     }
 
     fn keys(&self) -> Keys<'_> {
-        let by_id = self.source.id.is_some() && matches!(self.stream, Stream::Topic(_));
-        Keys { store: &self.engine.store, source: self.source, normaliser: &self.normaliser, by_id, copy: self.copy }
+        Keys { store: &self.engine.store, source: self.source, normaliser: &self.normaliser, copy: self.began() }
+    }
+
+    /// When the copy of a table, or the reading of a topic from its start, began.
+    fn began(&self) -> Option<Time> {
+        self.copy.or(self.reread.as_ref().map(|reread| reread.began))
+    }
+
+    /// Once a topic is read from start to end, deletes the records that it no longer has.
+    async fn finish_reread(&mut self) -> Result<(), Fault> {
+        let Some(reread) = self.reread.take() else { return Ok(()) };
+        let deletes = reread.is_whole || self.options.accept_removals;
+        let unseen = self.sweep(reread.began, deletes).await?;
+        if unseen > 0 && !deletes {
+            let notice = Reread::kept_notice(&self.source.name, unseen);
+            self.engine.tell(Event::Notice(&notice));
+        }
+        let notes = vec![(Reread::note_name(&self.source.name), None)];
+        self.store(Translated { notes, ..Translated::default() }, None).await
     }
 
     async fn store(
@@ -153,11 +183,16 @@ impl<'a> Follower<'a> {
         if position.is_some() && position != self.stored {
             notes.push((position_note(&self.source.name), position.clone()));
         }
-        let (began, report) = (now(), &mut self.report);
+        if let Some(reread) = &mut self.reread {
+            reread.is_whole &= bad.is_empty();
+            notes.push(reread.note(&self.source.name));
+        }
+        let not_before = self.began().unwrap_or_default();
+        let began = now();
+        let report = &mut self.report;
         report.counts.checked += edits.len();
         if !edits.is_empty() || !notes.is_empty() {
-            let edits =
-                Edits { edits, notes, fence: Some(self.fence.clone()), not_before: self.copy.unwrap_or_default() };
+            let edits = Edits { edits, notes, fence: Some(self.fence.clone()), not_before };
             let applied = self.engine.edit_records(self.source, &self.normaliser, edits).await?;
             let place = |index: usize| places.get(index).map_or("a deletion", String::as_str);
             bad.extend(applied.rejected.iter().map(|(index, cause)| format!("{}: {cause}", place(*index))));
@@ -187,16 +222,21 @@ impl<'a> Follower<'a> {
         Ok(())
     }
 
-    /// Deletes the records that a whole copy did not repeat.
-    async fn sweep(&mut self, began: Time) -> Result<(), Fault> {
+    /// Counts the records that have not come again since `began`, and deletes them if `deletes` is set.
+    async fn sweep(&mut self, began: Time, deletes: bool) -> Result<usize, Fault> {
         let mut after = String::new();
+        let mut count = 0;
         loop {
-            let pages = self.engine.store.pages_of(&self.source.name, &after, STRETCH).await?;
-            let Some(last) = pages.last() else { return Ok(()) };
+            let pages = self.engine.store.pages_of(&self.source.name, &after, BATCH_SIZE).await?;
+            let Some(last) = pages.last() else { return Ok(count) };
             after = last.url.clone();
-            let gone = pages.into_iter().filter(|page| page.is_live() && page.last_tried < began).map(|page| page.url);
-            let deletions = self.keys().forget(gone.collect());
-            self.store(deletions, None).await?;
+            let unseen = pages.into_iter().filter(|page| page.is_live() && page.last_tried < began);
+            let urls: Vec<_> = unseen.map(|page| page.url).collect();
+            count += urls.len();
+            if deletes {
+                let deletions = self.keys().forget(urls);
+                self.store(deletions, None).await?;
+            }
         }
     }
 }

@@ -10,6 +10,7 @@ use unstale_core::{Hash, Time};
 use unstale_net::stream::Change;
 use unstale_store::Store;
 
+use super::ids::Ids;
 use crate::Result;
 use crate::records::{Edit, Normaliser, Object};
 
@@ -36,9 +37,7 @@ pub struct Keys<'a> {
     pub store: &'a Store,
     pub source: &'a Source,
     pub normaliser: &'a Normaliser,
-    /// Rows are named by the source's `id`, and not by the keys of their messages.
-    pub by_id: bool,
-    /// While a table is copied: when the copy began. A row that was not seen since may be gone.
+    /// While a table is copied or a topic is read afresh: when that began. A row that was not seen since may be gone.
     pub copy: Option<Time>,
 }
 
@@ -55,6 +54,8 @@ impl Keys<'_> {
 
     pub async fn translate(&self, changes: Vec<Change>) -> Result<Translated> {
         let mut out = Translated::default();
+        let ids = Ids { store: self.store, source: &self.source.name, normaliser: self.normaliser };
+        let changes = ids.name_records(changes, &mut out.notes).await?;
         let mut rows = self.rows(changes, &mut out.bad);
         let addresses = self.partners(rows.iter().map(|row| row.key.clone()).collect()).await?;
         let asked = rows.iter().flat_map(|row| &row.address).chain(addresses.values()).cloned().collect();
@@ -137,12 +138,12 @@ impl Keys<'_> {
     fn row(&self, change: Change) -> std::result::Result<Row, String> {
         let (key, object, unchanged, place) = match change {
             Change::Bad { place, cause } => return Err(format!("{place}: {cause}")),
+            Change::Event(event) => return Err(format!("{}: it names no record", event.place)),
             Change::Delete { key } => (Some(key), None, Vec::new(), None),
             Change::Upsert { key, row, unchanged, place } => (key, Some(row), unchanged, place),
         };
         let place = place.unwrap_or_else(|| format!("the row with key {}", key.as_deref().unwrap_or_default()));
-        let (address, id) = object.as_ref().map(|object| self.normaliser.names_of(object)).unwrap_or_default();
-        let key = id.filter(|_| self.by_id).map(|id| id.join(",")).or(key.filter(|_| !self.by_id || object.is_none()));
+        let address = object.as_ref().and_then(|object| self.normaliser.names_of(object).0);
         let key = match key {
             Some(key) => self.normaliser.url_of(&[key]),
             None => {

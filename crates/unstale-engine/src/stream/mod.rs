@@ -1,7 +1,9 @@
 //! Sources that are followed rather than checked: a PostgreSQL table or a Kafka topic. One process follows each.
 
 mod follower;
+mod ids;
 mod keys;
+mod reread;
 
 use std::time::{Duration, Instant};
 
@@ -19,13 +21,18 @@ use crate::{Engine, Event, Options, Result, SourceReport, lease, now, reprocess}
 
 const POLL: Duration = Duration::from_millis(200);
 /// How long a sync waits for another process that follows the stream to catch up.
-const PATIENCE: Duration = Duration::from_secs(60);
+const CATCH_UP_TIMEOUT: Duration = Duration::from_secs(60);
 const LONGEST_BACKOFF: Duration = Duration::from_secs(10);
 /// A follower's totals and problems are stored this often.
 const ACCOUNT_EVERY: Duration = Duration::from_secs(5);
 
 fn position_note(source: &str) -> String {
     format!("source/{source}/position")
+}
+
+/// The present, or a later time if one of the source's records was checked by a clock that was ahead.
+async fn after_every_check(engine: &Engine, source: &str) -> Result<Time> {
+    Ok(engine.store.last_tried(source).await?.map_or(now(), |last| Time(last.0 + 1).max(now())))
 }
 
 /// Tells this index from others, and stays the same if its store is deleted.
@@ -60,7 +67,7 @@ pub async fn catch_up(engine: &Engine, source: &Source, options: &Options) -> Re
             report = engine.decide_records(source, Time(0), options.accept_removals).await?;
             break;
         }
-        if clock.elapsed() > PATIENCE {
+        if clock.elapsed() > CATCH_UP_TIMEOUT {
             report.problems.push("another unstale follows it, and has not caught up\nSee `unstale status`".into());
             break;
         }

@@ -28,6 +28,8 @@ pub enum Change {
     Delete {
         key: String,
     },
+    /// A topic's message with all that may name its record. It comes only after [`Stream::keep_every_message`].
+    Event(Box<kafka::message::Event>),
     /// A message that cannot be read.
     Bad {
         place: String,

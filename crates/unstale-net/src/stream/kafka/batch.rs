@@ -75,6 +75,18 @@ pub fn unpack(fetched: &Fetched, from: i64) -> Result<(Vec<Message>, i64), Error
     Ok((messages, next))
 }
 
+/// The epoch of the leader that wrote the last batch before offset `next`.
+pub fn last_epoch(fetched: &Fetched, next: i64) -> Option<i32> {
+    let mut rest = Reader(fetched.batches);
+    let mut epoch = None;
+    while let (Ok(base), Ok(Some(batch))) = (rest.i64(), rest.sized())
+        && base < next
+    {
+        epoch = Reader(batch).i32().ok();
+    }
+    epoch.filter(|epoch| *epoch >= 0)
+}
+
 fn records(bytes: &[u8], base: i64, count: i32) -> Result<Vec<Message>, Malformed> {
     fn field<'a>(reader: &mut Reader<'a>) -> Result<Option<&'a [u8]>, Malformed> {
         let length = reader.varint()?;

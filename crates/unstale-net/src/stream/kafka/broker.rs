@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::TcpStream;
-use tokio::time::timeout;
+use tokio::time::{Instant, timeout};
 
 use super::address::Address;
 use super::protocol::{Api, Body, Fields};
@@ -22,6 +22,8 @@ pub struct Broker {
     sent: i32,
     /// Each API's key, and its oldest and newest version.
     versions: Vec<(i16, i16, i16)>,
+    /// When to log in again, if the broker limits the length of a SASL session.
+    pub renew_at: Option<Instant>,
 }
 
 impl Broker {
@@ -33,7 +35,7 @@ impl Broker {
                 Some(tls) => Box::new(tls.connect(host.to_string().try_into().map_err(|_| Malformed)?, socket).await?),
                 None => Box::new(socket),
             };
-            let mut broker = Broker { socket, sent: 0, versions: Vec::new() };
+            let mut broker = Broker { socket, sent: 0, versions: Vec::new(), renew_at: None };
             let reply = broker.call(Api::Versions, 0, Body::default()).await?;
             let mut fields = Fields::new(&reply);
             fields.i16()?;
@@ -47,6 +49,14 @@ impl Broker {
             let Error::Outage(cause) = error else { return error };
             Error::Outage(format!("cannot connect to {host}:{port}: {cause}"))
         })
+    }
+
+    /// Logs in again on the same connection if the session is about to end, as KIP-368 has it.
+    pub async fn renew_session(&mut self, address: &Address) -> Result<(), Error> {
+        match (&address.login, self.renew_at) {
+            (Some(login), Some(due)) if Instant::now() >= due => login.perform(self).await,
+            _ => Ok(()),
+        }
     }
 
     /// The newest of `ours` that the broker speaks.

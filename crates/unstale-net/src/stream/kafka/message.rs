@@ -1,68 +1,98 @@
 //! What one message says: a JSON record, a Debezium event, or a tombstone. Pure.
 
-use base64::prelude::{BASE64_STANDARD, Engine};
-use jiff::Timestamp;
 use serde_json::Value;
 
 use super::batch::Message;
-use crate::stream::{Change, Row, decimal, join_key};
+use super::connect::{decode_row, field, take_unavailable};
+use crate::stream::{Change, Row, join_key};
 
-/// What Debezium writes for a large value that an update did not touch.
-const UNAVAILABLE: &str = "__debezium_unavailable_value";
-
-/// `None` for a message that changes no record.
-pub fn change(partition: i32, message: &Message) -> Option<Change> {
-    let place = format!("partition {partition}, offset {}", message.offset);
-    read(message, &place).unwrap_or_else(|cause| Some(Change::Bad { place, cause }))
+/// A message that sets or deletes a record. A tombstone has neither `before` nor `after`.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Event {
+    pub key: Option<String>,
+    /// The key's columns, if it is a JSON object.
+    pub key_columns: Option<Row>,
+    /// The row as it was. Unless the table's replica identity is FULL, only its primary key is filled in.
+    pub before: Option<Row>,
+    /// The row as it is now. `None` if it was deleted.
+    pub after: Option<Row>,
+    /// Columns that `after` lacks because they did not change.
+    pub unchanged: Vec<String>,
+    /// The message's partition and offset.
+    pub place: String,
 }
 
-fn read(message: &Message, place: &str) -> Result<Option<Change>, String> {
-    let key = message.key.as_deref().filter(|key| !key.is_empty()).map(key);
-    let deletion = |key: Option<String>| {
-        key.map(|key| Some(Change::Delete { key })).ok_or_else(|| "it is a deletion with no key".to_string())
+/// The change to the record that the message's key names. `None` for a message that changes no record.
+pub fn change(partition: i32, message: &Message) -> Option<Change> {
+    let event = match event(partition, message)? {
+        Change::Event(event) => *event,
+        bad => return Some(bad),
     };
-    let Some(bytes) = message.value.as_ref()? else { return deletion(key) };
+    Some(match (event.key, event.after) {
+        (key, Some(row)) => Change::Upsert { key, row, unchanged: event.unchanged, place: Some(event.place) },
+        (Some(key), None) => Change::Delete { key },
+        (None, None) => Change::Bad { place: event.place, cause: "it is a deletion with no key".into() },
+    })
+}
+
+/// As [`change`], but leaves it to the caller to name the record.
+pub fn event(partition: i32, message: &Message) -> Option<Change> {
+    let place = format!("partition {partition}, offset {}", message.offset);
+    match read(message) {
+        Ok(event) => Some(Change::Event(Box::new(Event { place, ..event? }))),
+        Err(cause) => Some(Change::Bad { place, cause }),
+    }
+}
+
+fn read(message: &Message) -> Result<Option<Event>, String> {
+    let key_bytes = message.key.as_deref().filter(|key| !key.is_empty());
+    let mut event = Event { key: key_bytes.map(key), key_columns: key_bytes.and_then(key_columns), ..Event::default() };
+    let Some(bytes) = message.value.as_ref()? else { return Ok(Some(event)) };
     let value = json(bytes).map_err(|error| match bytes.first() {
         Some(0) => "it is not JSON; Avro and Protobuf are not read".to_string(),
         _ => format!("it is not JSON (line {}, column {})", error.line(), error.column()),
     })?;
-    let (mut schema, mut row) = match unwrap_payload(value) {
+    let (schema, mut row) = match unwrap_payload(value) {
         (schema, Value::Object(row)) => (schema, row),
-        (_, Value::Null) => return deletion(key),
+        (_, Value::Null) => return Ok(Some(event)),
         _ => return Err("it is not a JSON object".into()),
     };
-    let mut before = Value::Null;
-    let is_event =
+    let is_envelope =
         row.contains_key("after") || row.contains_key("before") || row.get("source").is_some_and(Value::is_object);
-    if let Some(operation @ ("c" | "r" | "u" | "d" | "t" | "m")) = row.get("op").and_then(Value::as_str)
-        && is_event
-    {
-        match operation {
-            "d" => return deletion(key),
-            "m" => return Ok(None),
-            // It is in one partition, so nothing tells which rows of the others came before it.
-            "t" => return Err("it is a truncate, which is not applied; remove the source and add it again".into()),
-            _ => {}
+    match row.get("op").and_then(Value::as_str) {
+        Some("m") if is_envelope => return Ok(None),
+        // It is in one partition, so nothing tells which rows of the others came before it.
+        Some("t") if is_envelope => {
+            return Err("it is a truncate, which is not applied; remove the source and add it again".into());
         }
-        before = row.remove("before").unwrap_or_default();
-        // The MongoDB connector writes the document as a string.
-        let after = row.remove("after").map(|it| it.as_str().and_then(|text| json(text.as_bytes()).ok()).unwrap_or(it));
-        let Some(Value::Object(after)) = after else { return Err("the event has no row in `after`".into()) };
-        let after_schema = fields(&schema).find(|field| field["field"] == "after").cloned();
-        (schema, row) = (after_schema.unwrap_or_default(), after);
+        Some("d") if is_envelope => {
+            event.before = Some(take_row(&mut row, &schema, "before").unwrap_or_default());
+            return Ok(Some(event));
+        }
+        Some("c" | "r" | "u") if is_envelope => {
+            event.before = take_row(&mut row, &schema, "before");
+            row = take_row(&mut row, &schema, "after").ok_or("the event has no row in `after`")?;
+        }
+        _ => decode_row(&schema, &mut row),
     }
     if row.remove("__deleted").is_some_and(|flag| flag == "true" || flag == true) {
-        return deletion(key);
+        event.before = Some(row);
+    } else {
+        event.unchanged = take_unavailable(&mut row, event.before.as_ref());
+        event.after = Some(row);
     }
-    let unchanged = take_unavailable(&mut row, &before);
-    for field in fields(&schema) {
-        if let Some(value) = field["field"].as_str().and_then(|name| row.get_mut(name))
-            && let Some(plain) = logical(field, value)
-        {
-            *value = plain;
-        }
-    }
-    Ok(Some(Change::Upsert { key, row, unchanged, place: Some(place.into()) }))
+    Ok(Some(event))
+}
+
+/// Takes `before` or `after` out of a Debezium event. The MongoDB connector writes each as a string.
+fn take_row(envelope: &mut Row, schema: &Value, name: &str) -> Option<Row> {
+    let mut row = match envelope.remove(name)? {
+        Value::Object(row) => row,
+        Value::String(text) => serde_json::from_str(&text).ok()?,
+        _ => return None,
+    };
+    decode_row(field(schema, name), &mut row);
+    Some(row)
 }
 
 /// A schema registry's serializer puts a zero and the schema's id before the JSON.
@@ -80,8 +110,10 @@ fn unwrap_payload(mut value: Value) -> (Value, Value) {
     if wrapped { (value["schema"].take(), value["payload"].take()) } else { (Value::Null, value) }
 }
 
-fn fields(schema: &Value) -> impl Iterator<Item = &Value> {
-    schema["fields"].as_array().into_iter().flatten()
+fn key_columns(bytes: &[u8]) -> Option<Row> {
+    let (schema, Value::Object(mut columns)) = unwrap_payload(json(bytes).ok()?) else { return None };
+    decode_row(&schema, &mut columns);
+    Some(columns)
 }
 
 /// `A-1`, `"A-1"` and `{"sku": "A-1"}` are one key. Bytes that are not text are written in hex.
@@ -101,50 +133,11 @@ fn key(bytes: &[u8]) -> String {
     }
 }
 
-/// Fills placeholders from the row as it was, and takes out and names those that it cannot fill.
-fn take_unavailable(row: &mut Row, before: &Value) -> Vec<String> {
-    let missing = |value: &Value| *value == UNAVAILABLE || value.as_array().is_some_and(|it| *it == [UNAVAILABLE]);
-    let mut unchanged = Vec::new();
-    row.retain(|name, value| {
-        if missing(value) && !before[name].is_null() {
-            *value = before[name].clone();
-        }
-        unchanged.extend(missing(value).then(|| name.clone()));
-        !missing(value)
-    });
-    unchanged
-}
-
-/// Undoes Connect's encodings of decimals, dates and times, which only the schema tells from text and numbers.
-fn logical(schema: &Value, value: &Value) -> Option<Value> {
-    let time = |micros_each: i64| Timestamp::from_microsecond(value.as_i64()?.checked_mul(micros_each)?).ok();
-    match schema["name"].as_str()?.rsplit('.').next()? {
-        "Decimal" => scaled(value.as_str()?, schema["parameters"]["scale"].as_str()?.parse().ok()?),
-        "VariableScaleDecimal" => scaled(value["value"].as_str()?, value["scale"].as_u64()?.try_into().ok()?),
-        "Date" => Some(time(86_400_000_000)?.strftime("%F").to_string().into()),
-        "Timestamp" => Some(time(1000)?.to_string().into()),
-        "MicroTimestamp" => Some(time(1)?.to_string().into()),
-        "NanoTimestamp" => Some(Timestamp::from_nanosecond(value.as_i64()?.into()).ok()?.to_string().into()),
-        "Json" => json(value.as_str()?.as_bytes()).ok(),
-        _ => None,
-    }
-}
-
-/// A big-endian integer in base64, with `scale` digits after the point.
-fn scaled(encoded: &str, scale: u8) -> Option<Value> {
-    let bytes = BASE64_STANDARD.decode(encoded).ok().filter(|bytes| bytes.len() <= 16)?;
-    let sign = if *bytes.first()? >= 0x80 { -1 } else { 0 };
-    let whole = bytes.iter().fold(sign, |sum: i128, byte| sum << 8 | i128::from(*byte));
-    let digits = format!("{:01$}", whole.unsigned_abs(), usize::from(scale) + 1);
-    let (integer, fraction) = digits.split_at(digits.len() - usize::from(scale));
-    let (minus, point) = (if whole < 0 { "-" } else { "" }, if scale > 0 { "." } else { "" });
-    Some(decimal(&format!("{minus}{integer}{point}{fraction}")))
-}
-
 #[cfg(test)]
 mod tests {
     use serde_json::json;
 
+    use super::super::connect::UNAVAILABLE;
     use super::*;
 
     fn said(key: &str, value: Option<Value>) -> Value {
@@ -153,7 +146,7 @@ mod tests {
             Some(Change::Upsert { key, row, unchanged, .. }) => json!([key, row, unchanged]),
             Some(Change::Delete { key }) => json!({ "delete": key }),
             Some(Change::Bad { place, .. }) => place.into(),
-            None => Value::Null,
+            Some(Change::Event(_)) | None => Value::Null,
         }
     }
 
@@ -176,6 +169,39 @@ mod tests {
         ] {
             assert_eq!(&said(key, value.clone()), expected, "{key} {value:?}");
         }
+    }
+
+    #[test]
+    fn the_placeholder_of_an_unchanged_value_is_known_in_every_type() {
+        let bytes: Vec<u8> = UNAVAILABLE.into();
+        let base64 = "X19kZWJleml1bV91bmF2YWlsYWJsZV92YWx1ZQ==";
+        for placeholder in [
+            json!(bytes),
+            json!(bytes.iter().map(|byte| format!("{byte}.00")).collect::<Vec<_>>()),
+            json!(base64),
+            json!([base64]),
+            json!("5f5f646562657a69756d5f756e617661696c61626c655f76616c7565"),
+            json!([UNAVAILABLE]),
+            json!({ UNAVAILABLE: UNAVAILABLE }),
+            json!(json!({ UNAVAILABLE: UNAVAILABLE }).to_string()),
+        ] {
+            let event = json!({ "op": "u", "after": { "large": placeholder, "sizes": [95, 95], "none": [] } });
+            let expected = json!(["7", { "sizes": [95, 95], "none": [] }, ["large"]]);
+            assert_eq!(said("7", Some(event)), expected, "{placeholder}");
+        }
+    }
+
+    #[test]
+    fn arrays_and_times_of_day_are_decoded_by_their_schema() {
+        let decimal = json!({ "name": "org.apache.kafka.connect.data.Decimal", "parameters": { "scale": "2" } });
+        let schema = json!({ "fields": [
+            { "field": "tiers", "type": "array", "items": decimal },
+            { "field": "opens", "name": "io.debezium.time.MicroTime" },
+            { "field": "closes", "name": "org.apache.kafka.connect.data.Time" },
+        ]});
+        let payload = json!({ "tiers": ["B88=", null], "opens": 34_200_000_000_i64, "closes": 61_200_500 });
+        let row = json!({ "tiers": [19.99, null], "opens": "09:30:00", "closes": "17:00:00.5" });
+        assert_eq!(said("7", Some(json!({ "schema": schema, "payload": payload })))[1], row);
     }
 
     #[test]

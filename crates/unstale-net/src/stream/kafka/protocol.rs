@@ -1,5 +1,6 @@
-//! The three requests that reading a topic takes, and their replies. Pure.
+//! The requests that reading a topic takes, and their replies. Pure.
 
+use std::collections::BTreeMap;
 use std::ops::{Deref, DerefMut, RangeInclusive};
 
 use crate::stream::reader::{Malformed, Reader};
@@ -11,6 +12,7 @@ pub enum Api {
     Metadata = 3,
     SaslHandshake = 17,
     Versions = 18,
+    OffsetForLeaderEpoch = 23,
     SaslAuthenticate = 36,
 }
 
@@ -20,6 +22,11 @@ pub const LIST_OFFSETS: i16 = 2;
 pub const METADATA: i16 = 4;
 /// The first with a topic's id, by which a topic that was made anew is told from the old one.
 pub const METADATA_WITH_ID: i16 = 10;
+
+pub const OFFSET_FOR_LEADER_EPOCH: i16 = 2;
+
+/// Stands for a leader epoch that is not known, which a broker then does not check.
+pub const NO_EPOCH: i32 = -1;
 
 const CONSUMER: i32 = -1;
 const READ_COMMITTED: u8 = 1;
@@ -117,6 +124,8 @@ pub struct Metadata {
     pub brokers: Vec<(i32, String, u16)>,
     /// Each partition, and the id of its leader.
     pub partitions: Vec<(i32, i32)>,
+    /// Each partition's leader epoch, which rises with every election. Empty if the broker is too old to say.
+    pub epochs: BTreeMap<i32, i32>,
 }
 
 impl Metadata {
@@ -140,12 +149,15 @@ impl Metadata {
             it.skip_tags().map(|()| (id, host, port as u16))
         })?;
         let (_cluster, _controller) = (fields.text()?, fields.i32()?);
+        let mut epochs = BTreeMap::new();
         let topics = fields.list(|it| {
             let (error, _name) = (it.i16()?, it.text()?);
             let (id, _internal) = (if flexible { u128::from_be_bytes(it.array()?) } else { 0 }, it.u8()?);
             let partitions = it.list(|it| {
                 let (_error, partition, leader) = (it.i16()?, it.i32()?, it.i32()?);
-                let _epoch = it.take(if flexible { 4 } else { 0 })?;
+                if flexible {
+                    epochs.insert(partition, it.i32()?);
+                }
                 for _replicas in 0..if flexible { 3 } else { 2 } {
                     it.list(|it| it.i32())?;
                 }
@@ -155,7 +167,7 @@ impl Metadata {
             it.skip_tags().map(|()| (error, (id != 0).then(|| format!("{id:032x}")), partitions))
         })?;
         let (error, id, partitions) = topics.into_iter().next().ok_or(Malformed)?;
-        Ok(Metadata { error, id, brokers, partitions })
+        Ok(Metadata { error, id, brokers, partitions, epochs })
     }
 }
 
@@ -171,12 +183,25 @@ pub fn read_earliest(reply: &[u8]) -> Result<(i16, i64), Malformed> {
     Ok((error, offset))
 }
 
+/// Asks the leader of epoch `current` where the messages of the earlier `epoch` end in its log.
+pub fn epoch_end_request(topic: &str, partition: i32, current: i32, epoch: i32) -> Body {
+    Body::default().i32(1).text(topic).i32(1).i32(partition).i32(current).i32(epoch)
+}
+
+/// An error code, and the offset after the epoch's last message. That is negative if the broker does not know it.
+pub fn read_epoch_end(reply: &[u8]) -> Result<(i16, i64), Malformed> {
+    let mut it = Fields::new(reply);
+    let (_throttle, _topics, _name, _partitions) = (it.i32()?, it.i32()?, it.text()?, it.i32()?);
+    let (error, _partition, _epoch, end) = (it.i16()?, it.i32()?, it.i32()?, it.i64()?);
+    Ok((error, end))
+}
+
 /// What a fetch gave for one partition.
 #[derive(Debug)]
 pub struct Fetched<'a> {
     pub partition: i32,
     pub error: i16,
-    /// The offset after the last committed message.
+    /// The high watermark. Messages before it may still be held back by a transaction that is open.
     pub end: i64,
     /// Each aborted transaction's producer and first offset.
     pub aborted: Vec<(i64, i64)>,
@@ -184,12 +209,12 @@ pub struct Fetched<'a> {
 }
 
 impl<'a> Fetched<'a> {
-    /// `from` has each partition and its next offset. No fetch session is made.
-    pub fn request(version: i16, topic: &str, from: &[(i32, i64)], wait_ms: i32) -> Body {
+    /// `from` has each partition, its leader epoch and its next offset. No fetch session is made.
+    pub fn request(version: i16, topic: &str, from: &[(i32, i32, i64)], wait_ms: i32) -> Body {
         let body = Body::default().i32(CONSUMER).i32(wait_ms).i32(1).i32(FETCH_BYTES).raw(&[READ_COMMITTED]);
         let body = body.since(version >= 7, |it| it.i32(0).i32(-1)).i32(1).text(topic).i32(from.len() as i32);
-        let body = from.iter().fold(body, |body, (partition, offset)| {
-            let body = body.i32(*partition).since(version >= 9, |it| it.i32(-1)).i64(*offset);
+        let body = from.iter().fold(body, |body, (partition, epoch, offset)| {
+            let body = body.i32(*partition).since(version >= 9, |it| it.i32(*epoch)).i64(*offset);
             body.since(version >= 5, |it| it.i64(-1)).i32(FETCH_BYTES)
         });
         body.since(version >= 7, |it| it.i32(0))
@@ -202,13 +227,25 @@ impl<'a> Fetched<'a> {
         let topics = fields.list(|it| {
             it.text()?;
             it.list(|it| {
-                let (partition, error, written, stable) = (it.i32()?, it.i16()?, it.i64()?, it.i64()?);
+                let (partition, error, end, _last_stable) = (it.i32()?, it.i16()?, it.i64()?, it.i64()?);
                 let _log_start = it.take(if version >= 5 { 8 } else { 0 })?;
                 let aborted = it.list(|it| Ok((it.i64()?, it.i64()?)))?;
-                let end = if stable < 0 { written } else { stable };
                 Ok(Fetched { partition, error, end, aborted, batches: it.sized()?.unwrap_or_default() })
             })
         })?;
         Ok(topics.into_iter().flatten().collect())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_partition_ends_after_the_writes_that_an_open_transaction_holds_back() {
+        let (high_watermark, last_stable) = (9, 4);
+        let partition = Body::default().i32(0).i16(0).i64(high_watermark).i64(last_stable).i32(0).sized(&[]);
+        let reply = Body::default().i32(0).i32(1).text("stock").i32(1).raw(&partition.0);
+        assert_eq!(Fetched::read(4, &reply.0).unwrap()[0].end, high_watermark);
     }
 }

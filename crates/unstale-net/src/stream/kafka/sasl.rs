@@ -1,10 +1,12 @@
 //! Logs in to a broker with SASL: PLAIN, or SCRAM as RFC 5802 has it.
 
 use std::num::NonZeroU32;
+use std::time::Duration;
 
 use base64::prelude::{BASE64_STANDARD as BASE64, Engine};
 use ring::rand::{SecureRandom, SystemRandom};
 use ring::{digest, hmac, pbkdf2};
+use tokio::time::Instant;
 
 use super::broker::Broker;
 use super::protocol::{Api, Body, Fields};
@@ -92,10 +94,17 @@ impl Login {
 }
 
 async fn exchange(broker: &mut Broker, message: &str) -> Result<String, Error> {
-    let reply = broker.call(Api::SaslAuthenticate, 0, Body::default().sized(message.as_bytes())).await?;
+    let version = broker.version(Api::SaslAuthenticate, 0..=1)?;
+    let reply = broker.call(Api::SaslAuthenticate, version, Body::default().sized(message.as_bytes())).await?;
     let mut fields = Fields::new(&reply);
-    match (fields.i16()?, fields.text()?) {
-        (0, _) => Ok(String::from_utf8_lossy(fields.sized()?.unwrap_or_default()).into()),
-        _ => Err(Error::Setup("the broker refused the user or password in the URL".into())),
+    let (error, _message) = (fields.i16()?, fields.text()?);
+    if error != 0 {
+        return Err(Error::Setup("the broker refused the user or password in the URL".into()));
     }
+    let answer = String::from_utf8_lossy(fields.sized()?.unwrap_or_default()).into();
+    let lifetime_ms = if version >= 1 { fields.i64()? } else { 0 };
+    let lifetime = u64::try_from(lifetime_ms).ok().filter(|ms| *ms > 0).map(Duration::from_millis);
+    // Renewing at half of the session leaves room for a slow request.
+    broker.renew_at = lifetime.and_then(|lifetime| Instant::now().checked_add(lifetime / 2));
+    Ok(answer)
 }

@@ -26,9 +26,9 @@ impl Cluster {
         Some((Cluster { process, replies, address }, mirror))
     }
 
-    async fn call(&mut self, call: Value) {
+    async fn call(&mut self, call: Value) -> Value {
         self.process.stdin.as_mut().unwrap().write_all(format!("{call}\n").as_bytes()).await.unwrap();
-        assert_eq!(self.replies.next_line().await.unwrap().as_deref(), Some("done"));
+        serde_json::from_str(&self.replies.next_line().await.unwrap().unwrap()).unwrap()
     }
 }
 
@@ -63,16 +63,55 @@ async fn older_brokers_are_spoken_to_in_their_versions() {
 }
 
 #[tokio::test]
-async fn a_new_leader_is_an_outage_after_which_reading_resumes() {
+async fn reading_goes_on_at_a_new_leader() {
     let Some((mut cluster, mut mirror)) = Cluster::start(&["1"]).await else { return };
     cluster.call(json!(["mock", "partition_set_leader", "stock", 0, 1])).await;
     let mut stream = mirror.open(false).await.unwrap();
     mirror.catch_up(&mut stream).await.unwrap();
     cluster.call(json!(["mock", "partition_set_leader", "stock", 0, 2])).await;
-    cluster.call(json!(["mock", "broker_set_down", 1])).await;
     cluster.call(json!(["produce", [["a", {"n": 1}]]])).await;
-    assert!(matches!(mirror.catch_up(&mut stream).await, Err(Error::Outage(_))));
+    mirror.catch_up(&mut stream).await.unwrap();
+    cluster.call(json!(["mock", "partition_set_leader", "stock", 0, 3])).await;
+    cluster.call(json!(["mock", "broker_set_down", 2])).await;
+    cluster.call(json!(["produce", [["b", {"n": 1}]]])).await;
+    mirror.catch_up(&mut stream).await.unwrap();
+    assert_eq!((mirror.rows.len(), mirror.delivered), (2, 2));
+}
+
+#[tokio::test]
+async fn a_log_that_was_cut_and_has_grown_again_is_reported() {
+    let Some((mut cluster, mut mirror)) = Cluster::start(&["1"]).await else { return };
+    cluster.call(json!(["produce", [["a", {}], ["b", {}]]])).await;
     mirror.sync().await.unwrap();
+    cluster.call(json!(["mock", "partition_set_leader", "stock", 0, 2])).await;
+    cluster.call(json!(["produce", [["c", {}], ["d", {}], ["e", {}]]])).await;
+    mirror.clone().sync().await.unwrap();
+    // The mock never cuts a log. So the position is made that of a reader whom the old leader gave two more messages.
+    let mut position: Value = serde_json::from_str(mirror.position.as_ref().unwrap()).unwrap();
+    position["offsets"]["0"] = 4.into();
+    position["epochs"]["0"][1] = 4.into();
+    mirror.position = Some(position.to_string());
+    let error = mirror.sync().await.unwrap_err();
+    assert!(matches!(&error, Error::Expired(text) if text.starts_with("offsets 2 to 3 ")), "{error}");
+}
+
+#[tokio::test]
+async fn a_sasl_session_is_renewed_on_its_own_connection() {
+    let folder = tempfile::tempdir().unwrap();
+    let folder = folder.path().to_str().unwrap();
+    let Some((mut cluster, mut mirror)) = Cluster::start(&["1", "SCRAM-SHA-256", folder]).await else { return };
+    cluster.call(json!(["limit_sessions", 1500])).await;
+    let login = "app=1,eu:p/w+d@hunter2";
+    mirror.url = format!("kafka://{login}@{}/stock?ca={folder}/ca.pem&sasl=scram-sha-256", cluster.address);
+    let mut stream = mirror.open(false).await.unwrap();
+    let renewed = async {
+        while cluster.call(json!(["renewals"])).await == 0 {
+            mirror.step(&mut stream).await.unwrap();
+        }
+    };
+    tokio::time::timeout(crate::site::PATIENCE, renewed).await.unwrap();
+    cluster.call(json!(["produce", [["a", {"n": 1}]]])).await;
+    mirror.catch_up(&mut stream).await.unwrap();
     assert_eq!(mirror.rows.len(), 1);
 }
 

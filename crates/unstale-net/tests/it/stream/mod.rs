@@ -63,6 +63,7 @@ impl Mirror {
                     self.rows.insert(key.unwrap(), row.into());
                 }
                 Change::Delete { key } => drop(self.rows.remove(&key)),
+                Change::Event(event) => panic!("no test here keeps every message: {event:?}"),
                 Change::Bad { place, cause } => self.said.push(format!("{place}: {cause}")),
             }
         }
