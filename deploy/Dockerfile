@@ -11,6 +11,7 @@ ARG BROWSER=""
 RUN apt-get update && apt-get install -y --no-install-recommends ca-certificates $BROWSER \
     && rm -rf /var/lib/apt/lists/* && useradd --create-home --home-dir /index unstale
 COPY --from=build /usr/local/bin/unstale /usr/local/bin/
+COPY deploy/chromium-flags.sh /etc/chromium.d/unstale
 USER unstale
 WORKDIR /index
 VOLUME /index

@@ -23,7 +23,9 @@ services:
       UNSTALE_STORE: postgres://unstale:${POSTGRES_PASSWORD}@postgres/unstale
       UNSTALE_TOKEN: ${UNSTALE_TOKEN:?make one with openssl rand -hex 24}
     volumes: [./unstale.toml:/index/unstale.toml:ro]
-    ports: [127.0.0.1:7878-7881:7878]
+    # Replicas that share a range of ports can clash, so Docker picks each one's. To see the first:
+    #   docker compose -f deploy/compose.yaml port --index 1 worker 7878
+    ports: ["127.0.0.1::7878"]
     init: true
     restart: unless-stopped
 

@@ -6,10 +6,14 @@ the index needs a PostgreSQL [store].
 
 import os
 import subprocess
-from datetime import UTC, datetime, timedelta
+from datetime import datetime, timedelta, timezone
 
 from airflow.sdk import DAG, task
-from airflow.sdk.exceptions import AirflowFailException
+
+try:
+    from airflow.sdk.exceptions import AirflowFailException
+except ImportError:  # Before Airflow 3.2.
+    from airflow.exceptions import AirflowFailException
 
 SHARDS = int(os.environ.get("UNSTALE_SHARDS", "4"))
 DONE, WRONG_USAGE, NEEDS_ATTENTION = 0, 2, 3
@@ -39,7 +43,7 @@ def check_promises() -> None:
 with DAG(
     "unstale",
     schedule=timedelta(minutes=15),
-    start_date=datetime(2026, 1, 1, tzinfo=UTC),
+    start_date=datetime(2026, 1, 1, tzinfo=timezone.utc),
     catchup=False,
     max_active_runs=1,
     default_args={"retries": 3, "retry_delay": timedelta(minutes=1)},
