@@ -138,9 +138,9 @@ class Pinecone(Database):
         index = self.call("GET", f"/indexes/{self.name}")
         return index and index["status"]["ready"] and f"{urlsplit(self.url).scheme}://{index['host']}"
 
-    def create(self, dimension):
+    def create(self, dimension, metric="cosine"):
         spec = {"serverless": {"cloud": "aws", "region": "us-east-1"}}
-        self.call("POST", "/indexes", {"name": self.name, "dimension": dimension, "metric": "cosine", "spec": spec})
+        self.call("POST", "/indexes", {"name": self.name, "dimension": dimension, "metric": metric, "spec": spec})
         while not self.host():
             time.sleep(1)
 
@@ -179,8 +179,9 @@ class Milvus(Database):
         assert answer["code"] in (0, 100), answer
         return answer.get("data")
 
-    def create(self, dimension):
+    def create(self, dimension, more_fields=()):
         fields = [
+            *more_fields,
             {"fieldName": "id", "dataType": "VarChar", "isPrimary": True, "elementTypeParams": {"max_length": 64}},
             {"fieldName": "vector", "dataType": "FloatVector", "elementTypeParams": {"dim": dimension}},
         ]

@@ -38,6 +38,8 @@ class HttpRelay(Relay):
         if self.down:
             raise Refused(503, "no healthy upstream")
         writes = request.method != "GET" and request.path[-1] in self.WRITES
+        # Qdrant reads points by id with a POST.
+        writes = writes and (request.method, request.path[-1]) != ("POST", "points")
         if writes:
             self.writes += 1
             self.before()

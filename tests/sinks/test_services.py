@@ -104,6 +104,99 @@ def test_weaviate_writes_a_tenants_named_vector_and_a_field_of_two_types(attach,
     assert "`namespace`" in index.says("sync", status=3)
 
 
+def feed(index, **columns):
+    index.sources = [{"name": "feed", "path": "feed.jsonl"}]
+    record = {"url": "https://shop.example/oven", "name": "Oven", **columns}
+    (index.folder / "feed.jsonl").write_text(f"{json.dumps(record)}\n")
+
+
+def stand_in(servers, kind):
+    server = servers(kind)
+    if server.real:
+        pytest.skip("only the stand-in can be made to behave so")
+    return server
+
+
+def test_weaviate_takes_a_page_with_a_field_whose_name_it_reserves(attach, index):
+    sink = attach("weaviate")
+    feed(index, max_temp=250, is_searchable=True)
+    index.run("sync")
+    assert {json.loads(row["fields"])["max_temp"] for row in sink.rows()} == {250}
+    index.run("verify")
+
+
+def test_weaviate_writes_a_field_to_the_property_that_differs_only_in_case(attach, index):
+    sink = attach("weaviate")
+    sink.create(DIMENSIONS["words"])
+    sink.call("POST", f"/schema/{sink.title}/properties", {"name": "shopName", "dataType": ["text"]})
+    feed(index, shopname="Acme")
+    index.run("sync")
+    assert {row["shopName"] for row in sink.rows()} == {"Acme"}
+    index.run("verify")
+
+
+def test_weaviate_is_told_the_type_of_index_only_if_it_has_no_default(attach, index, servers, monkeypatch):
+    monkeypatch.setattr(stand_in(servers, "weaviate"), "index_types", {"hnsw"})
+    monkeypatch.setattr(servers("weaviate"), "default_index_type", None)
+    sink = attach("weaviate", vector_name="body")
+    index.run("sync")
+    assert sink.rows()
+
+
+def test_a_weaviate_class_with_its_own_vectorizer_is_adopted_with_a_warning(attach, index, servers):
+    stand_in(servers, "weaviate")
+    sink = attach("weaviate")
+    sink.call("POST", "/schema", {"class": sink.title, "vectorizer": "text2vec-openai"})
+    assert "text2vec-openai" in index.says("sync")
+
+
+def test_milvus_is_waited_for_while_it_loads(attach, index, shop, servers, monkeypatch):
+    monkeypatch.setattr(stand_in(servers, "milvus"), "load_seconds", 4)
+    sink = attach("milvus")
+    sink.create(DIMENSIONS["words"])
+    sink.call("collections/release")
+    index.run("sync")
+    equals_export(sink, index)
+
+
+def test_an_adopted_array_field_of_milvus_verifies(attach, index):
+    sink = attach("milvus")
+    sizes = {"max_capacity": 8, "max_length": 64}
+    colours = {"fieldName": "colours", "dataType": "Array", "elementDataType": "VarChar", "elementTypeParams": sizes}
+    sink.create(DIMENSIONS["words"], [colours])
+    feed(index, colours=["red", "black"])
+    index.run("sync")
+    assert ["red", "black"] in [row["colours"]["Data"]["StringData"].get("data") for row in sink.rows()]
+    index.run("verify")
+
+
+def test_pinecone_is_not_taken_for_empty_while_its_reads_lag(attach, index, shop, servers):
+    server, sink = stand_in(servers, "pinecone"), attach("pinecone")
+    index.run("sync")
+    sink.relay.heal()
+    server.indexes[sink.name].stale_listings = 1
+    index.run("sync")
+    assert sink.relay.writes == 0
+    shop.add()
+    index.run("sync")
+    server.indexes[sink.name].stale_listings = 1
+    index.run("verify")
+
+
+def test_postgres_is_not_asked_to_create_an_extension_that_it_has(attach, index):
+    sink = attach("pgvector")
+    sink.run("CREATE EXTENSION IF NOT EXISTS vector")
+    body = "BEGIN RAISE insufficient_privilege; END"
+    sink.run(f"CREATE FUNCTION {sink.name}() RETURNS event_trigger LANGUAGE plpgsql AS '{body}'")
+    when = "ON ddl_command_start WHEN TAG IN ('CREATE EXTENSION')"
+    sink.run(f"CREATE EVENT TRIGGER {sink.name} {when} EXECUTE FUNCTION {sink.name}()")
+    try:
+        index.run("sync")
+    finally:
+        sink.run(f"DROP FUNCTION {sink.name} CASCADE")
+    equals_export(sink, index)
+
+
 def test_pinecone_waits_for_a_new_index_and_keeps_to_its_namespace(attach, index):
     sink = attach("pinecone", prefix="slow", namespace="shop")
     index.run("sync")

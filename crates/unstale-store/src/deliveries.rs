@@ -22,7 +22,7 @@ const ENTRY_BYTES: usize = 24;
 
 /// Which pages to read for a sink.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Errand {
+pub enum PageSelection {
     /// Those touched after a position.
     Touched,
     /// Those owed, whose vectors have all been made since.
@@ -32,7 +32,7 @@ pub enum Errand {
     Refused,
 }
 
-impl Errand {
+impl PageSelection {
     /// Selects each page's id, its position, and whether it is withheld, for the sink `?1` after the position `?2`.
     fn sql(self) -> String {
         // A page that was touched again is left to the cursor.
@@ -64,7 +64,7 @@ pub struct Stored {
 
 /// What is known of one page in one sink.
 #[derive(Clone, Debug, Default, PartialEq)]
-pub struct Account {
+pub struct DeliveryState {
     pub page: i64,
     /// The fingerprint of each row that the sink may hold.
     pub held: BTreeMap<Uuid, i64>,
@@ -73,54 +73,60 @@ pub struct Account {
     pub refusal: Option<String>,
 }
 
-impl Account {
+impl DeliveryState {
     /// The fingerprint of a row that may be absent, or in any state.
     pub const IN_DOUBT: i64 = 0;
 }
 
 #[derive(Clone, Debug)]
-pub struct Parcel {
+pub struct PageUpdate {
     pub page: Page,
     /// What to pass as `after` to go on from here.
     pub position: i64,
     /// Empty for a page that is removed, withheld or wholly a duplicate.
     pub chunks: Vec<Stored>,
-    pub account: Account,
+    pub state: DeliveryState,
 }
 
 impl Store {
     /// The next stretch of pages for a sink, from one snapshot. With no `model`, no vector is read.
-    pub async fn parcels(&self, sink: &str, model: Option<i64>, errand: Errand, after: i64) -> Result<Vec<Parcel>> {
-        let sql = errand.sql();
+    pub async fn page_updates(
+        &self,
+        sink: &str,
+        model: Option<i64>,
+        selection: PageSelection,
+        after: i64,
+    ) -> Result<Vec<PageUpdate>> {
+        let sql = selection.sql();
         let sink = sink.to_owned();
         self.read(move |db| {
             let listed = |row: Row| Ok((row.get(0)?, row.get(1)?, row.get::<bool>(2)?));
             let listed = db.all(&format!("{sql} LIMIT ?3"), values![sink, after, STRETCH_PAGES], listed)?;
-            let (mut parcels, mut count) = (Vec::new(), 0);
+            let (mut updates, mut count) = (Vec::new(), 0);
             for (id, position, withheld) in listed {
                 let Some(page) = pages::page_by_id(db, id)? else { continue };
                 let served = if withheld { Vec::new() } else { chunks::of_page(db, id)? };
                 let chunks = served.into_iter().map(|chunk| stored(db, chunk, model)).collect::<Result<Vec<_>>>()?;
                 count += chunks.len();
-                parcels.push(Parcel { page, position, chunks, account: account(db, &sink, id)? });
+                updates.push(PageUpdate { page, position, chunks, state: delivery_state(db, &sink, id)? });
                 if count >= STRETCH_CHUNKS {
                     break;
                 }
             }
-            Ok(parcels)
+            Ok(updates)
         })
         .await
     }
 
     /// Whether a page has been touched, or has got its vectors, since the sink's last delivery.
-    pub async fn has_parcels(&self, sink: &str) -> Result<bool> {
+    pub async fn has_page_updates(&self, sink: &str) -> Result<bool> {
         let sink = sink.to_owned();
         self.read(move |db| {
             let reached = db.value("SELECT reached FROM sinks WHERE name = ?1", values![sink])?.unwrap_or(0);
-            let any = |errand: Errand, after: i64| {
-                db.value::<i64>(&format!("{} LIMIT 1", errand.sql()), values![sink, after]).map(|id| id.is_some())
+            let any = |selection: PageSelection, after: i64| {
+                db.value::<i64>(&format!("{} LIMIT 1", selection.sql()), values![sink, after]).map(|id| id.is_some())
             };
-            Ok(any(Errand::Touched, reached)? || any(Errand::Embedded, 0)?)
+            Ok(any(PageSelection::Touched, reached)? || any(PageSelection::Embedded, 0)?)
         })
         .await
     }
@@ -145,19 +151,19 @@ impl Store {
         .await
     }
 
-    /// Saves accounts, and with them moves the cursor to `reached` and notes when a row was last `delivered`.
+    /// Saves states, and with them moves the cursor to `reached` and notes when a row was last `delivered`.
     pub async fn settle(
         &self,
         sink: &str,
         fence: &Fence,
-        accounts: Vec<Account>,
+        states: Vec<DeliveryState>,
         reached: Option<i64>,
         delivered: Option<Time>,
     ) -> Result<()> {
         let (sink, fence) = (sink.to_owned(), fence.clone());
         self.write(move |db| {
             fence.check(db)?;
-            for Account { page, held, owed, refusal } in accounts {
+            for DeliveryState { page, held, owed, refusal } in states {
                 if held.is_empty() && !owed {
                     db.send("DELETE FROM deliveries WHERE page = ?1 AND sink = ?2", values![page, sink])?;
                     continue;
@@ -197,14 +203,14 @@ fn stored(db: Db, chunk: Served, model: Option<i64>) -> Result<Stored> {
     Ok(Stored { chunk, hash, vector })
 }
 
-fn account(db: Db, sink: &str, page: i64) -> Result<Account> {
+fn delivery_state(db: Db, sink: &str, page: i64) -> Result<DeliveryState> {
     let sql = "SELECT held, trusted, owed, refusal FROM deliveries WHERE page = ?1 AND sink = ?2";
     let read = |row: Row| {
         let trusted: bool = row.get(1)?;
-        let held = entries(row.get(0)?).map(|(id, print)| (id, if trusted { print } else { Account::IN_DOUBT }));
-        Ok(Account { page, held: held.collect(), owed: row.get(2)?, refusal: row.get(3)? })
+        let held = entries(row.get(0)?).map(|(id, print)| (id, if trusted { print } else { DeliveryState::IN_DOUBT }));
+        Ok(DeliveryState { page, held: held.collect(), owed: row.get(2)?, refusal: row.get(3)? })
     };
-    Ok(db.one(sql, values![page, sink], read)?.unwrap_or(Account { page, ..Account::default() }))
+    Ok(db.one(sql, values![page, sink], read)?.unwrap_or(DeliveryState { page, ..DeliveryState::default() }))
 }
 
 fn entries(held: &[u8]) -> impl Iterator<Item = (Uuid, i64)> {

@@ -39,7 +39,7 @@ pub use changes::ChangeQuery;
 pub use chunks::Cutoffs;
 pub use commit::{Batch, Committed, Prepared};
 pub use copy::Copied;
-pub use deliveries::{Account, Errand, Parcel, Stored};
+pub use deliveries::{DeliveryState, PageSelection, PageUpdate, Stored};
 use driver::{Access, Backend, Db, Dialect};
 pub use due::Request;
 pub use error::{Error, Result};

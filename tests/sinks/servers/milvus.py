@@ -2,6 +2,7 @@
 
 import json
 import random
+import time
 
 from milvus_lite.adapter.grpc.server import start_server_in_thread
 from pymilvus import DataType, MilvusClient, MilvusException
@@ -14,6 +15,7 @@ TYPES = {
     "Double": DataType.DOUBLE,
     "VarChar": DataType.VARCHAR,
     "JSON": DataType.JSON,
+    "Array": DataType.ARRAY,
     "FloatVector": DataType.FLOAT_VECTOR,
     "SparseFloatVector": DataType.SPARSE_FLOAT_VECTOR,
 }
@@ -32,6 +34,8 @@ class Milvus(Server):
         self.grpc, self.database, port = start_server_in_thread(str(folder))
         self.grpc_url = f"http://127.0.0.1:{port}"
         self.engine = MilvusClient(self.grpc_url)
+        # A load takes this many seconds, and each of these collections is loaded at its time.
+        self.load_seconds, self.loaded_at = 0, {}
         super().__init__(self.answer)
 
     def close(self):
@@ -64,6 +68,7 @@ class Milvus(Server):
         )
         for field in asked["schema"]["fields"]:
             options = {"is_primary": field.get("isPrimary", False), "nullable": field.get("nullable", False)}
+            options |= {"element_type": TYPES[field["elementDataType"]]} if "elementDataType" in field else {}
             schema.add_field(
                 field["fieldName"], TYPES[field["dataType"]], **options, **field.get("elementTypeParams", {})
             )
@@ -88,9 +93,18 @@ class Milvus(Server):
             for field in found["fields"]
         ]
         load = f"LoadState{self.engine.get_load_state(name)['state'].name}"
+        load = "LoadStateLoading" if self.is_loading(name) else load
         return {"fields": fields, "enableDynamicField": found["enable_dynamic_field"], "load": load}
 
+    def is_loading(self, name):
+        return time.monotonic() < self.loaded_at.get(name, 0)
+
+    def collections_release(self, name, _):
+        self.engine.release_collection(name)
+        return {}
+
     def collections_load(self, name, _):
+        self.loaded_at.setdefault(name, time.monotonic() + self.load_seconds)
         self.engine.load_collection(name)
         return {}
 
@@ -111,19 +125,36 @@ class Milvus(Server):
                     refuse(1100, f"length of varchar field {field} exceeds max length")
             if len(json.dumps({k: v for k, v in row.items() if k not in fields})) > DYNAMIC_BYTES:
                 refuse(1100, "the length of dynamic field exceeds max length")
-        return {"upsertCount": self.engine.upsert(name, asked["data"])["upsert_count"]}
+        # Milvus Lite takes no batch in which a nullable vector is always null, so zeros stand in for null.
+        vectors = {field: about for field, about in fields.items() if about["type"] == DataType.FLOAT_VECTOR}
+        nulls = {field: [0] * about["params"]["dim"] for field, about in vectors.items() if about.get("nullable")}
+        rows = [nulls | row for row in asked["data"]]
+        # A server replaces a row whole, where Milvus Lite merges. The first upsert refuses a bad row before any is lost.
+        self.engine.upsert(name, rows)
+        self.engine.delete(name, ids=[row[key] for row in rows])
+        return {"upsertCount": self.engine.insert(name, rows)["insert_count"]}
 
     def entities_delete(self, name, asked):
         self.engine.delete(name, filter=asked["filter"])
         return {}
 
     def entities_query(self, name, asked):
-        """Gives any rows up to the limit, in any order, and a JSON field as text."""
+        """Gives any rows up to the limit, in any order, a JSON field as text, and an array in its wrappers."""
+        if self.is_loading(name):
+            refuse(103, "collection not fully loaded")
         limit = asked.get("limit", 100)
         if limit > MOST_ROWS:
             refuse(1100, "invalid max query result window")
         rows = [dict(row) for row in self.engine.query(name, asked["filter"], asked["outputFields"], limit=MOST_ROWS)]
-        texts = [f["name"] for f in self.engine.describe_collection(name)["fields"] if f["type"] == DataType.JSON]
+        kinds = {field["name"]: field["type"] for field in self.engine.describe_collection(name)["fields"]}
+
+        def encoded(key, value):
+            if kinds.get(key) == DataType.FLOAT_VECTOR and not any(value):
+                return None
+            if kinds.get(key) == DataType.ARRAY and value is not None:
+                return {"Data": {"StringData": {"data": list(value)} if value else {}}}
+            return json.dumps(value) if kinds.get(key) == DataType.JSON else value
+
         rows = random.Random(len(rows)).sample(rows, min(limit, len(rows)))
-        rows = [{key: json.dumps(value) if key in texts else value for key, value in row.items()} for row in rows]
+        rows = [{key: encoded(key, value) for key, value in row.items()} for row in rows]
         return json.loads(json.dumps(rows, default=float))

@@ -61,6 +61,8 @@ class Index(Server):
     def __init__(self, key, asked):
         # One index stands for all in being slow to start, or the suite would mostly wait.
         self.key, self.asked, self.namespaces, self.ready = key, asked, {}, "slow" not in asked["name"]
+        # This many of the next listings show no record, as if the writes had not reached the readers.
+        self.stale_listings = 0
         super().__init__(self.answer)
 
     def model(self):
@@ -92,6 +94,8 @@ class Index(Server):
                 limit, after = int(request.param("limit", 100)), base64.b64decode(request.param("paginationToken", ""))
                 if not 1 <= limit <= 100:
                     invalid("Limit must be between 1 and 100")
+                if self.stale_listings:
+                    self.stale_listings, records = self.stale_listings - 1, {}
                 ids = [id for id in sorted(records) if id > after.decode()]
                 more = (
                     {"pagination": {"next": base64.b64encode(ids[limit - 1].encode()).decode()}} if ids[limit:] else {}
@@ -105,6 +109,8 @@ class Index(Server):
         metadata = record.get("metadata", {})
         if len(record["values"]) != self.asked["dimension"] or not any(record["values"]):
             invalid(f"Vector dimension does not match the dimension of the index {self.asked['dimension']}")
+        if "sparseValues" in record and self.asked["metric"] != "dotproduct":
+            invalid("Index configuration does not support sparse values")
         if len(json.dumps(metadata, ensure_ascii=False).encode()) > METADATA_BYTES:
             invalid(f"Metadata size exceeds the limit of {METADATA_BYTES} bytes per vector")
         for key, value in metadata.items():

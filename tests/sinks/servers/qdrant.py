@@ -70,6 +70,11 @@ class Qdrant(Server):
                 return {"operation_id": 0, "status": "acknowledged"}
             case "PUT", "points":
                 return dump(engine.upsert(name, models.PointsList(**request.json).points))
+            case "POST", "points":
+                asked = models.PointRequest(**request.json)
+                return [
+                    dump(point) for point in engine.retrieve(name, asked.ids, asked.with_payload, asked.with_vector)
+                ]
             case "POST", "points/delete":
                 return dump(engine.delete(name, models.PointIdsList(**request.json)))
             case "POST", "points/scroll":

@@ -7,6 +7,7 @@ from datetime import datetime
 from web import Refused, Server
 
 MOST_RESULTS = 10_000
+RESERVED_SUFFIXES = ("_searchable", "_rangeable", "_temp", "__meta_count", "_propertyLength", "_nullState")
 CHECKS = {
     "text": lambda value: isinstance(value, str),
     "text[]": lambda value: isinstance(value, list) and all(isinstance(item, str) for item in value),
@@ -21,9 +22,16 @@ def refuse(status, message):
     raise Refused(status, {"error": [{"message": message}]})
 
 
+def shown(one, request):
+    hidden = () if request.param("include") == "vector" else ("vector", "vectors")
+    return {key: value for key, value in one.items() if key not in hidden}
+
+
 class Weaviate(Server):
     def __init__(self, key, folder):
         self.key, self.classes, self.shards = key, {}, {}
+        # A cluster may allow only some types of index. An old server has no default for a named vector.
+        self.index_types, self.default_index_type = {"hfresh"}, "hfresh"
         super().__init__(self.answer)
 
     def answer(self, request):
@@ -48,6 +56,10 @@ class Weaviate(Server):
                 return request.json
             case "GET", ["v1", "objects"]:
                 return self.listing(request)
+            case "GET", ["v1", "objects", name, id]:
+                if not (found := self.shard(name, request.param("tenant")).get(id)):
+                    raise Refused(404, None)
+                return shown(found, request)
             case "POST", ["v1", "batch", "objects"]:
                 return [{"id": one["id"], "result": self.result(one)} for one in request.json["objects"]]
             case "DELETE", ["v1", "batch", "objects"]:
@@ -60,6 +72,9 @@ class Weaviate(Server):
             refuse(422, f"class name {name} is not valid, or already exists")
         if ("vectorizer" in asked) == ("vectorConfig" in asked):
             refuse(422, "set either a class's vectorizer or named vectors")
+        for vector in asked.get("vectorConfig", {}).values():
+            if vector.get("vectorIndexType", self.default_index_type) not in self.index_types:
+                refuse(422, "this type of vector index is not allowed")
         created = {"multiTenancyConfig": {"enabled": False}, **asked, "class": name, "properties": []}
         for one in asked.get("properties", []):
             self.declare(created, one)
@@ -71,6 +86,8 @@ class Weaviate(Server):
         name, (kind,) = asked["name"], asked["dataType"]
         if not re.fullmatch(r"[_A-Za-z]\w{0,230}", name, re.ASCII) or name in ("id", "_id", "_additional"):
             refuse(422, f"'{name}' is not a valid property name")
+        if name.endswith(RESERVED_SUFFIXES):
+            refuse(422, f"'{name}' is not a valid property name: its suffix is reserved")
         if any(name.lower() == one["name"].lower() for one in owner["properties"]):
             refuse(422, f"conflict for property {name}: already in use")
         if kind not in CHECKS or ("tokenization" in asked and not kind.startswith("text")):
@@ -98,23 +115,24 @@ class Weaviate(Server):
         for name, value in one["properties"].items():
             if name not in kinds or not CHECKS[kinds[name]](value):
                 refuse(422, f"no property '{name}' of that type in class '{one['class']}'")
-        if set(one.get("vectors", {})) != set(owner.get("vectorConfig", {})) or ("vector" in one) == ("vectors" in one):
+        if set(one.get("vectors", {})) - set(owner.get("vectorConfig", {})) or ("vector" in one) == ("vectors" in one):
             refuse(422, "the object's vectors do not fit the class")
 
-        def length(thing):
-            return len(thing.get("vector") or next(iter(thing["vectors"].values())))
+        def lengths(thing):
+            return {name: len(vector) for name, vector in thing.get("vectors", {"": thing.get("vector")}).items()}
 
-        if length(one) != length(next(iter(shard.values()), one)):
-            refuse(422, f"new node has a vector with length {length(one)}")
+        first = lengths(next(iter(shard.values()), one))
+        for name, length in lengths(one).items():
+            if length != first.get(name, length):
+                refuse(422, f"new node has a vector with length {length}")
         shard[str(uuid.UUID(one["id"]))] = one
 
     def listing(self, request):
         shard, limit = self.shard(request.param("class"), request.param("tenant")), int(request.param("limit", 25))
         if limit > MOST_RESULTS:
             refuse(422, "query maximum results exceeded")
-        hidden = () if request.param("include") == "vector" else ("vector", "vectors")
         ids = [id for id in sorted(shard) if id > request.param("after", "")][:limit]
-        return {"objects": [{key: value for key, value in shard[id].items() if key not in hidden} for id in ids]}
+        return {"objects": [shown(shard[id], request) for id in ids]}
 
     def delete(self, match, tenant):
         shard, where = self.shard(match["class"], tenant), match["where"]

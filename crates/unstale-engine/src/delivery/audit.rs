@@ -7,11 +7,11 @@ use std::collections::{HashMap, HashSet};
 
 use serde::Serialize;
 use unstale_core::config::web_url;
-use unstale_net::sink::{Connection, Found};
-use unstale_store::{Account, Errand, Parcel};
+use unstale_net::sink::{Connection, StoredRow};
+use unstale_store::{DeliveryState, PageSelection, PageUpdate};
 use uuid::Uuid;
 
-use super::{Outcome, Turn, courier};
+use super::{Outcome, SinkLease, writer};
 
 /// How a sink differs from the index, in rows.
 #[derive(Clone, Debug, Default, Serialize)]
@@ -32,112 +32,124 @@ pub struct Differences {
 
 /// What a collection holds.
 #[derive(Default)]
-pub struct Census {
+pub struct Inventory {
     /// The digest of each row that we know we wrote.
     known: HashMap<Uuid, i64>,
     /// Rows with our mark that we have no record of.
-    pub strays: Vec<Stray>,
-    pub rivals: Vec<Stray>,
+    pub untracked: Vec<RowRef>,
+    pub rivals: Vec<RowRef>,
     unrelated: usize,
     /// It reached the collection's end.
     pub whole: bool,
 }
 
-pub struct Stray {
+pub struct RowRef {
     id: String,
     /// As the store spells it.
     url: String,
 }
 
 pub struct Auditor<'a> {
-    pub turn: &'a Turn<'a>,
+    pub lease: &'a SinkLease<'a>,
     pub connection: &'a mut Connection,
 }
 
 impl Auditor<'_> {
     /// Reads the collection, up to about `most` rows.
-    pub async fn census(&mut self, most: usize) -> Outcome<Census> {
-        let held = self.turn.store.held_ids(self.turn.name).await?;
-        let (mut census, mut from, mut read) = (Census::default(), None, 0);
-        while !census.whole && read < most {
+    pub async fn inventory(&mut self, most: usize) -> Outcome<Inventory> {
+        let held = self.lease.store.held_ids(self.lease.name).await?;
+        let (mut inventory, mut from, mut read) = (Inventory::default(), None, 0);
+        while !inventory.whole && read < most {
             let scan = self.connection.scan(from.as_deref()).await?;
             read += scan.rows.len();
             let mut others = Vec::new();
             for row in scan.rows {
                 match chunk_id(&row.id).filter(|id| held.contains(id)) {
-                    Some(id) => drop(census.known.insert(id, row.digest())),
-                    None if row.index() == Some(&self.turn.index) => {
-                        census.strays.push(Stray { url: row.url().unwrap_or_default().to_owned(), id: row.id });
+                    Some(id) => drop(inventory.known.insert(id, self.connection.stored_digest(&row))),
+                    None if row.index() == Some(&self.lease.index) => {
+                        inventory.untracked.push(RowRef { url: row.url().unwrap_or_default().to_owned(), id: row.id });
                     }
                     None => others.push(row),
                 }
             }
             let (count, rivals) = (others.len(), self.rivals_among(others).await?);
-            census.unrelated += count - rivals.len();
-            census.rivals.extend(rivals);
-            (census.whole, from) = (scan.next.is_none(), scan.next);
+            inventory.unrelated += count - rivals.len();
+            inventory.rivals.extend(rivals);
+            (inventory.whole, from) = (scan.next.is_none(), scan.next);
         }
-        Ok(census)
+        Ok(inventory)
     }
 
-    async fn rivals_among(&self, rows: Vec<Found>) -> Outcome<Vec<Stray>> {
+    async fn rivals_among(&self, rows: Vec<StoredRow>) -> Outcome<Vec<RowRef>> {
         let spelt =
-            |row: &Found| row.url().map(spellings).into_iter().flatten().map(|url| (row.id.clone(), url)).collect();
+            |row: &StoredRow| row.url().map(spellings).into_iter().flatten().map(|url| (row.id.clone(), url)).collect();
         let candidates: Vec<_> = rows.iter().flat_map::<Vec<_>, _>(spelt).collect();
         let ours =
-            self.turn.store.landed(self.turn.name, candidates.iter().map(|(_, url)| url.clone()).collect()).await?;
+            self.lease.store.landed(self.lease.name, candidates.iter().map(|(_, url)| url.clone()).collect()).await?;
         let matches = candidates.into_iter().zip(ours).filter(|(_, landed)| landed.is_some());
-        let mut rivals: Vec<_> = matches.map(|((id, url), _)| Stray { id, url }).collect();
+        let mut rivals: Vec<_> = matches.map(|((id, url), _)| RowRef { id, url }).collect();
         rivals.dedup_by(|a, b| a.id == b.id);
         Ok(rivals)
     }
 
     /// Counts the differences. With `repair`, each wrong row is put in doubt, so the next delivery writes it again.
-    pub async fn compare(&mut self, census: &Census, model: &str, repair: bool) -> Outcome<Differences> {
-        let Census { known, strays, rivals, unrelated, .. } = census;
-        let mut found = Differences { rows: known.len() + strays.len(), unrelated: *unrelated, ..Default::default() };
+    pub async fn compare(&mut self, inventory: &Inventory, model: &str, repair: bool) -> Outcome<Differences> {
+        let Inventory { known, untracked, rivals, unrelated, .. } = inventory;
+        let mut found =
+            Differences { rows: known.len() + untracked.len(), unrelated: *unrelated, ..Default::default() };
         // A row that an earlier store wrote, under an id that this one will write too, is neither lost nor astray.
-        let (mut orphans, mut rivals) = (ids(strays), ids(rivals));
+        let (mut orphans, mut rivals) = (ids(untracked), ids(rivals));
         let mut after = 0;
         loop {
-            let parcels = self.turn.store.parcels(self.turn.name, None, Errand::Touched, after).await?;
-            let Some(last) = parcels.last() else { break };
+            let updates = self.lease.store.page_updates(self.lease.name, None, PageSelection::Touched, after).await?;
+            let Some(last) = updates.last() else { break };
             after = last.position;
             let mut doubted = Vec::new();
-            for Parcel { chunks, mut account, .. } in parcels {
-                let (mut stale, before) = (account.held.clone(), account.clone());
+            for PageUpdate { chunks, mut state, .. } in updates {
+                let (mut stale, before) = (state.held.clone(), state.clone());
                 let left = if chunks.is_empty() { &mut found.orphaned } else { &mut found.outdated };
                 stale.retain(|id, _| known.contains_key(id));
                 chunks.iter().for_each(|stored| _ = stale.remove(&stored.chunk.id));
                 *left += stale.len();
-                for row in chunks.into_iter().map(|chunk| courier::row(chunk, "", &self.turn.index, model)) {
+                for row in chunks.into_iter().map(|chunk| writer::row(chunk, "", &self.lease.index, model)) {
                     let id = row.id.to_string();
                     match known.get(&row.id) {
                         Some(digest) if *digest == self.connection.digest(&row) => continue,
                         None if !orphans.remove(id.as_str()) && !rivals.remove(id.as_str()) => found.missing += 1,
                         _ => found.outdated += 1,
                     }
-                    account.held.insert(row.id, Account::IN_DOUBT);
-                    account.owed = true;
+                    state.held.insert(row.id, DeliveryState::IN_DOUBT);
+                    state.owed = true;
                 }
-                doubted.extend((repair && account != before).then_some(account));
+                doubted.extend((repair && state != before).then_some(state));
             }
             if !doubted.is_empty() {
-                self.turn.store.settle(self.turn.name, &self.turn.fence, doubted, None, None).await?;
+                self.lease.store.settle(self.lease.name, &self.lease.fence, doubted, None, None).await?;
             }
         }
         Ok(Differences { orphaned: found.orphaned + orphans.len(), rivals: rivals.len(), ..found })
     }
 
+    /// Takes out the rows that hold a vector which ours lack, such as a sparse one. Returns that vector's name for each.
+    pub async fn spare_other_vectors(&mut self, rows: &mut Vec<RowRef>) -> Outcome<Vec<String>> {
+        // A row that a delivery has made ours since the inventory has kept its vectors, and is not deleted.
+        let held = self.lease.store.held_ids(self.lease.name).await?;
+        rows.retain(|row| chunk_id(&row.id).is_none_or(|id| !held.contains(&id)));
+        let ids: Vec<_> = rows.iter().map(|row| row.id.clone()).collect();
+        let spared = self.connection.with_other_vectors(&ids).await?;
+        rows.retain(|row| !spared.contains_key(&row.id));
+        Ok(spared.into_values().collect())
+    }
+
     /// Deletes those of the rows that ours have replaced. Returns how many it deleted, and how many must stay for now.
-    pub async fn evict(&mut self, rows: &[Stray]) -> Outcome<(usize, usize)> {
+    pub async fn delete_replaced(&mut self, rows: &[RowRef]) -> Outcome<(usize, usize)> {
         if rows.is_empty() {
             return Ok((0, 0));
         }
-        // A delivery since the census may have made an id ours.
-        let held = self.turn.store.held_ids(self.turn.name).await?;
+        // A delivery since the inventory may have made an id ours.
+        let held = self.lease.store.held_ids(self.lease.name).await?;
         let rows: Vec<_> = rows.iter().filter(|row| chunk_id(&row.id).is_none_or(|id| !held.contains(&id))).collect();
-        let landed = self.turn.store.landed(self.turn.name, rows.iter().map(|row| row.url.clone()).collect()).await?;
+        let landed = self.lease.store.landed(self.lease.name, rows.iter().map(|row| row.url.clone()).collect()).await?;
         let replaced = rows.iter().zip(landed).filter(|(_, landed)| *landed != Some(false));
         let ids: Vec<_> = replaced.map(|(row, _)| row.id.clone()).collect();
         let deleted = ids.len() - self.connection.delete(&ids).await?.len();
@@ -150,7 +162,7 @@ fn chunk_id(id: &str) -> Option<Uuid> {
     Uuid::try_parse(id).ok().filter(|parsed| parsed.to_string() == id)
 }
 
-fn ids(rows: &[Stray]) -> HashSet<&str> {
+fn ids(rows: &[RowRef]) -> HashSet<&str> {
     rows.iter().map(|row| row.id.as_str()).collect()
 }
 

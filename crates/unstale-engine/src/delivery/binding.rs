@@ -3,33 +3,33 @@
 use unstale_net::sink::{self, Connection};
 use unstale_store::Model;
 
-use super::{Fault, Outcome, Turn};
+use super::{Fault, Outcome, SinkLease};
 
 /// Enough rows to meet another model's, if it wrote any fair share of the collection.
-const SURVEY_ROWS: usize = 2000;
+const SAMPLE_ROWS: usize = 2000;
 
 /// A collection that exists and fits.
-pub struct Bound {
+pub struct Binding {
     pub connection: Connection,
     pub model: Model,
     /// Why it is not of the configured model. It then gets removals and new fields, but no new text.
     pub superseded: Option<String>,
 }
 
-impl Bound {
+impl Binding {
     /// Whether no process has bound the sink otherwise since, and no new model is ready for it.
-    pub async fn still_holds(&self, turn: &Turn<'_>) -> Outcome<bool> {
-        let (state, target) = (turn.store.sink(turn.name).await?, turn.store.models().await?.target);
+    pub async fn still_holds(&self, lease: &SinkLease<'_>) -> Outcome<bool> {
+        let (state, target) = (lease.store.sink(lease.name).await?, lease.store.models().await?.target);
         let newer = target.is_some_and(|target| target.dimensions.is_some() && target != self.model);
         Ok(state.model.as_ref() == Some(&self.model)
-            && state.destination == Some(sink::destination(turn.config))
+            && state.destination == Some(sink::destination(lease.config))
             && newer == self.superseded.is_some())
     }
 }
 
-/// `None` while there is no vector to tell the dimension by.
-pub async fn bind(turn: &Turn<'_>) -> Outcome<Option<Bound>> {
-    let Turn { store, config, fence, .. } = turn;
+/// `None` while there is no vector to tell the dimension by. What the user should hear of is added to `notes`.
+pub async fn bind(lease: &SinkLease<'_>, notes: &mut Vec<String>) -> Outcome<Option<Binding>> {
+    let SinkLease { store, config, fence, .. } = lease;
     let (state, destination) = (store.sink(&config.name).await?, sink::destination(config));
     let before = state.model.filter(|_| state.destination.as_ref() == Some(&destination));
     let target = store.models().await?.target.filter(|model| model.dimensions.is_some());
@@ -39,12 +39,22 @@ pub async fn bind(turn: &Turn<'_>) -> Outcome<Option<Bound>> {
     let mut connection = Connection::new(config)?;
     let existing = connection.describe().await?;
     let known = before.as_ref() == Some(&model);
-    let found = match existing {
-        Some(_) => survey(&mut connection, &model, if known { 1 } else { SURVEY_ROWS }).await?,
-        None => Survey { whole: true, ..Survey::default() },
+    let mut found = match existing {
+        Some(_) => sample(&mut connection, &model, if known { 1 } else { SAMPLE_ROWS }).await?,
+        None => Sample { whole: true, ..Sample::default() },
     };
+    // A collection that looks empty may not show the last delivery yet.
+    if known
+        && existing.is_some()
+        && found.rows == 0
+        && store.holds_any(&config.name).await?
+        && let Some(lag) = lease.remaining_read_lag(&connection).await?
+    {
+        tokio::time::sleep(lag).await;
+        found = sample(&mut connection, &model, 1).await?;
+    }
     let holds = existing.and_then(|collection| collection.dimension).filter(|theirs| *theirs != dimension);
-    // Rows of the model before may lie beyond the survey.
+    // Rows of the model before may lie beyond the sample.
     let unseen = before.as_ref().filter(|_| !known && !found.whole).map(|before| before.identity.clone());
     let misfit = match (found.other_model.or(unseen), holds) {
         (Some(other), _) => Some(format!("holds vectors of {other}, and [embedder] is {}", model.identity)),
@@ -60,7 +70,7 @@ pub async fn bind(turn: &Turn<'_>) -> Outcome<Option<Bound>> {
         };
         let advice = "It still gets removals and new fields, but no new text. Set `collection` to a new name, which \
             fills from stored vectors, then move your application to that and to the new model";
-        return Ok(Some(Bound { connection, model: before, superseded: Some(format!("{misfit}\n{advice}")) }));
+        return Ok(Some(Binding { connection, model: before, superseded: Some(format!("{misfit}\n{advice}")) }));
     }
 
     // An empty collection that has had rows from us was wiped. The store hears first: a crash after creating it
@@ -72,29 +82,30 @@ pub async fn bind(turn: &Turn<'_>) -> Outcome<Option<Bound>> {
             connection.create(dimension).await?;
         }
         connection.prepare().await?;
+        notes.extend(connection.warning().map(|warning| format!("sink `{}`: {warning}", config.name)));
         store.bind_sink(&config.name, fence, Some((destination, model.id)), found.rows > 0).await?;
     }
-    Ok(Some(Bound { connection, model, superseded: None }))
+    Ok(Some(Binding { connection, model, superseded: None }))
 }
 
 #[derive(Default)]
-struct Survey {
+struct Sample {
     rows: usize,
     other_model: Option<String>,
     /// It reached the collection's end.
     whole: bool,
 }
 
-async fn survey(connection: &mut Connection, model: &Model, enough: usize) -> Outcome<Survey> {
-    let (mut survey, mut from) = (Survey::default(), None);
-    while survey.rows < enough && survey.other_model.is_none() && !survey.whole {
+async fn sample(connection: &mut Connection, model: &Model, enough: usize) -> Outcome<Sample> {
+    let (mut sample, mut from) = (Sample::default(), None);
+    while sample.rows < enough && sample.other_model.is_none() && !sample.whole {
         let scan = connection.scan(from.as_deref()).await?;
         let other = scan.rows.iter().filter_map(|row| row.model()).find(|other| *other != model.identity);
         // One stray row must not stop a collection that is ours already.
-        survey.other_model = other.filter(|_| enough > 1).map(|name| unstale_core::printable(name).into_owned());
-        survey.rows += scan.rows.len();
-        survey.whole = scan.next.is_none();
+        sample.other_model = other.filter(|_| enough > 1).map(|name| unstale_core::printable(name).into_owned());
+        sample.rows += scan.rows.len();
+        sample.whole = scan.next.is_none();
         from = scan.next;
     }
-    Ok(survey)
+    Ok(sample)
 }

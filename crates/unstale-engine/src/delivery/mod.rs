@@ -1,12 +1,13 @@
 //! Keeps each sink true to the store. Each has its own cursor and lease, so one that is down holds up nothing else.
 //!
-//! [`binding`] creates or adopts a collection, [`courier`] delivers to it, and [`audit`] compares it with the store.
+//! [`binding`] creates or adopts a collection, [`writer`] delivers to it, and [`audit`] compares it with the store.
 
 mod audit;
 mod binding;
-mod courier;
 mod lag;
+mod own_keys;
 mod verify;
+mod writer;
 
 use std::time::Duration;
 
@@ -17,15 +18,16 @@ use serde::Serialize;
 use tokio::sync::watch;
 use tokio::time::{Instant, sleep, timeout};
 use unstale_core::config::SinkConfig;
-use unstale_store::{Errand, Fence, Store};
+use unstale_net::sink::Connection;
+use unstale_store::{Fence, PageSelection, Store};
 pub use verify::{Mend, SinkVerdict};
 
 use self::audit::Auditor;
-use self::binding::Bound;
-use self::courier::{Courier, Moved};
+use self::binding::Binding;
+use self::writer::{RowCounts, SinkWriter};
 use crate::lease::Held;
 use crate::report::plural;
-use crate::{Engine, Error, Event, Result};
+use crate::{Engine, Error, Event, Result, now};
 
 /// A long sync delivers this often as it goes. A short one delivers once, with its vectors made.
 const DURING_SYNC: Duration = Duration::from_secs(10);
@@ -35,7 +37,7 @@ const POLL: Duration = Duration::from_millis(500);
 const LONGEST_BACKOFF: Duration = Duration::from_secs(30);
 
 /// How often a server looks at the collection afresh, and tries refused rows again.
-const THOROUGHLY: Duration = Duration::from_secs(600);
+const FULL_PASS_EVERY: Duration = Duration::from_secs(600);
 
 /// An adopted collection is looked through this far. All of a larger one is left to `verify`.
 const SWEEP_ROWS: usize = 50_000;
@@ -73,7 +75,7 @@ impl From<unstale_store::Error> for Fault {
 }
 
 /// The sole right to write to one sink.
-struct Turn<'a> {
+struct SinkLease<'a> {
     engine: &'a Engine,
     store: &'a Store,
     config: &'a SinkConfig,
@@ -86,9 +88,9 @@ struct Turn<'a> {
 
 /// What one process keeps from one pass over a sink to the next.
 #[derive(Default)]
-struct Line {
-    bound: Option<Bound>,
-    moved: Moved,
+struct SinkSession {
+    bound: Option<Binding>,
+    counts: RowCounts,
     notes: Vec<String>,
 }
 
@@ -99,14 +101,14 @@ impl Engine {
     }
 
     async fn deliver_to(&self, config: &SinkConfig, mut more: watch::Receiver<bool>) -> Result<SinkReport> {
-        let mut line = Line::default();
+        let mut session = SinkSession::default();
         loop {
             let last = timeout(DURING_SYNC, more.wait_for(|more| !more)).await.is_ok();
-            let turn = self.turn(config, self.lease(&lease_of(config)).await?).await?;
-            let reached = turn.pass(&mut line, last).await?;
+            let lease = self.sink_lease(config, self.lease(&lease_name(config)).await?).await?;
+            let reached = lease.pass(&mut session, last).await?;
             // A sink that has only now run out of time is not waited for twice.
             if last || (!reached && !*more.borrow()) {
-                let Line { moved: Moved { written, deleted }, notes, .. } = line;
+                let SinkSession { counts: RowCounts { written, deleted }, notes, .. } = session;
                 return Ok(SinkReport {
                     lag: self.lag(config).await?,
                     rows_written: written,
@@ -119,7 +121,11 @@ impl Engine {
 
     /// Delivers what a check of a few pages has changed, unless another process is at it.
     pub(crate) async fn deliver_once(&self) -> Result<()> {
-        let passes = self.config.sinks.iter().map(async |config| self.offer(config, &mut Line::default(), false).await);
+        let passes = self
+            .config
+            .sinks
+            .iter()
+            .map(async |config| self.try_pass(config, &mut SinkSession::default(), false).await);
         try_join_all(passes).await.map(drop)
     }
 
@@ -130,55 +136,55 @@ impl Engine {
     }
 
     async fn keep_delivering_to(&self, config: &SinkConfig) {
-        let (mut line, mut pause, mut due, mut said) = (Line::default(), POLL, Instant::now(), None);
+        let (mut session, mut pause, mut due, mut said) = (SinkSession::default(), POLL, Instant::now(), None);
         loop {
             let thorough = Instant::now() >= due;
             if thorough {
-                line.bound = None;
+                session.bound = None;
             }
-            let trouble = match self.offer(config, &mut line, thorough).await {
+            let trouble = match self.try_pass(config, &mut session, thorough).await {
                 Ok(true) => None,
                 Ok(false) => self.store.sink(&config.name).await.ok().and_then(|state| state.error),
                 Err(error) => Some(error.to_string()),
             };
             match (&trouble, thorough) {
                 (Some(_), _) => (pause, due) = ((pause * 2).min(LONGEST_BACKOFF), Instant::now()),
-                (None, true) => (pause, due) = (POLL, Instant::now() + THOROUGHLY),
+                (None, true) => (pause, due) = (POLL, Instant::now() + FULL_PASS_EVERY),
                 (None, false) => pause = POLL,
             }
-            let trouble = trouble.or_else(|| line.bound.as_ref()?.superseded.clone());
+            let trouble = trouble.or_else(|| session.bound.as_ref()?.superseded.clone());
             if trouble != said {
                 let news = trouble.as_deref().unwrap_or("is being delivered to again");
-                line.notes.push(format!("sink `{}`: {news}", config.name));
+                session.notes.push(format!("sink `{}`: {news}", config.name));
                 said = trouble;
             }
-            line.notes.drain(..).for_each(|note| self.tell(Event::Notice(&note)));
+            session.notes.drain(..).for_each(|note| self.tell(Event::Notice(&note)));
             sleep(pause).await;
         }
     }
 
     /// One pass, if there is work and nobody else has the sink. False if the sink failed.
-    async fn offer(&self, config: &SinkConfig, line: &mut Line, thorough: bool) -> Result<bool> {
-        if !thorough && !self.store.has_parcels(&config.name).await? {
+    async fn try_pass(&self, config: &SinkConfig, session: &mut SinkSession, thorough: bool) -> Result<bool> {
+        if !thorough && !self.store.has_page_updates(&config.name).await? {
             return Ok(true);
         }
-        match self.try_lease(&lease_of(config)).await? {
-            Some(held) => self.turn(config, held).await?.pass(line, thorough).await,
+        match self.try_lease(&lease_name(config)).await? {
+            Some(held) => self.sink_lease(config, held).await?.pass(session, thorough).await,
             None => Ok(true),
         }
     }
 
-    async fn turn<'a>(&'a self, config: &'a SinkConfig, held: Held) -> Result<Turn<'a>> {
+    async fn sink_lease<'a>(&'a self, config: &'a SinkConfig, held: Held) -> Result<SinkLease<'a>> {
         let (store, index) = (&self.store, self.store.index_id().await?);
-        Ok(Turn { engine: self, store, config, name: &config.name, index, fence: held.fence(), _held: held })
+        Ok(SinkLease { engine: self, store, config, name: &config.name, index, fence: held.fence(), _held: held })
     }
 }
 
-impl Turn<'_> {
+impl SinkLease<'_> {
     /// Delivers what can be, and records how that ended. False if the sink failed.
-    async fn pass(&self, line: &mut Line, thorough: bool) -> Result<bool> {
-        let (reached, error) = match self.deliver(line, thorough).await {
-            Ok(()) => (true, line.bound.as_ref().and_then(|bound| bound.superseded.clone())),
+    async fn pass(&self, session: &mut SinkSession, thorough: bool) -> Result<bool> {
+        let (reached, error) = match self.deliver(session, thorough).await {
+            Ok(()) => (true, session.bound.as_ref().and_then(|bound| bound.superseded.clone())),
             Err(Fault::Sink(cause)) => (false, Some(cause)),
             Err(Fault::Store(error)) => return Err(error),
         };
@@ -186,47 +192,56 @@ impl Turn<'_> {
         Ok(reached)
     }
 
-    /// After a failure the line has no connection, so the next pass starts by looking at the collection.
-    async fn deliver(&self, line: &mut Line, thorough: bool) -> Outcome<()> {
-        let mut bound = match line.bound.take() {
+    /// After a failure the session has no connection, so the next pass starts by looking at the collection.
+    async fn deliver(&self, session: &mut SinkSession, thorough: bool) -> Outcome<()> {
+        let mut bound = match session.bound.take() {
             Some(bound) if bound.still_holds(self).await? => bound,
-            _ => match binding::bind(self).await? {
+            _ => match binding::bind(self, &mut session.notes).await? {
                 Some(bound) => bound,
                 None => return Ok(()),
             },
         };
+        self.load_own_keys(&mut bound.connection).await?;
         // What is owed goes first, so that a page that this pass leaves owed is not tried twice.
-        let owed: &[_] = if thorough { &[Errand::Refused, Errand::Waiting] } else { &[Errand::Embedded] };
-        for errand in owed.iter().chain(&[Errand::Touched]) {
-            Courier { turn: self, bound: &mut bound, moved: &mut line.moved }.run(*errand).await?;
+        let owed: &[_] =
+            if thorough { &[PageSelection::Refused, PageSelection::Waiting] } else { &[PageSelection::Embedded] };
+        for selection in owed.iter().chain(&[PageSelection::Touched]) {
+            SinkWriter { lease: self, bound: &mut bound, counts: &mut session.counts }.run(*selection).await?;
         }
         if thorough {
-            self.sweep(&mut bound, line).await?;
+            self.sweep(&mut bound, session).await?;
         }
-        line.bound = Some(bound);
+        session.bound = Some(bound);
         Ok(())
     }
 
+    /// How much longer a read of the sink may miss the last delivery. `None` if it cannot.
+    async fn remaining_read_lag(&self, connection: &Connection) -> Outcome<Option<Duration>> {
+        let Some(delivered) = self.store.sink(self.name).await?.last_delivered else { return Ok(None) };
+        let elapsed = Duration::from_millis(u64::try_from(now().0 - delivered.0).unwrap_or(0));
+        Ok(connection.read_lag().checked_sub(elapsed).filter(|left| !left.is_zero()))
+    }
+
     /// Once an adopted collection is filled: deletes what this index left there under another name, and tells of rivals.
-    async fn sweep(&self, bound: &mut Bound, line: &mut Line) -> Outcome<()> {
+    async fn sweep(&self, bound: &mut Binding, session: &mut SinkSession) -> Outcome<()> {
         let state = self.store.sink(self.name).await?;
         if !state.unswept || self.store.backlog(self.name, state.reached, 0).await.map(|b| b.pages > b.refused)? {
             return Ok(());
         }
-        let mut auditor = Auditor { turn: self, connection: &mut bound.connection };
-        let census = auditor.census(SWEEP_ROWS).await?;
-        line.moved.deleted += auditor.evict(&census.strays).await?.0;
-        if !census.rivals.is_empty() {
-            line.notes.push(verify::rivalry(self.name, census.rivals.len()));
+        let mut auditor = Auditor { lease: self, connection: &mut bound.connection };
+        let inventory = auditor.inventory(SWEEP_ROWS).await?;
+        session.counts.deleted += auditor.delete_replaced(&inventory.untracked).await?.0;
+        if !inventory.rivals.is_empty() {
+            session.notes.push(verify::other_writer_notice(self.name, inventory.rivals.len()));
         }
-        if !census.whole {
+        if !inventory.whole {
             let (name, read) = (self.name, plural(SWEEP_ROWS, "row"));
-            line.notes.push(format!("sink `{name}`: only its first {read} were looked at\nFor all: unstale verify"));
+            session.notes.push(format!("sink `{name}`: only its first {read} were looked at\nFor all: unstale verify"));
         }
         Ok(self.store.set_swept(self.name).await?)
     }
 }
 
-fn lease_of(config: &SinkConfig) -> String {
+fn lease_name(config: &SinkConfig) -> String {
     format!("sink {}", config.name)
 }

@@ -2,11 +2,12 @@
 
 use futures_util::future::try_join_all;
 use serde::Serialize;
+use tokio::time::{Instant, sleep_until};
 use unstale_core::config::SinkConfig;
 use unstale_net::sink::{self, Connection};
 
-use super::audit::{Auditor, Census, Differences};
-use super::{Fault, Line, Outcome, Turn, lease_of};
+use super::audit::{Auditor, Differences, Inventory};
+use super::{Fault, Outcome, SinkLease, SinkSession, lease_name};
 use crate::report::plural;
 use crate::{Engine, Error, Result};
 
@@ -40,9 +41,9 @@ impl Engine {
     }
 
     async fn verify_sink(&self, config: &SinkConfig, mend: Mend) -> Result<SinkVerdict> {
-        let turn = self.turn(config, self.lease(&lease_of(config)).await?).await?;
+        let lease = self.sink_lease(config, self.lease(&lease_name(config)).await?).await?;
         let mut verdict = SinkVerdict { name: config.name.clone(), ..SinkVerdict::default() };
-        match turn.verify(mend, &mut verdict).await {
+        match lease.verify(mend, &mut verdict).await {
             Ok(()) => {}
             Err(Fault::Sink(cause)) => {
                 verdict.problems.push(format!(
@@ -57,25 +58,38 @@ impl Engine {
     }
 }
 
-impl Turn<'_> {
+impl SinkLease<'_> {
     async fn verify(&self, mend: Mend, verdict: &mut SinkVerdict) -> Outcome<()> {
         let (name, state) = (self.name, self.store.sink(self.name).await?);
         let bound = state.model.filter(|_| state.destination == Some(sink::destination(self.config)));
         let model = bound.or(self.store.models().await?.target).map(|model| model.identity).unwrap_or_default();
         let mut connection = Connection::new(self.config)?;
         let exists = connection.describe().await?.is_some();
-        let mut auditor = Auditor { turn: self, connection: &mut connection };
-        let census = if exists { auditor.census(usize::MAX).await? } else { Census::default() };
+        if exists {
+            self.load_own_keys(&mut connection).await?;
+        }
+        let lag = self.remaining_read_lag(&connection).await?;
+        let settled = lag.map(|lag| Instant::now() + lag);
+        let mut auditor = Auditor { lease: self, connection: &mut connection };
+        let mut inventory = if exists { auditor.inventory(usize::MAX).await? } else { Inventory::default() };
+        // A difference may be only a delivery that reads do not show yet, so the sink is read again once they must.
+        if exists && let Some(settled) = settled {
+            let Differences { missing, outdated, orphaned, .. } = auditor.compare(&inventory, &model, false).await?;
+            if missing + outdated + orphaned > 0 {
+                sleep_until(settled).await;
+                inventory = auditor.inventory(usize::MAX).await?;
+            }
+        }
         let repair = mend.repair || mend.take_over;
-        verdict.found = auditor.compare(&census, &model, repair).await?;
+        verdict.found = auditor.compare(&inventory, &model, repair).await?;
 
         let Differences { missing, outdated, orphaned, mut rivals, .. } = verdict.found;
-        let mut line = Line::default();
+        let mut session = SinkSession::default();
         if repair {
-            self.pass(&mut line, true).await.map_err(Fault::Store)?;
+            self.pass(&mut session, true).await.map_err(Fault::Store)?;
             verdict.problems.extend(self.engine.lag(self.config).await.map_err(Fault::Store)?.problem());
-            (verdict.rows_written, verdict.rows_deleted) = (line.moved.written, line.moved.deleted);
-            let (deleted, left) = auditor.evict(&census.strays).await?;
+            (verdict.rows_written, verdict.rows_deleted) = (session.counts.written, session.counts.deleted);
+            let (deleted, left) = auditor.delete_replaced(&inventory.untracked).await?;
             verdict.rows_deleted += deleted;
             verdict
                 .problems
@@ -89,16 +103,25 @@ impl Turn<'_> {
             verdict.problems.push(format!("sink `{name}` {harm}\nTo mend it: unstale verify --repair"));
         }
         if mend.take_over {
+            let spared = auditor.spare_other_vectors(&mut inventory.rivals).await?;
+            verdict.problems.extend(spared.first().map(|vector| {
+                format!(
+                    "sink `{name}` keeps {} of another writer, as they hold the vector `{vector}`, which unstale does \
+                     not fill\nGive that vector to unstale's rows and delete the others yourself, or set `collection` \
+                     to a new name",
+                    plural(spared.len(), "row")
+                )
+            }));
             let deleted;
-            (deleted, rivals) = auditor.evict(&census.rivals).await?;
+            (deleted, rivals) = auditor.delete_replaced(&inventory.rivals).await?;
             verdict.rows_deleted += deleted;
         }
-        verdict.problems.extend((rivals > 0).then(|| rivalry(name, rivals)));
+        verdict.problems.extend((rivals > 0).then(|| other_writer_notice(name, rivals)));
         Ok(())
     }
 }
 
-pub fn rivalry(sink: &str, rows: usize) -> String {
+pub fn other_writer_notice(sink: &str, rows: usize) -> String {
     format!(
         "sink `{sink}` also has {} from another writer for this index's URLs, which nothing keeps fresh\n\
          To delete those whose page has landed: unstale verify --take-over",

@@ -1,12 +1,12 @@
 //! What all sinks share: batches within each service's limits, retries, and a bad row that holds up no other.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 use std::time::Duration;
 
 use unstale_core::config::SinkConfig;
 use unstale_core::printable;
 
-use super::{Collection, Error, Result, Row, Scan, Sink, row, service};
+use super::{Collection, Error, OwnKeys, Result, Row, Scan, Sink, StoredRow, row, service};
 
 /// Well inside every service's limit, and few enough that a busy one answers in time.
 const UPSERT_ROWS: usize = 256;
@@ -17,7 +17,7 @@ const PAUSES: [Duration; 2] = [Duration::from_millis(200), Duration::from_millis
 const LONGEST_PAUSE: Duration = Duration::from_secs(20);
 
 /// A call that takes longer has hung, and is not tried again in this run.
-const PATIENCE: Duration = Duration::from_secs(60);
+const TIMEOUT: Duration = Duration::from_secs(60);
 
 /// A new Pinecone index takes up to a minute to be ready.
 const READY_POLLS: usize = 12;
@@ -26,12 +26,12 @@ const READY_POLLS: usize = 12;
 const MESSAGE_CHARS: usize = 400;
 
 /// Repeats a call on the sink while it is unavailable. A macro, as the call borrows the sink anew each time.
-macro_rules! patiently {
+macro_rules! retry_while_unavailable {
     ($connection:ident . $($call:tt)+) => {{
         let mut pauses = PAUSES.into_iter();
         loop {
-            let Ok(answer) = tokio::time::timeout(PATIENCE, $connection.sink.$($call)+).await else {
-                break Err(Error::unavailable(format!("no answer in {} s", PATIENCE.as_secs())));
+            let Ok(answer) = tokio::time::timeout(TIMEOUT, $connection.sink.$($call)+).await else {
+                break Err(Error::unavailable(format!("no answer in {} s", TIMEOUT.as_secs())));
             };
             match (answer, pauses.next()) {
                 (Err(Error::Unavailable { retry_after, .. }), Some(pause))
@@ -52,24 +52,26 @@ pub type Refusals = HashMap<String, String>;
 pub struct Connection {
     sink: Box<dyn Sink>,
     key: Option<String>,
+    /// What this index has written to the sink. The caller stores it from one run to the next.
+    pub own_keys: OwnKeys,
 }
 
 impl Connection {
     /// Makes no request. Call [`Self::describe`] first.
     pub fn new(config: &SinkConfig) -> Result<Self> {
         let key = config.api_key.as_ref().map(|key| key.expose().trim().to_owned()).filter(|key| !key.is_empty());
-        Ok(Self { sink: service(config)?, key })
+        Ok(Self { sink: service(config)?, key, own_keys: OwnKeys::default() })
     }
 
     /// The collection, if it exists. Changes no row.
     pub async fn describe(&mut self) -> Result<Option<Collection>> {
-        patiently!(self.describe())
+        retry_while_unavailable!(self.describe())
     }
 
     /// Creates the collection, and waits until it takes rows.
     pub async fn create(&mut self, dimension: usize) -> Result<Collection> {
         // It may fail only because an answer was lost, or another process was first. What exists decides.
-        let created = patiently!(self.create(dimension));
+        let created = retry_while_unavailable!(self.create(dimension));
         for _ in 0..READY_POLLS {
             match self.describe().await {
                 Ok(Some(collection)) => return Ok(collection),
@@ -83,14 +85,33 @@ impl Connection {
 
     /// Adds the indexes that a new or adopted collection lacks.
     pub async fn prepare(&mut self) -> Result<()> {
-        patiently!(self.prepare())
+        retry_while_unavailable!(self.prepare())
     }
 
-    /// Writes every row but those returned.
+    /// What the user should know about a collection that is being adopted.
+    pub fn warning(&self) -> Option<String> {
+        self.sink.warning().map(|warning| printable(&warning).into_owned())
+    }
+
+    /// How long after a write a scan may still miss it.
+    pub fn read_lag(&self) -> Duration {
+        self.sink.read_lag()
+    }
+
+    /// Adds the keys of these rows to [`Self::own_keys`]. Returns whether any was new.
+    pub fn claim_keys(&mut self, rows: &[Row]) -> bool {
+        let mut grew = false;
+        for row in rows {
+            grew |= self.own_keys.add(self.sink.keys(row));
+        }
+        grew
+    }
+
+    /// Writes every row but those returned, and keeps the user's keys and vectors in them. Claim their keys first.
     pub async fn upsert(&mut self, rows: &[Row]) -> Result<Refusals> {
         let mut work = Halving::of(batches(rows, self.sink.request_bytes()));
         while let Some(batch) = work.batches.pop() {
-            work.note(batch, patiently!(self.upsert(batch)), |row| row.id.to_string())?;
+            work.note(batch, retry_while_unavailable!(self.upsert(batch, &self.own_keys)), |row| row.id.to_string())?;
         }
         Ok(work.refusals)
     }
@@ -99,18 +120,39 @@ impl Connection {
     pub async fn delete(&mut self, ids: &[String]) -> Result<Refusals> {
         let mut work = Halving::of(ids.chunks(DELETE_ROWS).collect());
         while let Some(batch) = work.batches.pop() {
-            work.note(batch, patiently!(self.delete(batch)), String::clone)?;
+            work.note(batch, retry_while_unavailable!(self.delete(batch)), String::clone)?;
         }
         Ok(work.refusals)
     }
 
-    pub async fn scan(&mut self, from: Option<&str>) -> Result<Scan> {
-        patiently!(self.scan(from))
+    /// Those of the rows that hold a vector which our rows would lack, each with that vector's name.
+    pub async fn with_other_vectors(&mut self, ids: &[String]) -> Result<BTreeMap<String, String>> {
+        let mut found = BTreeMap::new();
+        for batch in ids.chunks(UPSERT_ROWS) {
+            for (id, contents) in retry_while_unavailable!(self.read(batch))? {
+                let name = contents.other_vectors.keys().find(|name| !self.sink.makes_vector(name));
+                found.extend(name.map(|name| (id, printable(name).into_owned())));
+            }
+        }
+        Ok(found)
     }
 
-    /// What [`super::Found::digest`] gives for a stored row that is right.
+    pub async fn scan(&mut self, from: Option<&str>) -> Result<Scan> {
+        retry_while_unavailable!(self.scan(from))
+    }
+
+    /// What [`Self::stored_digest`] gives for a stored row that is right.
     pub fn digest(&self, row: &Row) -> i64 {
-        row::digest(&self.sink.payload(row))
+        let whole = self.sink.payload(row);
+        let mut payload = self.own_keys.select(&whole);
+        // The row may have a key that has not been written yet.
+        payload.extend(self.sink.keys(row).select(&whole));
+        row::digest(&payload)
+    }
+
+    /// A hash of the part of a stored row that is ours.
+    pub fn stored_digest(&self, row: &StoredRow) -> i64 {
+        row::digest(&self.own_keys.select(&row.payload))
     }
 
     /// A service's own words may be long, hold control characters, or repeat the key.

@@ -1,6 +1,7 @@
 //! Milvus 2.5 and later, and Zilliz Cloud, over REST v2. A row fills the fields that the collection has.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashMap};
+use std::time::Duration;
 
 use async_trait::async_trait;
 use reqwest::Method;
@@ -11,9 +12,16 @@ use unstale_core::config::{Layout, SinkConfig};
 
 use super::http::{Http, take};
 use super::row::{NESTS, object, plain};
-use super::{Collection, Error, Found, Result, Row, Scan, Sink, choose_vector};
+use super::{
+    Collection, Contents, Error, OwnKeys, Result, Row, Scan, Sink, StoredRow, choose_vector, ids_of, unfilled_vectors,
+};
 
 const SCAN_ROWS: usize = 1000;
+
+/// A load goes on after its request is answered. These polls end within the time that one call on a sink may take.
+const LOAD_POLLS: usize = 160;
+const LOAD_POLL_EVERY: Duration = Duration::from_millis(250);
+const LOADED: &str = "LoadStateLoaded";
 
 /// The most bytes that a VarChar holds. Unused ones cost nothing.
 const LONGEST: usize = 65_535;
@@ -42,6 +50,8 @@ pub(super) struct Milvus {
     vector: String,
     /// The declared fields that we write, but for the key and the vector, as Milvus describes them.
     fields: Vec<Value>,
+    /// The names of the vector fields that neither we nor a function of the collection fill.
+    other_vectors: Vec<String>,
     /// Every declared name.
     taken: Vec<String>,
     dynamic: bool,
@@ -70,7 +80,17 @@ impl Milvus {
     pub fn new(config: &SinkConfig) -> Result<Self> {
         let http = Http::new(config, ("authorization", "Bearer "), &[("accept-type-allow-int64", "true")])?;
         let (key, vector, fields, taken) = Default::default();
-        Ok(Self { http, config: config.clone(), key, vector, fields, taken, dynamic: false, loaded: false })
+        Ok(Self {
+            http,
+            config: config.clone(),
+            key,
+            vector,
+            fields,
+            other_vectors: Vec::new(),
+            taken,
+            dynamic: false,
+            loaded: false,
+        })
     }
 
     async fn call(&self, [noun, verb]: [&str; 2], body: impl Serialize) -> Result<Value> {
@@ -87,6 +107,54 @@ impl Milvus {
             102 | 105 | 700..=802 | 1700..=1806 => Error::Unfit(cause),
             _ => Error::unavailable(cause),
         })
+    }
+
+    /// Loads the collection if it is not loaded, and waits until it answers queries.
+    async fn load(&mut self) -> Result<()> {
+        if self.loaded {
+            return Ok(());
+        }
+        self.call(["collections", "load"], json!({})).await?;
+        for _ in 0..LOAD_POLLS {
+            self.loaded = self.call(["collections", "describe"], json!({})).await?["load"] == LOADED;
+            if self.loaded {
+                return Ok(());
+            }
+            tokio::time::sleep(LOAD_POLL_EVERY).await;
+        }
+        Err(Error::unavailable(format!("Milvus is still loading `{}`", self.config.collection)))
+    }
+
+    /// Up to `SCAN_ROWS` of the rows that match, with their scalar fields and these vectors.
+    async fn query(&self, filter: &str, vectors: &[String]) -> Result<Vec<StoredRow>> {
+        let mut output: Vec<_> = self.fields.iter().map(|field| plain(&field["name"])).collect();
+        output.extend_from_slice(vectors);
+        output.push(self.key.clone());
+        output.extend(self.dynamic.then(|| "$meta".to_owned()));
+        let query =
+            json!({ "filter": filter, "limit": SCAN_ROWS, "outputFields": output, "consistencyLevel": "Strong" });
+        let entities = self.http.list(&mut self.call(["entities", "query"], query).await?, "")?;
+        Ok(entities.into_iter().map(|entity| self.stored_row(object(entity))).collect())
+    }
+
+    /// Some versions give a JSON field as its text, and an array as `{"Data": {"StringData": {"data": […]}}}`.
+    fn stored_row(&self, mut payload: Fields) -> StoredRow {
+        let id = payload.remove(&self.key).map(|id| plain(&id)).unwrap_or_default();
+        for field in &self.fields {
+            let Some(value) = payload.get_mut(&plain(&field["name"])) else { continue };
+            let unwrapped = match (field["type"].as_str(), &*value) {
+                (Some("JSON"), Value::String(text)) => serde_json::from_str(text).ok(),
+                (Some("Array"), Value::Object(_)) => {
+                    let typed = value["Data"].as_object().and_then(|data| data.values().next());
+                    Some(typed.and_then(|typed| typed.get("data")).cloned().unwrap_or_else(|| json!([])))
+                }
+                _ => None,
+            };
+            if let Some(unwrapped) = unwrapped {
+                *value = unwrapped;
+            }
+        }
+        StoredRow { id, payload }
     }
 
     fn unfit(&self, problem: &str) -> Error {
@@ -112,8 +180,16 @@ impl Sink for Milvus {
         let dimension = dimension.and_then(|param| plain(&param["value"]).parse().ok());
         (self.key, self.vector) = (plain(&key["name"]), name);
         self.dynamic = collection["enableDynamicField"] == true;
-        self.loaded = collection["load"] == "LoadStateLoaded";
+        self.loaded = collection["load"] == LOADED;
         self.taken = fields.iter().map(|field| plain(&field["name"])).collect();
+        let given = fields.iter().filter(|field| field["isFunctionOutput"] != true);
+        let others: Vec<_> =
+            given.filter(|field| plain(&field["type"]).ends_with("Vector") && field["name"] != self.vector).collect();
+        if let Some(required) = others.iter().find(|field| field["nullable"] != true) {
+            let name = plain(&required["name"]);
+            return Err(self.unfit(&format!("needs the vector `{name}` in every row, which unstale does not fill")));
+        }
+        self.other_vectors = others.iter().map(|field| plain(&field["name"])).collect();
         self.fields = fields;
         self.fields.retain(|field| {
             field["primaryKey"] != true
@@ -124,6 +200,10 @@ impl Sink for Milvus {
             return Err(self.unfit("has no field `text`"));
         }
         Ok(Some(Collection { dimension }))
+    }
+
+    fn warning(&self) -> Option<String> {
+        unfilled_vectors(&self.other_vectors)
     }
 
     async fn create(&mut self, dimension: usize) -> Result<()> {
@@ -184,9 +264,38 @@ impl Sink for Milvus {
         payload
     }
 
-    async fn upsert(&mut self, rows: &[Row]) -> Result<()> {
+    /// A blank that stands in for a required field does not make that field ours.
+    fn keys(&self, row: &Row) -> OwnKeys {
+        let metadata = row.metadata(self.config.layout);
+        let mut payload = self.payload(row);
+        payload.retain(|name, value| {
+            let is_nest = NESTS.contains(&name.as_str()) && value.is_object();
+            is_nest || name == "text" || metadata.contains_key(name) || row.fields.contains_key(name)
+        });
+        OwnKeys::of(&payload)
+    }
+
+    async fn read(&mut self, ids: &[String]) -> Result<HashMap<String, Contents>> {
+        self.load().await?;
+        let rows = self.query(&format!("{} in {}", self.key, json!(ids)), &self.other_vectors).await?;
+        let contents = rows.into_iter().map(|StoredRow { id, mut payload }| {
+            let vectors = self.other_vectors.iter().filter_map(|name| payload.remove_entry(name));
+            let other_vectors = vectors.filter(|(_, vector)| !vector.is_null()).collect();
+            (id, Contents { payload, other_vectors })
+        });
+        Ok(contents.collect())
+    }
+
+    async fn upsert(&mut self, rows: &[Row], own: &OwnKeys) -> Result<()> {
+        // The collection may have gained a field since it was described, which an upsert without it would empty.
+        if self.describe().await?.is_none() {
+            return Err(Error::Absent(format!("`{}` no longer exists", self.config.collection)));
+        }
+        let mut stored = self.read(&ids_of(rows)).await?;
         let entities = rows.iter().map(|row| {
-            let mut scalars = self.payload(row);
+            let Contents { payload, other_vectors } = stored.remove(&row.id.to_string()).unwrap_or_default();
+            let mut scalars = own.merge(self.payload(row), payload);
+            scalars.extend(other_vectors);
             scalars.insert(self.key.clone(), row.id.to_string().into());
             Entity { vector: [(self.vector.as_str(), &row.vector[..])].into(), scalars }
         });
@@ -203,21 +312,13 @@ impl Sink for Milvus {
     /// A limited query returns any rows it likes, so a range of keys that fills the limit is split and asked again.
     /// The position is the rising list of the ranges' bounds.
     async fn scan(&mut self, from: Option<&str>) -> Result<Scan> {
-        if !self.loaded {
-            self.call(["collections", "load"], json!({})).await?;
-            self.loaded = true;
-        }
+        self.load().await?;
         let mut bounds = from.and_then(|from| serde_json::from_str(from).ok()).unwrap_or_else(|| vec![String::new()]);
-        let mut output: Vec<_> = self.fields.iter().map(|field| plain(&field["name"])).collect();
-        output.extend([self.key.clone()].into_iter().chain(self.dynamic.then(|| "$meta".to_owned())));
         loop {
             let limits =
                 bounds.iter().zip([">=", "<"]).map(|(bound, is)| format!("{} {is} {}", self.key, json!(bound)));
             let filter = limits.collect::<Vec<_>>().join(" and ");
-            let query =
-                json!({ "filter": filter, "limit": SCAN_ROWS, "outputFields": output, "consistencyLevel": "Strong" });
-            let entities = self.http.list(&mut self.call(["entities", "query"], query).await?, "")?;
-            let mut rows: Vec<_> = entities.into_iter().map(|entity| found(&self.key, object(entity))).collect();
+            let mut rows = self.query(&filter, &[]).await?;
             let full = rows.len() >= SCAN_ROWS;
             rows.sort_by(|a, b| a.id.cmp(&b.id));
             rows.dedup_by(|a, b| a.id == b.id);
@@ -228,13 +329,4 @@ impl Sink for Milvus {
             }
         }
     }
-}
-
-fn found(key: &str, mut payload: Fields) -> Found {
-    let id = payload.remove(key).map(|id| plain(&id)).unwrap_or_default();
-    // Some versions give a JSON field as its text.
-    for (_, value) in payload.iter_mut().filter(|(name, _)| NESTS.contains(&name.as_str())) {
-        *value = value.as_str().and_then(|text| serde_json::from_str(text).ok()).unwrap_or_else(|| value.take());
-    }
-    Found { id, payload }
 }

@@ -3,6 +3,7 @@
 
 mod connection;
 mod http;
+mod keys;
 mod milvus;
 mod pgvector;
 mod pinecone;
@@ -10,13 +11,15 @@ mod qdrant;
 mod row;
 mod weaviate;
 
+use std::collections::HashMap;
 use std::time::Duration;
 
 use async_trait::async_trait;
 pub use connection::{Connection, Refusals};
-pub use row::{Found, Row};
+pub use keys::OwnKeys;
+pub use row::{Row, StoredRow};
 use unstale_core::Fields;
-use unstale_core::config::{SinkConfig, SinkKind};
+use unstale_core::config::{Layout, SinkConfig, SinkKind};
 
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
@@ -52,9 +55,17 @@ pub struct Collection {
 /// Some of a collection's rows.
 #[derive(Debug, Default)]
 pub struct Scan {
-    pub rows: Vec<Found>,
+    pub rows: Vec<StoredRow>,
     /// Where to go on from. `None` at the end.
     pub next: Option<String>,
+}
+
+/// What a stored row holds that a rewrite could erase.
+#[derive(Debug, Default)]
+struct Contents {
+    payload: Fields,
+    /// Every vector but the one that we write, by name, as the service gave it.
+    other_vectors: Fields,
 }
 
 /// One service's protocol. Every call can be repeated, and none but `create` comes before a `describe` that found
@@ -66,8 +77,18 @@ trait Sink: Send + Sync {
         8 << 20
     }
 
+    /// How long after a write a read may still miss it.
+    fn read_lag(&self) -> Duration {
+        Duration::ZERO
+    }
+
     /// Learns the collection's schema, or `None` if there is no such collection.
     async fn describe(&mut self) -> Result<Option<Collection>>;
+
+    /// What the user should know about a collection that is being adopted.
+    fn warning(&self) -> Option<String> {
+        None
+    }
 
     async fn create(&mut self, dimension: usize) -> Result<()>;
 
@@ -79,8 +100,22 @@ trait Sink: Send + Sync {
     /// All that is stored for a row beside its id and vector, as `scan` would find it.
     fn payload(&self, row: &Row) -> Fields;
 
-    /// Replaces rows whole. When it returns, they are durable.
-    async fn upsert(&mut self, rows: &[Row]) -> Result<()>;
+    /// The keys that writing this row gives a value.
+    fn keys(&self, row: &Row) -> OwnKeys {
+        OwnKeys::of(&self.payload(row))
+    }
+
+    /// Reads those of the rows that exist, by id.
+    async fn read(&mut self, ids: &[String]) -> Result<HashMap<String, Contents>>;
+
+    /// Whether the service itself gives every row the vector of this name.
+    fn makes_vector(&self, _name: &str) -> bool {
+        false
+    }
+
+    /// Replaces our vector and the keys in `own`, and keeps all else that a row holds. When it returns, the rows are
+    /// durable.
+    async fn upsert(&mut self, rows: &[Row], own: &OwnKeys) -> Result<()>;
 
     /// An id that is not there is no error.
     async fn delete(&mut self, ids: &[String]) -> Result<()>;
@@ -99,14 +134,40 @@ fn service(config: &SinkConfig) -> Result<Box<dyn Sink>> {
 }
 
 /// Says where and how a sink's rows are written, with no secret. When it changes, the sink is filled anew.
+///
+/// Stores hold this text, so its spelling must never change.
 pub fn destination(config: &SinkConfig) -> String {
     let server = match config.kind {
         SinkKind::Pgvector => crate::postgres::Server::parse(config.url.expose()).map(|server| server.name()).ok(),
         _ => url::Url::parse(config.url.expose()).map(|url| url.origin().ascii_serialization()).ok(),
     };
-    let SinkConfig { kind, collection, namespace, vector_name, layout, .. } = config;
-    let (namespace, vector_name) = (namespace.as_deref().unwrap_or(""), vector_name.as_deref().unwrap_or(""));
-    format!("{kind:?} {} {namespace}/{collection}/{vector_name} {layout:?}", server.unwrap_or_default())
+    let kind = match config.kind {
+        SinkKind::Pgvector => "Pgvector",
+        SinkKind::Qdrant => "Qdrant",
+        SinkKind::Weaviate => "Weaviate",
+        SinkKind::Pinecone => "Pinecone",
+        SinkKind::Milvus => "Milvus",
+    };
+    let layout = match config.layout {
+        Layout::Flat => "Flat",
+        Layout::Langchain => "Langchain",
+        Layout::Llamaindex => "Llamaindex",
+    };
+    let namespace = config.namespace.as_deref().unwrap_or_default();
+    let vector_name = config.vector_name.as_deref().unwrap_or_default();
+    format!("{kind} {} {namespace}/{}/{vector_name} {layout}", server.unwrap_or_default(), config.collection)
+}
+
+fn ids_of(rows: &[Row]) -> Vec<String> {
+    rows.iter().map(|row| row.id.to_string()).collect()
+}
+
+/// The warning for a collection with vectors that nobody gives to our rows, if there are any.
+fn unfilled_vectors(names: &[String]) -> Option<String> {
+    let names: Vec<_> = names.iter().filter(|name| !name.is_empty()).map(|name| format!("`{name}`")).collect();
+    (!names.is_empty()).then(|| {
+        format!("unstale does not fill {}, so a search by that misses its new rows until you do", names.join(", "))
+    })
 }
 
 /// The vector that a sink writes: the one that the user named, or the collection's only one.
@@ -126,4 +187,34 @@ fn choose_vector<T>(config: &SinkConfig, vectors: impl IntoIterator<Item = (Stri
         _ => format!("has the vectors {}; set `vector_name` to the one to write", names.join(", ")),
     };
     Err(Error::Unfit(format!("`{}` {problem}", config.collection)))
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn a_destination_is_spelled_as_released_stores_hold_it() {
+        let web = "https://db.example:6333/path";
+        for (kind, url, layout, stored) in [
+            ("qdrant", web, "flat", "Qdrant https://db.example:6333 shop/docs/body Flat"),
+            ("weaviate", web, "langchain", "Weaviate https://db.example:6333 shop/docs/body Langchain"),
+            ("pinecone", web, "llamaindex", "Pinecone https://db.example:6333 shop/docs/body Llamaindex"),
+            ("milvus", web, "flat", "Milvus https://db.example:6333 shop/docs/body Flat"),
+            (
+                "pgvector",
+                "postgres://app:secret@db.example/rag",
+                "flat",
+                "Pgvector db.example:5432/rag shop/docs/body Flat",
+            ),
+        ] {
+            let config = json!({
+                "name": "main", "kind": kind, "url": url, "layout": layout,
+                "namespace": "shop", "collection": "docs", "vector_name": "body",
+            });
+            assert_eq!(destination(&serde_json::from_value(config).unwrap()), stored);
+        }
+    }
 }

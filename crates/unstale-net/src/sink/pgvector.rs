@@ -1,6 +1,6 @@
 //! PostgreSQL with pgvector. A row fills the columns that the table has, so a framework's own table is adopted as it is.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashMap};
 
 use async_trait::async_trait;
 use serde::Serialize;
@@ -11,7 +11,9 @@ use unstale_core::Fields;
 use unstale_core::config::{Layout, SinkConfig};
 
 use super::row::{NESTS, object};
-use super::{Collection, Error, Found, Result, Row, Scan, Sink, choose_vector};
+use super::{
+    Collection, Contents, Error, OwnKeys, Result, Row, Scan, Sink, StoredRow, choose_vector, unfilled_vectors,
+};
 use crate::postgres::{Server, describe};
 
 const SCAN_ROWS: usize = 1000;
@@ -55,6 +57,8 @@ struct Table {
     id: Column,
     text: String,
     vector: String,
+    /// The other vector columns, dense and sparse, that have no default.
+    other_vectors: Vec<String>,
     /// The other columns.
     columns: Vec<Column>,
     /// The `collection_id` of our rows in the shared table.
@@ -129,6 +133,12 @@ impl Pgvector {
         self.table.member.as_ref().map_or_else(|| "true".to_owned(), member)
     }
 
+    /// A condition that holds for the rows of our collection in `held` whose ids are in the JSON list `$1`.
+    fn listed(&self) -> String {
+        let Column { name, kind, .. } = &self.table.id;
+        format!("{} = ANY(ARRAY(SELECT json_array_elements_text($1::json)::{kind})) AND {}", quote(name), self.ours())
+    }
+
     /// The columns of a payload, quoted.
     fn written(&self) -> impl Iterator<Item = String> {
         self.table.columns.iter().map(|column| &column.name).chain([&self.table.text]).map(|name| quote(name))
@@ -148,8 +158,12 @@ impl Sink for Pgvector {
             name = self.qualified(SHARED);
             columns = self.columns(&name).await?;
         }
+        let is_vector = |column: &Column| vector_type(&column.kind).is_some() || column.kind.contains("sparsevec");
+        let unfilled = columns.iter().filter(|column| is_vector(column) && !column.has_default);
+        let mut other_vectors: Vec<_> = unfilled.map(|column| column.name.clone()).collect();
         let vectors = columns.extract_if(.., |column| vector_type(&column.kind).is_some());
         let (vector, kind) = choose_vector(&self.config, vectors.map(|column| (column.name, column.kind)))?;
+        other_vectors.retain(|other| *other != vector);
         let mut pick = |names: [&str; 4], what: &str| {
             let fits = |c: &Column| c.kind == "uuid" || c.kind == "text" || c.kind.starts_with("character varying");
             let at = names.iter().find_map(|name| columns.iter().position(|c| c.name == *name && fits(c)));
@@ -164,7 +178,7 @@ impl Sink for Pgvector {
         let ours = |name: &str| NESTS.contains(&name) || FLAT.contains(&format!(", {name} "));
         columns.retain(|column| !column.has_default || ours(&column.name));
         let mut dimension = vector_type(&kind).flatten();
-        self.table = Table { name, id, text, vector, columns, member };
+        self.table = Table { name, id, text, vector, other_vectors, columns, member };
         if dimension.is_none() {
             let (table, vector, ours) = (&self.table.name, quote(&self.table.vector), self.ours());
             let sql = format!("SELECT cardinality({vector}::real[]) FROM {table} held WHERE {ours} LIMIT 1");
@@ -172,6 +186,10 @@ impl Sink for Pgvector {
             dimension = first.first().and_then(|row| row.get::<_, Option<i32>>(0)).map(|length| length as usize);
         }
         Ok(Some(Collection { dimension }))
+    }
+
+    fn warning(&self) -> Option<String> {
+        unfilled_vectors(&self.table.other_vectors)
     }
 
     async fn create(&mut self, dimension: usize) -> Result<()> {
@@ -182,7 +200,11 @@ impl Sink for Pgvector {
             Layout::Llamaindex => (LLAMAINDEX, &["(metadata_ ->> 'ref_doc_id')"]),
         };
         // The statements of one message are one transaction.
-        let mut sql = String::from("CREATE EXTENSION IF NOT EXISTS vector;");
+        let mut sql = String::new();
+        // Azure refuses the statement to all but administrators, even when the extension is there.
+        if self.query("SELECT FROM pg_extension WHERE extname = 'vector'", &[]).await?.is_empty() {
+            sql += "CREATE EXTENSION IF NOT EXISTS vector;";
+        }
         if let Some(schema) = self.config.namespace.as_deref().map(quote)
             && self.query("SELECT WHERE to_regnamespace($1) IS NULL", &[&schema]).await?.len() == 1
         {
@@ -227,8 +249,22 @@ impl Sink for Pgvector {
         columns.chain([(self.table.text.clone(), row.text.clone().into())]).collect()
     }
 
+    /// An update leaves alone what it does not name, so only the names of the other vectors are read.
+    async fn read(&mut self, ids: &[String]) -> Result<HashMap<String, Contents>> {
+        let mut found = HashMap::<String, Contents>::new();
+        for name in self.table.other_vectors.clone() {
+            let (table, id) = (&self.table.name, quote(&self.table.id.name));
+            let sql =
+                format!("SELECT {id}::text FROM {table} held WHERE {} IS NOT NULL AND {}", quote(&name), self.listed());
+            for row in self.query(&sql, &[&Value::from(ids).to_string()]).await? {
+                found.entry(row.get(0)).or_default().other_vectors.insert(name.clone(), Value::Null);
+            }
+        }
+        Ok(found)
+    }
+
     /// Not `ON CONFLICT`, which needs a unique index that an adopted table may lack.
-    async fn upsert(&mut self, rows: &[Row]) -> Result<()> {
+    async fn upsert(&mut self, rows: &[Row], own: &OwnKeys) -> Result<()> {
         let records = rows.iter().map(|row| {
             let mut others = self.payload(row);
             others.insert(self.table.id.name.clone(), row.id.to_string().into());
@@ -237,8 +273,13 @@ impl Sink for Pgvector {
         let records =
             serde_json::to_string(&records.collect::<Vec<_>>()).map_err(|e| Error::Rejected(e.to_string()))?;
         let (table, id, vector) = (&self.table.name, quote(&self.table.id.name), quote(&self.table.vector));
-        let columns = self.written().collect::<Vec<_>>().join(", ");
-        let changes = self.written().map(|column| format!("{column} = sent.{column}")).collect::<Vec<_>>().join(", ");
+        let written: Vec<_> = self.table.columns.iter().filter(|column| own.contains(&column.name)).collect();
+        let text = quote(&self.table.text);
+        let columns = written.iter().map(|column| quote(&column.name)).chain([text.clone()]);
+        let columns = columns.collect::<Vec<_>>().join(", ");
+        let changes = written.iter().map(|column| assignment(column)).chain([format!("{text} = sent.{text}")]);
+        let changes = changes.collect::<Vec<_>>().join(", ");
+        let nested_keys = NESTS.into_iter().map(|nest| (nest, own.within(nest))).collect::<Value>().to_string();
         // Keeping an equal vector's very bytes lets PostgreSQL update the row without touching its indexes.
         let sql = format!(
             "WITH sent AS (SELECT * FROM json_populate_recordset(NULL::{table}, $1::json)), updated AS ( \
@@ -253,14 +294,12 @@ impl Sink for Pgvector {
         self.client().await?;
         let Some(client) = &mut self.client else { return Ok(()) };
         let transaction = client.transaction().await.map_err(classify)?;
-        transaction.query_typed(&sql, &[(&records, Type::TEXT)]).await.map_err(classify)?;
+        transaction.query_typed(&sql, &[(&records, Type::TEXT), (&nested_keys, Type::TEXT)]).await.map_err(classify)?;
         transaction.commit().await.map_err(classify)
     }
 
     async fn delete(&mut self, ids: &[String]) -> Result<()> {
-        let (table, id, kind) = (&self.table.name, quote(&self.table.id.name), &self.table.id.kind);
-        let listed = format!("ARRAY(SELECT json_array_elements_text($1::json)::{kind})");
-        let sql = format!("DELETE FROM {table} held WHERE {id} = ANY({listed}) AND {}", self.ours());
+        let sql = format!("DELETE FROM {} held WHERE {}", self.table.name, self.listed());
         self.query(&sql, &[&Value::from(ids).to_string()]).await.map(drop)
     }
 
@@ -274,10 +313,23 @@ impl Sink for Pgvector {
             self.ours()
         );
         let found = self.query(&sql, from.as_slice()).await?.into_iter();
-        let found = found.map(|row| Found { id: row.get(0), payload: object(row.try_get(1).unwrap_or_default()) });
+        let found = found.map(|row| StoredRow { id: row.get(0), payload: object(row.try_get(1).unwrap_or_default()) });
         let rows: Vec<_> = found.collect();
         Ok(Scan { next: rows.get(SCAN_ROWS - 1).map(|last| last.id.clone()), rows })
     }
+}
+
+/// Sets a column of `held` from `sent`. Nested metadata keeps every key but ours, which the JSON object `$2` lists.
+fn assignment(column: &Column) -> String {
+    let name = quote(&column.name);
+    let Some(nest) = NESTS.into_iter().find(|nest| *nest == column.name && column.kind.starts_with("json")) else {
+        return format!("{name} = sent.{name}");
+    };
+    format!(
+        "{name} = CASE WHEN jsonb_typeof(held.{name}::jsonb) = 'object' \
+            THEN (held.{name}::jsonb - ARRAY(SELECT json_array_elements_text($2::json -> '{nest}'))) || sent.{name}::jsonb \
+            ELSE sent.{name}::jsonb END"
+    )
 }
 
 fn quote(name: &str) -> String {

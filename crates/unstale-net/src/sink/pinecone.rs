@@ -1,11 +1,12 @@
 //! Pinecone's serverless indexes, over its REST API. `url` is the control plane, or one index's own host.
 
+use std::collections::HashMap;
 use std::time::Duration;
 
 use async_trait::async_trait;
-use reqwest::Method;
+use reqwest::{Method, RequestBuilder};
 use serde::Serialize;
-use serde_json::json;
+use serde_json::{Value, json};
 use unstale_core::Fields;
 use unstale_core::config::SinkConfig;
 use url::Url;
@@ -13,7 +14,7 @@ use uuid::Uuid;
 
 use super::http::{Http, take};
 use super::row::object;
-use super::{Collection, Error, Found, Result, Row, Scan, Sink};
+use super::{Collection, Contents, Error, OwnKeys, Result, Row, Scan, Sink, StoredRow, ids_of};
 
 const VERSION: (&str, &str) = ("x-pinecone-api-version", "2026-04");
 
@@ -25,6 +26,12 @@ const SCAN_ROWS: &str = "100";
 
 /// Holds a whole list of our ids in the URL of one fetch. Another writer's may be 512 bytes each.
 const FETCH_BYTES: usize = 4100;
+
+/// Pinecone gives no bound. A write usually shows within a few seconds.
+const READ_LAG: Duration = Duration::from_secs(15);
+
+/// The key of a record's sparse vector.
+const SPARSE: &str = "sparseValues";
 
 pub(super) struct Pinecone {
     control: Http,
@@ -51,6 +58,8 @@ struct Record<'a> {
     id: Uuid,
     values: &'a [f32],
     metadata: Fields,
+    #[serde(flatten)]
+    other_vectors: Fields,
 }
 
 impl Pinecone {
@@ -63,6 +72,10 @@ impl Pinecone {
         self.config.namespace.as_deref()
     }
 
+    fn get(&self, what: &str) -> RequestBuilder {
+        self.data.request(Method::GET, &["vectors", what]).query(&[("namespace", self.namespace())])
+    }
+
     /// As in `docs-c01b5b5.svc.aped-4627-b74a.pinecone.io`.
     fn url_is_an_index(&self) -> bool {
         self.control.base.host_str().is_some_and(|host| host.contains(".svc.") && host.ends_with(".pinecone.io"))
@@ -73,6 +86,10 @@ impl Pinecone {
 impl Sink for Pinecone {
     fn request_bytes(&self) -> usize {
         2_000_000
+    }
+
+    fn read_lag(&self) -> Duration {
+        READ_LAG
     }
 
     async fn describe(&mut self) -> Result<Option<Collection>> {
@@ -108,8 +125,30 @@ impl Sink for Pinecone {
         row.unnested(self.config.layout)
     }
 
-    async fn upsert(&mut self, rows: &[Row]) -> Result<()> {
-        let records = rows.iter().map(|row| Record { id: row.id, values: &row.vector, metadata: self.payload(row) });
+    async fn read(&mut self, ids: &[String]) -> Result<HashMap<String, Contents>> {
+        // A fetch takes no id with a space, and none of ours has one.
+        let ids: Vec<_> = ids.iter().filter(|id| !id.contains(' ')).map(|id| ("ids", id)).collect();
+        let longest = ids.iter().map(|(_, id)| id.len() + "&ids=".len()).max().unwrap_or(1);
+        let mut found = HashMap::new();
+        for ids in ids.chunks((FETCH_BYTES / longest).max(1)) {
+            let mut answer = self.data.send(self.get("fetch").query(ids)).await?;
+            for (id, mut record) in object(take(&mut answer, "vectors")) {
+                let mut contents = Contents { payload: object(take(&mut record, "metadata")), ..Contents::default() };
+                if record[SPARSE]["indices"].get(0).is_some_and(Value::is_number) {
+                    contents.other_vectors.insert(SPARSE.into(), take(&mut record, SPARSE));
+                }
+                found.insert(id, contents);
+            }
+        }
+        Ok(found)
+    }
+
+    async fn upsert(&mut self, rows: &[Row], own: &OwnKeys) -> Result<()> {
+        let mut stored = self.read(&ids_of(rows)).await?;
+        let records = rows.iter().map(|row| {
+            let Contents { payload, other_vectors } = stored.remove(&row.id.to_string()).unwrap_or_default();
+            Record { id: row.id, values: &row.vector, metadata: own.merge(self.payload(row), payload), other_vectors }
+        });
         let body = Upsert { vectors: records.collect(), namespace: self.namespace() };
         let answer = self.data.send(self.data.request(Method::POST, &["vectors", "upsert"]).json(&body)).await?;
         if answer["upsertedCount"] == rows.len() { Ok(()) } else { Err(self.data.unexpected()) }
@@ -122,19 +161,12 @@ impl Sink for Pinecone {
     }
 
     async fn scan(&mut self, from: Option<&str>) -> Result<Scan> {
-        let get = |what| self.data.request(Method::GET, &["vectors", what]).query(&[("namespace", self.namespace())]);
-        let request = get("list").query(&[("limit", Some(SCAN_ROWS)), ("paginationToken", from)]);
+        let request = self.get("list").query(&[("limit", Some(SCAN_ROWS)), ("paginationToken", from)]);
         let listed = self.data.send(request).await?;
         let next = listed["pagination"]["next"].as_str().filter(|next| !next.is_empty()).map(str::to_owned);
         let ids = listed["vectors"].as_array().into_iter().flatten().filter_map(|record| record["id"].as_str());
-        // A fetch takes no id with a space, and none of ours has one.
-        let ids: Vec<_> = ids.filter(|id| !id.contains(' ')).map(|id| ("ids", id)).collect();
-        let mut rows = Vec::new();
-        let longest = ids.iter().map(|(_, id)| id.len() + "&ids=".len()).max().unwrap_or(1);
-        for ids in ids.chunks((FETCH_BYTES / longest).max(1)) {
-            let records = object(take(&mut self.data.send(get("fetch").query(ids)).await?, "vectors")).into_iter();
-            rows.extend(records.map(|(id, mut record)| Found { id, payload: object(take(&mut record, "metadata")) }));
-        }
-        Ok(Scan { rows, next })
+        let ids: Vec<_> = ids.map(str::to_owned).collect();
+        let rows = self.read(&ids).await?.into_iter().map(|(id, contents)| StoredRow { id, payload: contents.payload });
+        Ok(Scan { rows: rows.collect(), next })
     }
 }

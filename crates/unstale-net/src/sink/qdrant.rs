@@ -1,6 +1,6 @@
 //! Qdrant, over its REST API.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashMap};
 
 use async_trait::async_trait;
 use reqwest::{Method, RequestBuilder};
@@ -12,7 +12,9 @@ use uuid::Uuid;
 
 use super::http::{Http, take};
 use super::row::{object, plain};
-use super::{Collection, Error, Found, Result, Row, Scan, Sink, choose_vector};
+use super::{
+    Collection, Contents, Error, OwnKeys, Result, Row, Scan, Sink, StoredRow, choose_vector, ids_of, unfilled_vectors,
+};
 
 const SCAN_ROWS: usize = 500;
 
@@ -36,6 +38,8 @@ pub(super) struct Qdrant {
     config: SinkConfig,
     /// Empty for a collection's one unnamed vector.
     vector: String,
+    /// The names of the collection's other vectors, dense and sparse.
+    others: Vec<String>,
     indexed: Fields,
 }
 
@@ -50,13 +54,18 @@ struct Point<'a> {
 #[serde(untagged)]
 enum Vector<'a> {
     Unnamed(&'a [f32]),
-    Named(BTreeMap<&'a str, &'a [f32]>),
+    Named {
+        #[serde(flatten)]
+        ours: BTreeMap<&'a str, &'a [f32]>,
+        #[serde(flatten)]
+        others: Fields,
+    },
 }
 
 impl Qdrant {
     pub fn new(config: &SinkConfig) -> Result<Self> {
         let http = Http::new(config, ("api-key", ""), &[])?;
-        Ok(Self { http, config: config.clone(), vector: String::new(), indexed: Fields::new() })
+        Ok(Self { http, config: config.clone(), vector: String::new(), others: Vec::new(), indexed: Fields::new() })
     }
 
     fn request(&self, method: Method, path: &[&str]) -> RequestBuilder {
@@ -82,10 +91,17 @@ impl Sink for Qdrant {
             unnamed if unnamed["size"].is_u64() => vec![(String::new(), unnamed.clone())],
             named => object(named.clone()).into_iter().collect(),
         };
+        self.others = vectors.iter().map(|(name, _)| name.clone()).collect();
+        self.others.extend(object(params["sparse_vectors"].clone()).into_iter().map(|(name, _)| name));
         let (name, vector) = choose_vector(&self.config, vectors)?;
+        self.others.retain(|other| *other != name);
         self.vector = name;
         self.indexed = object(answer["result"]["payload_schema"].clone());
         Ok(Some(Collection { dimension: vector["size"].as_u64().map(|size| size as usize) }))
+    }
+
+    fn warning(&self) -> Option<String> {
+        unfilled_vectors(&self.others)
     }
 
     async fn create(&mut self, dimension: usize) -> Result<()> {
@@ -124,13 +140,28 @@ impl Sink for Qdrant {
         metadata
     }
 
-    async fn upsert(&mut self, rows: &[Row]) -> Result<()> {
+    async fn read(&mut self, ids: &[String]) -> Result<HashMap<String, Contents>> {
+        let ids: Vec<_> = ids.iter().map(|id| point_id(id)).collect();
+        // Every vector is asked for, as the collection may have gained one since it was described.
+        let body = json!({ "ids": ids, "with_payload": true, "with_vector": true });
+        let mut answer = self.http.send(self.request(Method::POST, &["points"]).json(&body)).await?;
+        let points = self.http.list(&mut answer, "/result")?.into_iter().map(|mut point| {
+            let mut other_vectors = object(take(&mut point, "vector"));
+            other_vectors.remove(&self.vector);
+            (plain(&point["id"]), Contents { payload: object(take(&mut point, "payload")), other_vectors })
+        });
+        Ok(points.collect())
+    }
+
+    async fn upsert(&mut self, rows: &[Row], own: &OwnKeys) -> Result<()> {
+        let mut stored = self.read(&ids_of(rows)).await?;
         let points = rows.iter().map(|row| {
+            let Contents { payload, other_vectors } = stored.remove(&row.id.to_string()).unwrap_or_default();
             let vector = match self.vector.as_str() {
-                "" => Vector::Unnamed(&row.vector),
-                name => Vector::Named([(name, &row.vector[..])].into()),
+                "" if other_vectors.is_empty() => Vector::Unnamed(&row.vector),
+                name => Vector::Named { ours: [(name, &row.vector[..])].into(), others: other_vectors },
             };
-            Point { id: row.id, vector, payload: self.payload(row) }
+            Point { id: row.id, vector, payload: own.merge(self.payload(row), payload) }
         });
         let body = BTreeMap::from([("points", points.collect::<Vec<_>>())]);
         self.apply(self.request(Method::PUT, &["points"]).json(&body)).await
@@ -146,7 +177,7 @@ impl Sink for Qdrant {
         let mut answer = self.http.send(self.request(Method::POST, &["points", "scroll"]).json(&body)).await?;
         let points = self.http.list(&mut answer, "/result/points")?.into_iter();
         let rows =
-            points.map(|mut point| Found { id: plain(&point["id"]), payload: object(take(&mut point, "payload")) });
+            points.map(|mut point| StoredRow { id: plain(&point["id"]), payload: object(take(&mut point, "payload")) });
         let next = Some(&answer["result"]["next_page_offset"]).filter(|next| !next.is_null()).map(plain);
         Ok(Scan { rows: rows.collect(), next })
     }

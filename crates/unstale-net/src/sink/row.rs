@@ -181,12 +181,12 @@ pub(super) fn object(value: Value) -> Fields {
 
 /// A row in a sink, whoever wrote it.
 #[derive(Debug)]
-pub struct Found {
+pub struct StoredRow {
     pub id: String,
     pub(super) payload: Fields,
 }
 
-impl Found {
+impl StoredRow {
     pub fn index(&self) -> Option<&str> {
         self.text(INDEX)
     }
@@ -205,11 +205,6 @@ impl Found {
         let keys = ["url", "URL", "source_url", "sourceURL", "source", "loc", "doc_id", "ref_doc_id"];
         let mut values = keys.into_iter().filter_map(|key| self.text(key));
         if self.index().is_some() { values.next() } else { values.find(|value| value.contains("://")) }
-    }
-
-    /// Equal to [`super::Connection::digest`] of a row exactly when this holds what that should.
-    pub fn digest(&self) -> i64 {
-        digest(&self.payload)
     }
 
     fn text(&self, key: &str) -> Option<&str> {

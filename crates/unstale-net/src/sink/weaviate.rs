@@ -1,8 +1,9 @@
 //! Weaviate, over its REST API. Every property is declared before it is written, or Weaviate would guess its type.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashMap, HashSet};
 
 use async_trait::async_trait;
+use futures_util::future::try_join_all;
 use reqwest::{Method, RequestBuilder};
 use serde::Serialize;
 use serde_json::{Value, json};
@@ -12,9 +13,14 @@ use uuid::Uuid;
 
 use super::http::{Http, take};
 use super::row::{object, plain};
-use super::{Collection, Error, Found, Result, Row, Scan, Sink, choose_vector};
+use super::{
+    Collection, Contents, Error, OwnKeys, Result, Row, Scan, Sink, StoredRow, choose_vector, ids_of, unfilled_vectors,
+};
 
 const SCAN_ROWS: usize = 500;
+
+/// An object is read by a request of its own, and this many are in flight.
+const READS_AT_ONCE: usize = 16;
 
 /// Each property costs Weaviate files and memory. Further fields are only in `fields`.
 const MOST_PROPERTIES: usize = 128;
@@ -34,6 +40,10 @@ pub(super) struct Weaviate {
     vector: String,
     /// Each property's name and type.
     properties: BTreeMap<String, String>,
+    /// Each of the class's vectors, and the module that makes it, if any does.
+    vectorizers: BTreeMap<String, Option<String>>,
+    /// Names that the server will not take for a property, such as those with a suffix that it reserves.
+    refused_names: HashSet<String>,
 }
 
 #[derive(Serialize)]
@@ -42,11 +52,18 @@ struct Object<'a> {
     id: Uuid,
     properties: Fields,
     #[serde(skip_serializing_if = "Option::is_none")]
-    vector: Option<&'a [f32]>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    vectors: Option<BTreeMap<&'a str, &'a [f32]>>,
+    vector: Option<Vector<'a>>,
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    vectors: BTreeMap<String, Vector<'a>>,
     #[serde(skip_serializing_if = "Option::is_none")]
     tenant: Option<&'a str>,
+}
+
+#[derive(Serialize)]
+#[serde(untagged)]
+enum Vector<'a> {
+    Ours(&'a [f32]),
+    Kept(Value),
 }
 
 impl Weaviate {
@@ -54,7 +71,15 @@ impl Weaviate {
         let mut class = config.collection.clone();
         class.get_mut(..1).into_iter().for_each(str::make_ascii_uppercase);
         let http = Http::new(config, ("authorization", "Bearer "), &[])?;
-        Ok(Self { http, config: config.clone(), class, vector: String::new(), properties: BTreeMap::new() })
+        Ok(Self {
+            http,
+            config: config.clone(),
+            class,
+            vector: String::new(),
+            properties: BTreeMap::new(),
+            vectorizers: BTreeMap::new(),
+            refused_names: HashSet::new(),
+        })
     }
 
     fn schema(&self, method: Method, path: &[&str]) -> RequestBuilder {
@@ -74,11 +99,20 @@ impl Weaviate {
         class["class"].as_str().ok_or_else(|| self.http.unexpected())?;
         let properties = class["properties"].as_array().into_iter().flatten();
         self.properties = properties.map(|one| (plain(&one["name"]), plain(&one["dataType"][0]))).collect();
-        let mut vectors = object(class["vectorConfig"].clone());
-        if vectors.is_empty() {
-            vectors.insert(String::new(), Value::Null);
+        let module = |name: Option<&str>| name.filter(|name| *name != "none").map(str::to_owned);
+        let named = object(class["vectorConfig"].clone()).into_iter().map(|(name, config)| {
+            let vectorizer = config["vectorizer"].as_object().and_then(|modules| modules.keys().next());
+            (name, module(vectorizer.map(String::as_str)))
+        });
+        self.vectorizers = named.collect();
+        if self.vectorizers.is_empty() {
+            self.vectorizers.insert(String::new(), module(class["vectorizer"].as_str()));
         }
-        self.vector = choose_vector(&self.config, vectors)?.0;
+        self.vector = choose_vector(&self.config, self.vectorizers.clone())?.0;
+        // A class that gained a named vector later still has its unnamed one.
+        if let Some(vectorizer) = class["vectorizer"].as_str().filter(|name| !name.is_empty()) {
+            self.vectorizers.insert(String::new(), module(Some(vectorizer)));
+        }
         let problem = match (&self.config.namespace, class["multiTenancyConfig"]["enabled"] == true) {
             (None, false) => return Ok(true),
             (Some(tenant), true) => {
@@ -91,8 +125,58 @@ impl Weaviate {
         Err(Error::Unfit(format!("`{}` {problem}", self.class)))
     }
 
+    /// The class's spelling of a property's name. Weaviate allows no two that differ only in case.
+    fn property(&self, name: &str) -> Option<&String> {
+        self.properties.keys().find(|known| known.eq_ignore_ascii_case(name))
+    }
+
+    /// Declares the row's properties. A field that cannot be one is left to `fields`.
+    async fn declare_properties(&mut self, row: &Row) -> Result<()> {
+        let required = self.candidates(&Row { fields: object(json!({ "": null })), vector: Vec::new(), ..row.clone() });
+        for (key, value) in self.candidates(row) {
+            if required.contains_key(&key) {
+                self.declare(&key, kind_of(&key, &value)).await?;
+            } else if self.properties.len() < MOST_PROPERTIES && !self.refused_names.contains(&key) {
+                match self.declare(&key, kind_of(&key, &value)).await {
+                    Err(Error::Rejected(_)) => drop(self.refused_names.insert(key)),
+                    declared => declared?,
+                }
+            }
+        }
+        Ok(())
+    }
+
+    async fn read_object(&self, id: &str) -> Result<Option<(String, Contents)>> {
+        let request = self.http.request(Method::GET, &["v1", "objects", &self.class, id]);
+        let request = request.query(&[("include", Some("vector")), ("tenant", self.config.namespace.as_deref())]);
+        let Some(mut stored) = self.http.find(request).await? else { return Ok(None) };
+        let mut other_vectors = object(take(&mut stored, "vectors"));
+        other_vectors.insert(String::new(), take(&mut stored, "vector"));
+        other_vectors.retain(|name, vector| *name != self.vector && vector.get(0).is_some());
+        Ok(Some((id.to_owned(), Contents { payload: object(take(&mut stored, "properties")), other_vectors })))
+    }
+
+    /// Creates the class. The server chooses the type of a named vector's index, unless it is too old to.
+    async fn create_class(&self) -> Result<()> {
+        let post = |class: &Value| self.http.send(self.http.request(Method::POST, &["v1", "schema"]).json(class));
+        let tenancy = json!({ "enabled": self.config.namespace.is_some() });
+        let mut class = json!({ "class": self.class, "multiTenancyConfig": tenancy });
+        let Some(name) = &self.config.vector_name else {
+            class["vectorizer"] = "none".into();
+            return post(&class).await.map(drop);
+        };
+        class["vectorConfig"] = json!({ name: { "vectorizer": { "none": {} } } });
+        match post(&class).await {
+            Err(Error::Rejected(cause)) => {
+                class["vectorConfig"][name]["vectorIndexType"] = "hnsw".into();
+                post(&class).await.map(drop).map_err(|_| Error::Rejected(cause))
+            }
+            created => created.map(drop),
+        }
+    }
+
     async fn declare(&mut self, name: &str, kind: &str) -> Result<()> {
-        if self.properties.keys().any(|known| known.eq_ignore_ascii_case(name)) {
+        if self.property(name).is_some() {
             return Ok(());
         }
         let mut property = json!({ "name": name, "dataType": [kind] });
@@ -109,7 +193,7 @@ impl Weaviate {
             // Another writer may have been first.
             Err(Error::Rejected(cause)) => {
                 self.read_class().await?;
-                self.properties.get(name).ok_or(Error::Rejected(cause))?;
+                self.property(name).ok_or(Error::Rejected(cause))?;
             }
             Err(error) => return Err(error),
         }
@@ -117,7 +201,7 @@ impl Weaviate {
     }
 
     /// The row's keys that can be properties. `fields` holds every field as JSON, whatever its name or type.
-    fn keys(&self, row: &Row) -> Fields {
+    fn candidates(&self, row: &Row) -> Fields {
         let fits = |key: &str| {
             let word = key.chars().all(|c| c.is_ascii_alphanumeric() || c == '_');
             word && key.len() <= LONGEST_NAME && !key.starts_with(|c: char| c.is_ascii_digit())
@@ -131,7 +215,7 @@ impl Weaviate {
         if self.config.layout == Layout::Flat || !row.fields.is_empty() {
             keys.insert("fields".into(), Value::from(row.fields.clone()).to_string().into());
         }
-        keys
+        keys.into_iter().map(|(key, value)| (self.property(&key).cloned().unwrap_or(key), value)).collect()
     }
 }
 
@@ -147,16 +231,25 @@ impl Sink for Weaviate {
         Ok(Some(Collection { dimension: vector.as_array().map(Vec::len).filter(|length| *length > 0) }))
     }
 
+    fn warning(&self) -> Option<String> {
+        if let Some(Some(module)) = self.vectorizers.get(&self.vector) {
+            return Some(format!(
+                "`{}` embeds queries with {module}, but its rows get the vectors of [embedder]\n\
+                 Unless the two are one model, search with nearVector, or set `collection` to a new name",
+                self.class
+            ));
+        }
+        let unfilled = self.vectorizers.iter().filter(|(name, module)| **name != self.vector && module.is_none());
+        unfilled_vectors(&unfilled.map(|(name, _)| name.clone()).collect::<Vec<_>>())
+    }
+
+    fn makes_vector(&self, name: &str) -> bool {
+        self.vectorizers.get(name).is_some_and(Option::is_some)
+    }
+
     async fn create(&mut self, _: usize) -> Result<()> {
         if self.http.find(self.schema(Method::GET, &[])).await?.is_none() {
-            let tenancy = json!({ "enabled": self.config.namespace.is_some() });
-            let mut class = json!({ "class": self.class, "multiTenancyConfig": tenancy });
-            if let Some(name) = &self.config.vector_name {
-                class["vectorConfig"] = json!({ name: { "vectorizer": { "none": {} }, "vectorIndexType": "hnsw" } });
-            } else {
-                class["vectorizer"] = "none".into();
-            }
-            self.http.send(self.http.request(Method::POST, &["v1", "schema"]).json(&class)).await?;
+            self.create_class().await?;
         }
         if let Some(tenant) = &self.config.namespace {
             self.http.send(self.schema(Method::POST, &["tenants"]).json(&json!([{ "name": tenant }]))).await?;
@@ -172,27 +265,49 @@ impl Sink for Weaviate {
     }
 
     fn payload(&self, row: &Row) -> Fields {
-        let mut keys = self.keys(row);
+        let mut keys = self.candidates(row);
         keys.retain(|key, value| self.properties.get(key).is_some_and(|kind| holds(kind, value)));
         keys
     }
 
-    async fn upsert(&mut self, rows: &[Row]) -> Result<()> {
-        for row in rows {
-            let own = self.keys(&Row { fields: object(json!({ "": null })), vector: Vec::new(), ..row.clone() });
-            for (key, value) in self.keys(row) {
-                if own.contains_key(&key) || self.properties.len() < MOST_PROPERTIES {
-                    self.declare(&key, kind_of(&key, &value)).await?;
-                }
-            }
+    fn keys(&self, row: &Row) -> OwnKeys {
+        let mut keys = self.candidates(row);
+        keys.retain(|key, value| self.properties.get(key).is_none_or(|kind| holds(kind, value)));
+        keys.extend(ALWAYS.map(|(name, _)| (name.to_owned(), true.into())));
+        OwnKeys::of(&keys)
+    }
+
+    async fn read(&mut self, ids: &[String]) -> Result<HashMap<String, Contents>> {
+        let mut found = HashMap::new();
+        for ids in ids.chunks(READS_AT_ONCE) {
+            found.extend(try_join_all(ids.iter().map(|id| self.read_object(id))).await?.into_iter().flatten());
         }
-        let objects = rows.iter().map(|row| Object {
-            class: &self.class,
-            id: row.id,
-            properties: self.payload(row),
-            vector: self.vector.is_empty().then_some(&row.vector),
-            vectors: (!self.vector.is_empty()).then(|| [(self.vector.as_str(), &row.vector[..])].into()),
-            tenant: self.config.namespace.as_deref(),
+        Ok(found)
+    }
+
+    async fn upsert(&mut self, rows: &[Row], own: &OwnKeys) -> Result<()> {
+        // The class as it is now shows whether an object can hold anything of the user's, and so must be read first.
+        if !self.read_class().await? {
+            return Err(Error::Absent(format!("`{}` no longer exists", self.class)));
+        }
+        for row in rows {
+            self.declare_properties(row).await?;
+        }
+        let is_shared = self.vectorizers.len() > 1 || self.properties.keys().any(|name| !own.contains(name));
+        let mut stored = if is_shared { self.read(&ids_of(rows)).await? } else { HashMap::new() };
+        let objects = rows.iter().map(|row| {
+            let Contents { payload, other_vectors } = stored.remove(&row.id.to_string()).unwrap_or_default();
+            let mut vectors: BTreeMap<_, _> =
+                other_vectors.into_iter().map(|(name, vector)| (name, Vector::Kept(vector))).collect();
+            vectors.insert(self.vector.clone(), Vector::Ours(&row.vector));
+            Object {
+                class: &self.class,
+                id: row.id,
+                properties: own.merge(self.payload(row), payload),
+                vector: vectors.remove(""),
+                vectors,
+                tenant: self.config.namespace.as_deref(),
+            }
         });
         let body = BTreeMap::from([("objects", objects.collect::<Vec<_>>())]);
         let mut answer =
@@ -221,9 +336,9 @@ impl Sink for Weaviate {
     }
 
     async fn scan(&mut self, from: Option<&str>) -> Result<Scan> {
-        // An empty `after` starts the cursor, which alone is sure to go by id.
-        let objects = self.objects(SCAN_ROWS, &[("after", from.or(Some("")))]).await?.into_iter();
-        let found = |mut one: Value| Found { id: plain(&one["id"]), payload: object(take(&mut one, "properties")) };
+        // With no `after`, Weaviate lists from the lowest id.
+        let objects = self.objects(SCAN_ROWS, &[("after", from)]).await?.into_iter();
+        let found = |mut one: Value| StoredRow { id: plain(&one["id"]), payload: object(take(&mut one, "properties")) };
         let rows: Vec<_> = objects.map(found).collect();
         Ok(Scan { next: rows.last().map(|row| row.id.clone()), rows })
     }
