@@ -29,6 +29,7 @@ mod moving;
 mod opening;
 mod outages;
 mod poolers;
+mod released;
 mod rig;
 mod search;
 mod upkeep;
