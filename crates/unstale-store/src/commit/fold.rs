@@ -1,187 +1,217 @@
 //! Folds duplicates. A page's original is the near page of its source, with equal fields, that has the shortest URL.
 //!
 //! Only chunks that the original also has are hidden, so folding loses no fact, and the order of writes does not matter.
+//! It is done once for all pages of a commit, so a commit that removes many originals in turn moves each duplicate once.
 
-use std::collections::{BTreeSet, HashSet};
+use std::collections::hash_map::Entry;
+use std::collections::{BTreeSet, HashMap, HashSet};
 
 use unstale_core::minhash::Signature;
-use unstale_core::{Document, Hash};
-use xxhash_rust::xxh3::xxh3_64_with_seed;
 
 use super::Writer;
-use crate::driver::{Dialect, values};
-use crate::{Error, Result, counters};
+use super::fingerprint::{Fingerprint, PAGES_PER_BAND, pages_in_bands, unpack_bands};
+use crate::driver::{Db, Row, Value, values};
+use crate::{Error, Result};
 
-/// Pages looked at for each band. In a larger crowd, those few lead to their original, which is the one that matters.
-const NEIGHBOURS: usize = 32;
-/// About a megabyte of the index.
-const MOST_UNSETTLED: i64 = 64_000;
+/// A larger commit is folded in parts of this many pages, which bounds the fingerprints that it holds in memory.
+const MOST_UNFOLDED_PAGES: usize = 8192;
+/// The chunks of this many pages are read in one round trip.
+const PAGES_PER_READ: usize = 512;
 
-pub struct Print {
-    signature: Signature,
-    bands: Vec<i64>,
-}
-
-impl Print {
-    pub fn of(source: &str, fields: &str, document: &Document) -> Self {
-        let signature = Signature::of(&if document.is_blank() { document.title.clone() } else { document.markdown() });
-        let facts = [document.language.as_deref(), document.category.as_deref()].map(Option::unwrap_or_default);
-        let group = Hash::of_parts([source, fields, facts[0], facts[1]]).short() as u64;
-        let band = |bytes: &[u8]| xxh3_64_with_seed(bytes, group) as i64;
-        let bands = if document.has_identity() {
-            // Products with other names are other products, so one band is enough, where there may be millions.
-            vec![band(document.title.as_bytes())]
-        } else {
-            signature.bands().iter().map(|value| band(&value.to_le_bytes())).collect()
-        };
-        Self { signature, bands }
-    }
-}
-
-/// A page that has text. The order of the fields is the order of precedence.
-#[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
+/// The order of the fields is the order of precedence: the least rank is the original.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
 struct Rank {
     withheld: bool,
     length: usize,
     url: String,
-    id: i64,
 }
 
-struct Filed {
+/// A page that has text, as it is stored.
+struct Candidate {
+    id: i64,
     rank: Rank,
     original: Option<i64>,
-    print: Print,
+    fingerprint: Fingerprint,
+}
+
+struct StoredChunk {
+    id: i64,
+    passage: i64,
+    text_key: i64,
+    hidden: bool,
 }
 
 impl Writer<'_> {
-    pub(super) fn file_print(&mut self, page: i64, print: &Print, had_text: bool) -> Result<()> {
-        if had_text {
-            self.unfile(page)?;
-        }
-        let bands: Vec<u8> = print.bands.iter().flat_map(|band| band.to_le_bytes()).collect();
-        let sql = "INSERT INTO prints (page, signature, bands) VALUES (?1, ?2, ?3)";
-        self.db.send(sql, values![page, print.signature.to_bytes(), bands])?;
-        let alone = !had_text && self.neighbours(&print.bands)?.is_empty();
-        for band in &print.bands {
-            let sql = "INSERT INTO bands (settled, band, page) VALUES (?1, ?2, ?3) ON CONFLICT DO NOTHING";
-            self.db.send(sql, values![self.is_bulk, band, page])?;
-        }
-        self.filed_bands += if self.is_bulk { 0 } else { print.bands.len() as i64 };
-        if alone { Ok(()) } else { self.refold(page) }
+    /// Notes that the page's text or rank has changed. It and the pages near it are folded before the commit ends.
+    pub fn refold(&mut self, page: i64) -> Result<()> {
+        self.unfolded.insert(page);
+        if self.unfolded.len() < MOST_UNFOLDED_PAGES { Ok(()) } else { self.fold() }
     }
 
-    pub(super) fn settle_bands(&self) -> Result<()> {
-        if self.filed_bands == 0 || self.db.0.dialect() != Dialect::Sqlite {
+    /// Finds the original of each changed page, of its duplicates, and of the pages whose original it may now be.
+    pub(super) fn fold(&mut self) -> Result<()> {
+        let changed = std::mem::take(&mut self.unfolded);
+        if changed.is_empty() {
             return Ok(());
         }
-        let unsettled = counters::get(self.db, "unsettled bands")? + self.filed_bands;
-        if unsettled < MOST_UNSETTLED {
-            return counters::set(self.db, "unsettled bands", unsettled);
+        let mut candidates = Candidates { db: self.db, pages: HashMap::new(), bands_read: HashSet::new() };
+        let mut affected = duplicates_of(self.db, &changed)?;
+        affected.extend(&changed);
+        candidates.read_around(&changed)?;
+        let outranked = &candidates.outranked_by(&changed) - &affected;
+        affected.extend(duplicates_of(self.db, &outranked)?);
+        affected.extend(outranked);
+        candidates.read_around(&affected)?;
+
+        let index = BandIndex::of(candidates.pages.values());
+        let mut originals = Vec::new();
+        for page in candidates.among(&affected) {
+            let original = index.original_of(page, candidates.stored_original(page)).map(|original| original.id);
+            if original != page.original {
+                self.db.send("UPDATE pages SET original = ?2 WHERE id = ?1", values![page.id, original])?;
+            }
+            originals.push((page.id, original));
         }
-        self.db
-            .send("INSERT INTO bands SELECT 1, band, page FROM bands WHERE settled = 0 ON CONFLICT DO NOTHING", &[])?;
-        self.db.send("DELETE FROM bands WHERE settled = 0", &[])?;
-        counters::set(self.db, "unsettled bands", 0)
+        originals.chunks(PAGES_PER_READ).try_for_each(|originals| self.hide_shared_chunks(originals))
     }
 
-    pub(super) fn withdraw_print(&mut self, page: i64) -> Result<()> {
-        self.unfile(page)?;
-        self.db.send("UPDATE pages SET original = NULL, withheld = 0 WHERE id = ?1", values![page])?;
-        self.refold(page)
-    }
-
-    /// Settles the page, its duplicates, and the pages whose original it now is.
-    pub fn refold(&mut self, page: i64) -> Result<()> {
-        let mut unsettled = BTreeSet::new();
-        if let Some(filed) = self.filed(page)? {
-            for other in self.near(&filed, None)?.into_iter().filter(|other| other.rank > filed.rank) {
-                let original = other.original.map(|id| self.filed(id)).transpose()?.flatten();
-                if original.is_none_or(|original| original.rank > filed.rank) {
-                    unsettled.extend(self.duplicates_of(other.rank.id)?);
-                    unsettled.insert(other.rank);
+    /// Takes pairs of a page and its original, and hides exactly those chunks of the page that the original has too.
+    fn hide_shared_chunks(&mut self, originals: &[(i64, Option<i64>)]) -> Result<()> {
+        let distinct: BTreeSet<i64> = originals.iter().filter_map(|(_, original)| *original).collect();
+        let mut text_keys = HashSet::new();
+        for (original, chunks) in distinct.iter().zip(chunks_of(self.db, distinct.iter())?) {
+            text_keys.extend(chunks.iter().map(|chunk| (Some(*original), chunk.text_key)));
+        }
+        let chunks = chunks_of(self.db, originals.iter().map(|(page, _)| page))?;
+        for (&(page, original), mut chunks) in originals.iter().zip(chunks) {
+            chunks.retain(|chunk| chunk.hidden != text_keys.contains(&(original, chunk.text_key)));
+            for chunk in &chunks {
+                self.db.send("UPDATE chunks SET hidden = ?2 WHERE id = ?1", values![chunk.id, !chunk.hidden])?;
+                if chunk.hidden {
+                    self.queue(chunk.passage)?;
                 }
             }
-            unsettled.insert(filed.rank);
-        }
-        unsettled.extend(self.duplicates_of(page)?);
-        let first = unsettled.first().map(|rank| rank.id);
-        unsettled.into_iter().try_for_each(|rank| self.settle(rank.id, first))
-    }
-
-    fn settle(&mut self, page: i64, likely: Option<i64>) -> Result<()> {
-        let Some(filed) = self.filed(page)? else { return Ok(()) };
-        let before = self.near(&filed, likely)?.into_iter().map(|other| other.rank).filter(|rank| *rank < filed.rank);
-        let original = before.filter(|rank| !rank.withheld).min().map(|rank| rank.id);
-        let mut changed = original != filed.original;
-        if changed {
-            self.db.send("UPDATE pages SET original = ?2 WHERE id = ?1", values![page, original])?;
-        }
-        let sql = "SELECT text_key FROM chunks WHERE page = ?1 AND until IS NULL";
-        let theirs: HashSet<i64> = self.db.all(sql, values![original], |row| row.get(0))?.into_iter().collect();
-        let sql = "SELECT id, passage, text_key, hidden FROM chunks WHERE page = ?1 AND until IS NULL";
-        let ours: Vec<(i64, i64, i64, bool)> =
-            self.db.all(sql, values![page], |r| Ok((r.get(0)?, r.get(1)?, r.get(2)?, r.get(3)?)))?;
-        for (row, passage, _, was_hidden) in
-            ours.into_iter().filter(|(.., key, hidden)| theirs.contains(key) != *hidden)
-        {
-            changed = true;
-            self.db.send("UPDATE chunks SET hidden = ?2 WHERE id = ?1", values![row, !was_hidden])?;
-            if was_hidden {
-                self.queue(passage)?;
+            if !chunks.is_empty() {
+                self.touch(page)?;
             }
         }
-        if changed { self.touch(page) } else { Ok(()) }
-    }
-
-    /// The near pages among those that share a band, and among their originals.
-    fn near(&self, page: &Filed, likely: Option<i64>) -> Result<Vec<Filed>> {
-        let mut queue: Vec<i64> = self.neighbours(&page.print.bands)?.into_iter().chain(likely).collect();
-        let (mut seen, mut near) = (HashSet::from([page.rank.id]), Vec::new());
-        while let Some(id) = queue.pop() {
-            let Some(other) = seen.insert(id).then(|| self.filed(id)).transpose()?.flatten() else { continue };
-            let shares_band = other.print.bands.iter().any(|band| page.print.bands.contains(band));
-            if shares_band && other.print.signature.is_near(&page.print.signature) {
-                queue.extend(other.original);
-                near.push(other);
-            }
-        }
-        Ok(near)
-    }
-
-    fn neighbours(&self, bands: &[i64]) -> Result<BTreeSet<i64>> {
-        let sql = format!(
-            "SELECT page FROM bands WHERE settled = 1 AND band = ?1
-            UNION ALL SELECT page FROM bands WHERE settled = 0 AND band = ?1 ORDER BY page LIMIT {NEIGHBOURS}"
-        );
-        let found = self.db.all_for(&sql, bands.iter().map(|band| values![*band].to_vec()), |row| row.get::<i64>(0))?;
-        Ok(found.into_iter().flatten().collect())
-    }
-
-    fn duplicates_of(&self, page: i64) -> Result<Vec<Rank>> {
-        self.db.all("SELECT id, url, withheld FROM pages WHERE original = ?1", values![page], rank)
-    }
-
-    fn filed(&self, page: i64) -> Result<Option<Filed>> {
-        let sql = "SELECT p.id, p.url, p.withheld, p.original, f.signature, f.bands
-            FROM pages p JOIN prints f ON f.page = p.id WHERE p.id = ?1";
-        self.db.one(sql, values![page], |row| {
-            let signature =
-                Signature::from_bytes(row.get(4)?).ok_or_else(|| Error::Damaged("a MinHash is cut".into()))?;
-            let bands = row.get::<&[u8]>(5)?.as_chunks().0.iter().map(|bytes| i64::from_le_bytes(*bytes)).collect();
-            Ok(Filed { rank: rank(row)?, original: row.get(3)?, print: Print { signature, bands } })
-        })
-    }
-
-    fn unfile(&self, page: i64) -> Result<()> {
-        for band in self.filed(page)?.iter().flat_map(|filed| &filed.print.bands) {
-            self.db
-                .send("DELETE FROM bands WHERE settled IN (0, 1) AND band = ?1 AND page = ?2", values![band, page])?;
-        }
-        self.db.send("DELETE FROM prints WHERE page = ?1", values![page])
+        Ok(())
     }
 }
 
-fn rank(row: crate::driver::Row) -> Result<Rank> {
+/// The pages that one fold has read. Each page and each band is read once.
+struct Candidates<'a> {
+    db: Db<'a>,
+    pages: HashMap<i64, Candidate>,
+    bands_read: HashSet<i64>,
+}
+
+impl Candidates<'_> {
+    /// Those of the pages that were read and have text.
+    fn among<'a>(&'a self, pages: &'a BTreeSet<i64>) -> impl Iterator<Item = &'a Candidate> {
+        pages.iter().filter_map(|id| self.pages.get(id))
+    }
+
+    fn stored_original(&self, page: &Candidate) -> Option<&Candidate> {
+        self.pages.get(&page.original?)
+    }
+
+    /// Reads these pages, those that share a band with them, their originals, and the originals of those.
+    fn read_around(&mut self, pages: &BTreeSet<i64>) -> Result<()> {
+        self.read(pages)?;
+        let mut bands: Vec<i64> = self.among(pages).flat_map(|page| &page.fingerprint.bands).copied().collect();
+        bands.retain(|band| self.bands_read.insert(*band));
+        let mut nearby: BTreeSet<i64> = pages_in_bands(self.db, &bands)?.into_iter().collect();
+        nearby.extend(pages);
+        self.read(&nearby)?;
+        for _ in 0..2 {
+            nearby = self.among(&nearby).filter_map(|page| page.original).collect();
+            self.read(&nearby)?;
+        }
+        Ok(())
+    }
+
+    fn read(&mut self, pages: &BTreeSet<i64>) -> Result<()> {
+        let sql = "SELECT p.id, p.url, p.withheld, p.original, f.signature, f.bands
+            FROM pages p JOIN prints f ON f.page = p.id WHERE p.id = ?1";
+        let unread = pages.iter().filter(|id| !self.pages.contains_key(id));
+        let found = self.db.one_for(sql, unread.map(key), candidate_at)?;
+        self.pages.extend(found.into_iter().flatten().map(|page| (page.id, page)));
+        Ok(())
+    }
+
+    /// The pages for which one of `changed` is a better original than the one that they have.
+    fn outranked_by(&self, changed: &BTreeSet<i64>) -> BTreeSet<i64> {
+        let index = BandIndex::of(self.among(changed));
+        let is_outranked = |page: &&Candidate| {
+            let best = index.original_of(page, self.stored_original(page));
+            best.is_some_and(|best| Some(best.id) != page.original)
+        };
+        self.pages
+            .values()
+            .filter(|page| !changed.contains(&page.id))
+            .filter(is_outranked)
+            .map(|page| page.id)
+            .collect()
+    }
+}
+
+/// The best-ranked few pages of each band, best first. A withheld page is nobody's original, so it is left out.
+struct BandIndex<'a>(HashMap<i64, Vec<&'a Candidate>>);
+
+impl<'a> BandIndex<'a> {
+    fn of(pages: impl Iterator<Item = &'a Candidate>) -> Self {
+        let mut pages: Vec<_> = pages.filter(|page| !page.rank.withheld).collect();
+        pages.sort_by(|a, b| a.rank.cmp(&b.rank));
+        let mut bands: HashMap<i64, Vec<&Candidate>> = HashMap::new();
+        for page in pages {
+            for band in &page.fingerprint.bands {
+                match bands.entry(*band) {
+                    Entry::Occupied(listed) if listed.get().len() == PAGES_PER_BAND => {}
+                    listed => listed.or_default().push(page),
+                }
+            }
+        }
+        Self(bands)
+    }
+
+    /// The best-ranked near page that comes before `page`, out of this index and its `present` original.
+    fn original_of(&self, page: &Candidate, present: Option<&'a Candidate>) -> Option<&'a Candidate> {
+        let is_near = |other: &&Candidate| other.fingerprint.is_near(&page.fingerprint);
+        let mut best = present.filter(|other| !other.rank.withheld && other.rank < page.rank).filter(is_near);
+        for listed in page.fingerprint.bands.iter().filter_map(|band| self.0.get(band)) {
+            let to_beat = best.map_or(&page.rank, |best| &best.rank);
+            best = listed.iter().copied().take_while(|other| other.rank < *to_beat).find(is_near).or(best);
+        }
+        best
+    }
+}
+
+fn key(page: &i64) -> Vec<Value<'static>> {
+    vec![Value::Integer(*page)]
+}
+
+fn duplicates_of(db: Db, pages: &BTreeSet<i64>) -> Result<BTreeSet<i64>> {
+    let found =
+        db.all_for("SELECT id FROM pages WHERE original = ?1", pages.iter().map(key), |row| row.get::<i64>(0))?;
+    Ok(found.into_iter().flatten().collect())
+}
+
+/// The current chunks of each page, in the order of `pages`.
+fn chunks_of<'a>(db: Db, pages: impl Iterator<Item = &'a i64>) -> Result<Vec<Vec<StoredChunk>>> {
+    let sql = "SELECT id, passage, text_key, hidden FROM chunks WHERE page = ?1 AND until IS NULL";
+    db.all_for(sql, pages.map(key), |row| {
+        Ok(StoredChunk { id: row.get(0)?, passage: row.get(1)?, text_key: row.get(2)?, hidden: row.get(3)? })
+    })
+}
+
+fn candidate_at(row: Row) -> Result<Candidate> {
     let url: String = row.get(1)?;
-    Ok(Rank { withheld: row.get(2)?, length: url.len(), url, id: row.get(0)? })
+    let signature = Signature::from_bytes(row.get(4)?).ok_or_else(|| Error::Damaged("a MinHash is cut".into()))?;
+    Ok(Candidate {
+        id: row.get(0)?,
+        rank: Rank { withheld: row.get(2)?, length: url.len(), url },
+        original: row.get(3)?,
+        fingerprint: Fingerprint { signature, bands: unpack_bands(row.get(5)?) },
+    })
 }

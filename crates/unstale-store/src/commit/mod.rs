@@ -1,9 +1,11 @@
 //! Writes what was planned: each page's row, text, chunks and change-log row together, or none of them.
 
+mod fingerprint;
 mod fold;
 mod prepared;
 mod text;
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 pub use prepared::Prepared;
@@ -79,7 +81,9 @@ pub(crate) struct Writer<'a> {
     touched: Counter,
     target_model: Option<i64>,
     terms: Vec<(i64, String)>,
-    filed_bands: i64,
+    new_bands: i64,
+    /// Pages whose duplicates are yet to be worked out again.
+    unfolded: BTreeSet<i64>,
     /// The commit is so large that it rewrites most of each index anyway.
     is_bulk: bool,
     committed: Committed,
@@ -95,12 +99,14 @@ impl<'a> Writer<'a> {
             touched: Counter::load(db, "touched")?,
             target_model: vectors::models(db)?.target.map(|model| model.id),
             terms: Vec::new(),
-            filed_bands: 0,
+            new_bands: 0,
+            unfolded: BTreeSet::new(),
             is_bulk: false,
             committed: Committed::default(),
         };
         work(&mut writer)?;
-        writer.settle_bands()?;
+        writer.fold()?;
+        writer.merge_bands()?;
         keywords::add_terms(db, &writer.terms)?;
         [writer.ids, writer.seq, writer.touched].into_iter().try_for_each(|counter| counter.save(db))?;
         Ok(writer.committed)

@@ -4,7 +4,7 @@ use unstale_core::chunk::Chunk;
 use unstale_core::page::Page;
 use unstale_core::plan::{Logged, Text, Write};
 
-use super::fold::Print;
+use super::fingerprint::Fingerprint;
 use crate::Result;
 use crate::packing::{PackedRaw, pack_json};
 use crate::staged::PackedStage;
@@ -32,7 +32,7 @@ pub(super) struct PackedText {
     pub chunks: Vec<Chunk>,
     /// The keyword terms of each chunk of a new page. A known page has most of them stored already.
     pub terms: Vec<String>,
-    pub print: Print,
+    pub fingerprint: Fingerprint,
 }
 
 impl Prepared {
@@ -44,8 +44,8 @@ impl Prepared {
             Text::Replace { document, chunks } => {
                 let new = chunks.iter().filter(|_| page.id == 0);
                 let terms = new.map(|chunk| unstale_core::terms::of_text(&chunk.embedded)).collect();
-                let print = Print::of(&page.source, &fields, &document);
-                NewText::Replace(Box::new(PackedText { document: pack_json(&document)?, chunks, terms, print }))
+                let fingerprint = Fingerprint::of(&page.source, &fields, &document);
+                NewText::Replace(Box::new(PackedText { document: pack_json(&document)?, chunks, terms, fingerprint }))
             }
         };
         Ok(Self {

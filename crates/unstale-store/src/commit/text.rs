@@ -57,13 +57,13 @@ impl Writer<'_> {
             self.db.send("UPDATE chunks SET until = ?2 WHERE id = ?1", values![row, self.now])?;
         }
         self.committed.chunks += if self.target_model.is_some() { text.chunks.len() } else { 0 };
-        self.file_print(id, &text.print, old_version.is_some())
+        self.put_fingerprint(id, &text.fingerprint, old_version.is_some())
     }
 
     pub(super) fn drop_text(&mut self, id: i64, old_version: Option<i64>) -> Result<()> {
         self.close_version(old_version)?;
         self.db.send("UPDATE chunks SET until = ?2 WHERE page = ?1 AND until IS NULL", values![id, self.now])?;
-        self.withdraw_print(id)
+        self.withdraw_fingerprint(id)
     }
 
     /// A new version with no body of its own was made from the last one's.

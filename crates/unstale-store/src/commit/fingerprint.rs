@@ -1,0 +1,101 @@
+//! What near-duplicates are found by: each page's MinHash, and the LSH bands that it is indexed under.
+
+use unstale_core::minhash::Signature;
+use unstale_core::{Document, Hash};
+use xxhash_rust::xxh3::xxh3_64_with_seed;
+
+use super::Writer;
+use crate::driver::{Db, Dialect, values};
+use crate::{Result, counters};
+
+/// Pages read for each band. In a larger group, those few lead to their original, which is the one that matters.
+pub const PAGES_PER_BAND: usize = 32;
+/// New bands are merged into the main index once there are this many, which is about a megabyte.
+const MOST_UNMERGED_BANDS: i64 = 64_000;
+
+pub struct Fingerprint {
+    pub signature: Signature,
+    pub bands: Vec<i64>,
+}
+
+impl Fingerprint {
+    pub fn of(source: &str, fields: &str, document: &Document) -> Self {
+        let signature = Signature::of(&if document.is_blank() { document.title.clone() } else { document.markdown() });
+        let facts = [document.language.as_deref(), document.category.as_deref()].map(Option::unwrap_or_default);
+        let group = Hash::of_parts([source, fields, facts[0], facts[1]]).short() as u64;
+        let band = |bytes: &[u8]| xxh3_64_with_seed(bytes, group) as i64;
+        let bands = if document.has_identity() {
+            // Products with other names are other products, so one band is enough, where there may be millions.
+            vec![band(document.title.as_bytes())]
+        } else {
+            signature.bands().iter().map(|value| band(&value.to_le_bytes())).collect()
+        };
+        Self { signature, bands }
+    }
+
+    pub fn is_near(&self, other: &Self) -> bool {
+        self.bands.iter().any(|band| other.bands.contains(band)) && self.signature.is_near(&other.signature)
+    }
+}
+
+pub fn unpack_bands(bytes: &[u8]) -> Vec<i64> {
+    bytes.as_chunks().0.iter().map(|bytes| i64::from_le_bytes(*bytes)).collect()
+}
+
+/// The first few pages of each band. A page may be listed more than once.
+pub fn pages_in_bands(db: Db, bands: &[i64]) -> Result<Vec<i64>> {
+    let sql = format!(
+        "SELECT page FROM bands WHERE settled = 1 AND band = ?1
+        UNION ALL SELECT page FROM bands WHERE settled = 0 AND band = ?1 ORDER BY page LIMIT {PAGES_PER_BAND}"
+    );
+    let found = db.all_for(&sql, bands.iter().map(|band| values![*band].to_vec()), |row| row.get::<i64>(0))?;
+    Ok(found.into_iter().flatten().collect())
+}
+
+impl Writer<'_> {
+    pub(super) fn put_fingerprint(&mut self, page: i64, fingerprint: &Fingerprint, had_text: bool) -> Result<()> {
+        if had_text {
+            self.delete_fingerprint(page)?;
+        }
+        let bands: Vec<u8> = fingerprint.bands.iter().flat_map(|band| band.to_le_bytes()).collect();
+        let sql = "INSERT INTO prints (page, signature, bands) VALUES (?1, ?2, ?3)";
+        self.db.send(sql, values![page, fingerprint.signature.to_bytes(), bands])?;
+        let is_alone = !had_text && pages_in_bands(self.db, &fingerprint.bands)?.is_empty();
+        for band in &fingerprint.bands {
+            let sql = "INSERT INTO bands (settled, band, page) VALUES (?1, ?2, ?3) ON CONFLICT DO NOTHING";
+            self.db.send(sql, values![self.is_bulk, band, page])?;
+        }
+        self.new_bands += if self.is_bulk { 0 } else { fingerprint.bands.len() as i64 };
+        if is_alone { Ok(()) } else { self.refold(page) }
+    }
+
+    pub(super) fn withdraw_fingerprint(&mut self, page: i64) -> Result<()> {
+        self.delete_fingerprint(page)?;
+        self.db.send("UPDATE pages SET original = NULL, withheld = 0 WHERE id = ?1", values![page])?;
+        self.refold(page)
+    }
+
+    /// Moves SQLite's new bands into the main index, once there are enough of them.
+    pub(super) fn merge_bands(&self) -> Result<()> {
+        if self.new_bands == 0 || self.db.0.dialect() != Dialect::Sqlite {
+            return Ok(());
+        }
+        let unmerged = counters::get(self.db, "unsettled bands")? + self.new_bands;
+        if unmerged < MOST_UNMERGED_BANDS {
+            return counters::set(self.db, "unsettled bands", unmerged);
+        }
+        self.db
+            .send("INSERT INTO bands SELECT 1, band, page FROM bands WHERE settled = 0 ON CONFLICT DO NOTHING", &[])?;
+        self.db.send("DELETE FROM bands WHERE settled = 0", &[])?;
+        counters::set(self.db, "unsettled bands", 0)
+    }
+
+    fn delete_fingerprint(&self, page: i64) -> Result<()> {
+        let sql = "SELECT bands FROM prints WHERE page = ?1";
+        for band in self.db.one(sql, values![page], |row| row.get(0).map(unpack_bands))?.unwrap_or_default() {
+            self.db
+                .send("DELETE FROM bands WHERE settled IN (0, 1) AND band = ?1 AND page = ?2", values![band, page])?;
+        }
+        self.db.send("DELETE FROM prints WHERE page = ?1", values![page])
+    }
+}
