@@ -1,11 +1,17 @@
 //! Finds the pages to check next, and keeps the checks that were asked for.
 
+use std::ops::Range;
+
 use unstale_core::Time;
 use unstale_core::page::Page;
 
 use crate::driver::{Row, values};
 use crate::pages::{PAGES, page_at};
 use crate::{Result, Store};
+
+/// A new request's `asked` starts at a random one of these, and rises when it is made again. Were the start fixed, a slow
+/// worker could take a later request for the one that it had read, and forget it.
+const FIRST_ASKED: Range<i64> = 1 << 32..1 << 62;
 
 /// A check that was asked for. With no `url`, of the whole source.
 #[derive(Clone, Debug)]
@@ -60,10 +66,13 @@ impl Store {
     /// With no `urls`, asks for the whole source.
     pub async fn request(&self, source: &str, urls: Option<Vec<String>>) -> Result<()> {
         let (source, urls) = (source.to_owned(), urls.unwrap_or_else(|| vec![String::new()]));
-        let sql = "INSERT INTO requests (source, url, asked) VALUES (?1, ?2, 1)
+        let sql = "INSERT INTO requests (source, url, asked) VALUES (?1, ?2, ?3)
             ON CONFLICT (source, url) DO UPDATE SET asked = requests.asked + 1";
-        self.apart("requests".into(), move |db| urls.iter().try_for_each(|url| db.send(sql, values![source, url])))
-            .await
+        let asked = fastrand::i64(FIRST_ASKED);
+        self.apart("requests".into(), move |db| {
+            urls.iter().try_for_each(|url| db.send(sql, values![source, url, asked]))
+        })
+        .await
     }
 
     pub async fn requested_sources(&self) -> Result<Vec<String>> {

@@ -31,6 +31,7 @@ mod opening;
 mod outages;
 mod poolers;
 mod released;
+mod requests;
 mod rig;
 mod search;
 mod upkeep;
