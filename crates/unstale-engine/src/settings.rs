@@ -95,6 +95,11 @@ impl Engine {
         )
     }
 
+    /// Whether this process may read the store's files but not write to them.
+    pub fn is_read_only(&self) -> bool {
+        self.store.is_read_only()
+    }
+
     /// The hash of the file's text now.
     pub(crate) fn present_stamp(&self) -> Option<Hash> {
         read(&self.folder).ok().flatten().map(Hash::of)

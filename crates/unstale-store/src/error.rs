@@ -1,5 +1,7 @@
 //! What can go wrong with a store. A transaction that fails has changed nothing.
 
+use std::path::PathBuf;
+
 pub type Result<T> = std::result::Result<T, Error>;
 
 #[derive(Debug, thiserror::Error)]
@@ -20,6 +22,17 @@ pub enum Error {
     OtherModel { stored: usize, given: usize },
     #[error("the store is damaged: {0}\nTry `unstale verify --repair`, or start a new store and sync again")]
     Damaged(String),
+    /// Damage that `verify --repair` cannot mend, such as a file that was cut short.
+    #[error("the store is damaged beyond repair: {0}\nRestore it from a backup, or move it aside and sync again")]
+    Corrupt(String),
+    #[error(
+        "the store in {} is read-only, and this needs to write to it\nNothing was changed. Run it as a user who may write to that folder and its files, or on a copy",
+        .0.display()
+    )]
+    ReadOnly(PathBuf),
+    /// Only a read that has handed out part of its result ends in this. Any other is run again.
+    #[error("another process began to write to the read-only store while it was being read\nRun the command again")]
+    WriterStarted,
     /// The configuration is wrong, so trying again will not help.
     #[error("`url` in [store]: {0}")]
     Address(String),

@@ -81,6 +81,11 @@ impl Store {
         driver::Sqlite::exists(folder)
     }
 
+    /// Whether this process may read the store's files but not write to them.
+    pub fn is_read_only(&self) -> bool {
+        self.backend.is_read_only()
+    }
+
     /// Opens or creates the store in the PostgreSQL database at `url`, and brings its format up to date.
     pub async fn connect(url: &str) -> Result<Self> {
         let url = url.to_owned();
@@ -128,7 +133,15 @@ impl Store {
             return blocking(move || patiently(|| attempt(&*backend, &access, work.clone()))).await;
         }
         let turn = self.turns[usize::from(access != Access::Read)].clone().acquire_owned().await;
-        blocking(move || (attempt(&*backend, &access, work), turn).0).await
+        blocking(move || {
+            let _turn = turn;
+            match attempt(&*backend, &access, work.clone()) {
+                // It cannot happen twice, since the store is from now on read as beside any writer.
+                Err(Error::WriterStarted) => attempt(&*backend, &access, work),
+                done => done,
+            }
+        })
+        .await
     }
 }
 

@@ -23,6 +23,10 @@ impl Store {
             Ok(faults)
         })
         .await
+        .map_err(|error| match error {
+            Error::Damaged(cause) if repair => Error::Corrupt(cause),
+            error => error,
+        })
     }
 }
 
@@ -36,7 +40,7 @@ fn check_pages(db: Db, repair: Option<Time>) -> Result<Option<String>> {
         let Some(page) = pages::page_by_id(db, id)? else { continue };
         let version = history::version(db, id, None)?;
         let document = match history::document(db, version) {
-            Err(Error::Damaged(_)) => None,
+            Err(Error::Damaged(_) | Error::Corrupt(_)) => None,
             read => read?,
         };
         let sql =

@@ -5,6 +5,7 @@
 //! tables in the order that `CROSS JOIN` gives them.
 
 mod postgres;
+mod read_only;
 mod sqlite;
 mod value;
 
@@ -36,6 +37,10 @@ pub type Lock = Box<dyn Any + Send + Sync>;
 
 pub trait Backend: Send + Sync {
     fn dialect(&self) -> Dialect;
+
+    fn is_read_only(&self) -> bool {
+        false
+    }
 
     /// Dropping a transaction rolls it back.
     fn begin(&self, access: &Access) -> Result<Box<dyn Transaction + '_>>;

@@ -7,15 +7,16 @@ use std::sync::{Mutex, MutexGuard};
 use std::time::Duration;
 
 use rusqlite::types::{Assign, ValueRef};
-use rusqlite::{Connection, ErrorCode, ToSql, params_from_iter};
+use rusqlite::{Connection, ErrorCode, MAIN_DB, ToSql, params_from_iter};
 use xxhash_rust::xxh3::xxh3_64;
 
+use super::read_only::{Mode, ReadOnly};
 use super::{Access, Backend, Columns, Dialect, Lock, Row, Transaction, Value};
 use crate::{Error, Result, locked};
 
 const FILE: &str = "store.sqlite";
 /// Another process may be pruning a large store.
-const PATIENCE: Duration = Duration::from_secs(300);
+pub(super) const BUSY_TIMEOUT: Duration = Duration::from_secs(300);
 const IDLE_READERS: usize = 8;
 /// It holds the upper levels of every index, and the pages that an ordinary commit changes.
 const LEAST_CACHE: usize = 6 << 20;
@@ -31,6 +32,8 @@ pub struct Sqlite {
     folder: PathBuf,
     writer: Mutex<Option<Connection>>,
     readers: Mutex<Vec<Connection>>,
+    /// Where this is set, it gives every connection.
+    read_only: Option<ReadOnly>,
 }
 
 impl Sqlite {
@@ -39,14 +42,36 @@ impl Sqlite {
     }
 
     pub fn open(folder: &Path) -> Result<Self> {
-        let sqlite = Self { folder: folder.to_owned(), writer: Mutex::default(), readers: Mutex::default() };
+        let mut sqlite =
+            Self { folder: folder.to_owned(), writer: Mutex::default(), readers: Mutex::default(), read_only: None };
         if !folder.join(FILE).exists() {
             sqlite.create().map_err(|error| match error {
                 Error::Failed(cause) => Error::Failed(format!("cannot create {}: {cause}", folder.display())),
                 error => error,
             })?;
         }
+        match sqlite.connect_if_writable()? {
+            Some(connection) => locked(&sqlite.readers).push(connection),
+            None => sqlite.read_only = Some(ReadOnly::open(&folder.join(FILE))?),
+        }
         Ok(sqlite)
+    }
+
+    /// `None` if the file cannot be written, or its log cannot be created.
+    fn connect_if_writable(&self) -> Result<Option<Connection>> {
+        let connection = self.connect("")?;
+        if connection.is_readonly(MAIN_DB)? {
+            return Ok(None);
+        }
+        match connection.query_row("PRAGMA schema_version", [], |_| Ok(())) {
+            Ok(()) => Ok(Some(connection)),
+            Err(error) if error.sqlite_error_code() == Some(ErrorCode::ReadOnly) => Ok(None),
+            Err(error) => Err(error.into()),
+        }
+    }
+
+    fn require_writable(&self) -> Result<()> {
+        if self.is_read_only() { Err(Error::ReadOnly(self.folder.clone())) } else { Ok(()) }
     }
 
     /// The file appears only once it is in WAL mode, since two processes cannot both make that switch.
@@ -65,11 +90,7 @@ impl Sqlite {
     }
 
     fn connect(&self, pragmas: &str) -> Result<Connection> {
-        let connection = Connection::open(self.folder.join(FILE))?;
-        connection.busy_timeout(PATIENCE)?;
-        connection.set_prepared_statement_cache_capacity(128);
-        connection.execute_batch(pragmas)?;
-        Ok(connection)
+        configure(Connection::open(self.folder.join(FILE))?, pragmas)
     }
 
     fn lock_file(&self, name: &str) -> Result<File> {
@@ -79,25 +100,42 @@ impl Sqlite {
     }
 }
 
+pub(super) fn configure(connection: Connection, pragmas: &str) -> Result<Connection> {
+    connection.busy_timeout(BUSY_TIMEOUT)?;
+    connection.set_prepared_statement_cache_capacity(128);
+    connection.execute_batch(pragmas)?;
+    Ok(connection)
+}
+
 impl Backend for Sqlite {
     fn dialect(&self) -> Dialect {
         Dialect::Sqlite
     }
 
+    fn is_read_only(&self) -> bool {
+        self.read_only.is_some()
+    }
+
     fn begin(&self, access: &Access) -> Result<Box<dyn Transaction + '_>> {
         let writes = *access != Access::Read;
         let (idle, home) = if writes {
+            self.require_writable()?;
             let mut slot = locked(&self.writer);
             (slot.take(), Home::Writer(slot))
+        } else if let Some(pool) = &self.read_only {
+            let (mode, connection) = pool.take()?;
+            (Some(connection), Home::ReadOnly(pool, mode))
         } else {
             (locked(&self.readers).pop(), Home::Readers(&self.readers))
         };
         let connection = idle.map_or_else(|| self.connect(if writes { WRITER } else { "" }), Ok)?;
-        connection.prepare_cached(if writes { "BEGIN IMMEDIATE" } else { "BEGIN" })?.execute([])?;
-        Ok(Box::new(Open { connection, home }))
+        let open = Open { connection: Some(connection), home };
+        open.execute(if writes { "BEGIN IMMEDIATE" } else { "BEGIN" }, &[])?;
+        Ok(Box::new(open))
     }
 
     fn try_lock(&self, name: &str) -> Result<Option<Lock>> {
+        self.require_writable()?;
         let file = self.lock_file(name)?;
         match file.try_lock() {
             Ok(()) => Ok(Some(Box::new(file))),
@@ -109,13 +147,39 @@ impl Backend for Sqlite {
 
 /// Dropped without a commit, its connection closes, which rolls back.
 struct Open<'a> {
-    connection: Connection,
+    /// It is taken only as the transaction ends.
+    connection: Option<Connection>,
     home: Home<'a>,
 }
 
 enum Home<'a> {
     Writer(MutexGuard<'a, Option<Connection>>),
     Readers(&'a Mutex<Vec<Connection>>),
+    ReadOnly(&'a ReadOnly, Mode),
+}
+
+impl Open<'_> {
+    fn connection(&self) -> &Connection {
+        self.connection.as_ref().expect("a transaction has its connection until it ends")
+    }
+
+    /// Passes on what SQLite answered, unless the files may have changed under it.
+    fn confirmed<T>(&self, answer: rusqlite::Result<T>) -> Result<T> {
+        if let Home::ReadOnly(pool, mode) = self.home {
+            pool.confirm(mode)?;
+        }
+        Ok(answer?)
+    }
+}
+
+impl Drop for Open<'_> {
+    fn drop(&mut self) {
+        if let Home::ReadOnly(pool, mode) = self.home
+            && let Some(connection) = self.connection.take()
+        {
+            pool.give_back(mode, connection);
+        }
+    }
 }
 
 impl Transaction for Open<'_> {
@@ -124,17 +188,17 @@ impl Transaction for Open<'_> {
     }
 
     fn script(&self, sql: &str) -> Result<()> {
-        Ok(self.connection.execute_batch(sql)?)
+        Ok(self.connection().execute_batch(sql)?)
     }
 
     fn execute(&self, sql: &str, values: &[Value]) -> Result<usize> {
-        Ok(self.connection.prepare_cached(sql)?.execute(params_from_iter(values))?)
+        Ok(self.connection().prepare_cached(sql)?.execute(params_from_iter(values))?)
     }
 
     fn query(&self, sql: &str, values: &[Value], each: &mut dyn FnMut(Row) -> Result<()>) -> Result<()> {
-        let mut statement = self.connection.prepare_cached(sql)?;
+        let mut statement = self.confirmed(self.connection().prepare_cached(sql))?;
         let mut rows = statement.query(params_from_iter(values))?;
-        while let Some(row) = rows.next()? {
+        while let Some(row) = self.confirmed(rows.next())? {
             each(Row(row))?;
         }
         Ok(())
@@ -147,7 +211,7 @@ impl Transaction for Open<'_> {
     }
 
     fn has_table(&self, name: &str) -> Result<bool> {
-        Ok(self.connection.prepare("SELECT 1 FROM sqlite_schema WHERE name = ?1")?.exists([name])?)
+        Ok(super::Db(self).count("SELECT count(*) FROM sqlite_schema WHERE name = ?1", &[Value::Text(name)])? > 0)
     }
 
     fn damage(&self) -> Result<Vec<String>> {
@@ -158,15 +222,16 @@ impl Transaction for Open<'_> {
         Ok(found)
     }
 
-    fn commit(self: Box<Self>) -> Result<()> {
-        let Self { connection, home } = *self;
-        connection.prepare_cached("COMMIT")?.execute([])?;
+    fn commit(mut self: Box<Self>) -> Result<()> {
+        self.execute("COMMIT", &[])?;
+        let Self { connection, home } = &mut *self;
         match home {
-            Home::Writer(mut slot) => *slot = Some(connection),
+            Home::ReadOnly(..) => {}
+            Home::Writer(slot) => **slot = connection.take(),
             Home::Readers(readers) => {
                 let mut readers = locked(readers);
                 if readers.len() < IDLE_READERS {
-                    readers.push(connection);
+                    readers.extend(connection.take());
                 }
             }
         }
@@ -207,7 +272,7 @@ impl From<rusqlite::Error> for Error {
     fn from(error: rusqlite::Error) -> Self {
         match error.sqlite_error_code() {
             Some(ErrorCode::DiskFull) => Self::Full,
-            Some(ErrorCode::DatabaseCorrupt | ErrorCode::NotADatabase) => Self::Damaged(error.to_string()),
+            Some(ErrorCode::DatabaseCorrupt | ErrorCode::NotADatabase) => Self::Corrupt(error.to_string()),
             Some(ErrorCode::SystemIoFailure | ErrorCode::CannotOpen | ErrorCode::ReadOnly) => {
                 Self::Failed(format!("{error}\nNothing was lost. Check that .unstale can be written, and has room"))
             }

@@ -28,7 +28,7 @@ async fn a_file_that_is_no_store_is_named_as_damaged_and_left() {
     let folder = tempfile::tempdir().unwrap();
     let (file, text) = (folder.path().join("store.sqlite"), "not a database ".repeat(99));
     std::fs::write(&file, &text).unwrap();
-    assert!(matches!(Store::open(folder.path()).await, Err(Error::Damaged(_))));
+    assert!(matches!(Store::open(folder.path()).await, Err(Error::Corrupt(_))));
     assert_eq!(std::fs::read_to_string(file).unwrap(), text);
 }
 

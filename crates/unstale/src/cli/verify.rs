@@ -23,7 +23,11 @@ impl Verify {
         let engine = context.open().await?;
         let repaired = if self.repair { engine.verify(true).await? } else { Vec::new() };
         let faults = engine.verify(false).await?;
-        let sinks = engine.verify_sinks(Mend { repair: self.repair, take_over: self.take_over }).await?;
+        let sinks = if engine.is_read_only() && !self.take_over {
+            engine.config().sinks.iter().map(|sink| unverified(&sink.name)).collect()
+        } else {
+            engine.verify_sinks(Mend { repair: self.repair, take_over: self.take_over }).await?
+        };
         let problems: Vec<&String> = sinks.iter().flat_map(|sink| &sink.problems).collect();
         let sound = faults.is_empty() && problems.is_empty();
         let mut out = Out::new();
@@ -42,6 +46,16 @@ impl Verify {
         problems.into_iter().for_each(|problem| output::warning(problem));
         Ok(Exit::attention_if(!sound))
     }
+}
+
+/// A sink is compared under a lease, which keeps deliveries out meanwhile, and taking a lease writes to the store.
+fn unverified(name: &str) -> SinkVerdict {
+    let problem =
+        format!("sink `{name}` was not verified, as the store is read-only\nRun it as a user who may write there");
+    let mut verdict = SinkVerdict::default();
+    verdict.name = name.into();
+    verdict.problems.push(problem);
+    verdict
 }
 
 fn line(SinkVerdict { name, found, rows_written, rows_deleted, problems, .. }: &SinkVerdict) -> Option<String> {

@@ -12,5 +12,6 @@ mod random;
 mod records;
 mod relevance;
 mod rig;
+mod store_files;
 mod sync;
 mod webhooks;
