@@ -90,11 +90,11 @@ fn change_at(row: Row) -> Result<(Change, Option<i64>)> {
 fn with_whole_text(db: Db, change: Change, version: Option<i64>) -> Result<Change> {
     // A text that cannot be read is for `verify` to report. It must not stop the log.
     let document = match history::document(db, version) {
-        Ok(None) | Err(Error::Damaged(_)) => return Ok(change),
+        Ok(None) | Err(Error::Damaged(_) | Error::Corrupt(_)) => return Ok(change),
         Ok(Some(document)) => document,
         Err(error) => return Err(error),
     };
     let text = document.markdown();
-    let diff = if change.kind == ChangeKind::Removed { diff::unified(&text, "") } else { diff::unified("", &text) };
+    let diff = if change.kind == ChangeKind::Removed { diff::removed(&text) } else { diff::added(&text) };
     Ok(Change { diff, title: document.title, ..change })
 }
