@@ -6,6 +6,7 @@ mod feeds;
 mod guard;
 mod inbound;
 mod ledger;
+mod listener;
 mod metrics;
 mod params;
 mod problem;
@@ -15,7 +16,6 @@ use std::io;
 use axum::extract::DefaultBodyLimit;
 use axum::http::header::CONTENT_TYPE;
 use axum::routing::{get, post};
-use axum::serve::ListenerExt;
 use axum::{Router, middleware};
 use tokio::net::TcpListener;
 use unstale_engine::Daemon;
@@ -54,5 +54,5 @@ pub async fn serve(listener: TcpListener, daemon: Daemon) -> io::Result<()> {
         .layer(middleware::from_fn_with_state(daemon.clone(), guard::admit))
         .layer(middleware::map_response(problem::dress))
         .with_state(daemon);
-    axum::serve(listener.tap_io(|socket| drop(socket.set_nodelay(true))), routes).await
+    match listener::serve(listener, routes, listener::Limits::default()).await {}
 }
