@@ -13,11 +13,11 @@ use std::borrow::Cow;
 use std::io::Read;
 use std::time::Duration;
 
-use chardetng::{EncodingDetector, Iso2022JpDetection, Utf8Detection};
-use encoding_rs::{Encoding, UTF_8, UTF_16BE, UTF_16LE};
 use flate2::bufread::GzDecoder;
 use unstale_core::Time;
 use url::Url;
+
+use crate::decode;
 
 /// After decompression. The sitemap protocol allows 50 MB.
 pub const MAX_BYTES: usize = 64 << 20;
@@ -65,7 +65,7 @@ enum Format {
 
 /// `Ok(None)`, cheaply, for what is not a listing. `Err` for one that is past a limit or cannot be read at all.
 pub fn parse(bytes: &[u8], content_type: Option<&str>, url: &Url) -> Result<Option<Listing>, String> {
-    let format = |bytes: &[u8]| sniff(&decode(&bytes[..bytes.len().min(HEAD)], None, false), url);
+    let format = |bytes: &[u8]| sniff(&decode(&bytes[..bytes.len().min(HEAD)], content_type), url);
     let (bytes, cut) = if bytes.starts_with(&GZIP_MAGIC) {
         match gunzip(bytes, HEAD) {
             (head, Some(damage)) if format(&head).is_none() => return Err(damage),
@@ -86,7 +86,7 @@ pub fn parse(bytes: &[u8], content_type: Option<&str>, url: &Url) -> Result<Opti
             }
         };
     }
-    let text = decode(&bytes, content_type, true);
+    let text = decode(&bytes, content_type);
     // Half a line would be read as another, shorter URL.
     let lines = if cut.is_some() { text.rsplit_once(['\n', '\r']).map_or("", |(whole, _)| whole) } else { &text };
     let mut found = Found::default();
@@ -135,41 +135,6 @@ fn gunzip(mut bytes: &[u8], limit: usize) -> (Vec<u8>, Option<String>) {
         }
     }
     (out, None)
-}
-
-/// Labels are often wrong, and text that is valid UTF-8 is hardly ever anything else, so that comes before them.
-fn decode<'a>(bytes: &'a [u8], content_type: Option<&str>, exactly: bool) -> Cow<'a, str> {
-    let named = |text: &str, key: &str| {
-        let value = text.to_ascii_lowercase().split_once(key)?.1.trim_start_matches([' ', '=', '"', '\'']).to_string();
-        Encoding::for_label(value.split([';', ' ', '"', '\'']).next()?.as_bytes()).filter(|it| it.is_ascii_compatible())
-    };
-    let encoding = match bytes {
-        [1..=0x7f, 0, _, 0, ..] => UTF_16LE,
-        [0, 1..=0x7f, 0, ..] => UTF_16BE,
-        _ if !exactly || Encoding::for_bom(bytes).is_some() || is_mostly_utf8(bytes) => UTF_8,
-        _ => {
-            let start = String::from_utf8_lossy(&bytes[..bytes.len().min(200)]);
-            let declared = start.split_once("?>").and_then(|(declaration, _)| named(declaration, "encoding"));
-            let labels = [declared, content_type.and_then(|header| named(header, "charset"))];
-            labels.into_iter().flatten().find(|encoding| *encoding != UTF_8).unwrap_or_else(|| {
-                let mut detector = EncodingDetector::new(Iso2022JpDetection::Deny);
-                let first = Encoding::ascii_valid_up_to(bytes).saturating_sub(HEAD);
-                detector.feed(&bytes[first..bytes.len().min(first + 16 * HEAD)], false);
-                detector.guess(None, Utf8Detection::Deny)
-            })
-        }
-    };
-    encoding.decode(bytes).0
-}
-
-/// Generators cut summaries in the middle of a character, which must not turn the rest into another encoding.
-fn is_mostly_utf8(bytes: &[u8]) -> bool {
-    std::str::from_utf8(bytes).is_ok() || {
-        let (sound, broken) = bytes.utf8_chunks().fold((0, 0), |(sound, broken), chunk| {
-            (sound + chunk.valid().bytes().filter(|byte| *byte >= 0xc0).count(), broken + chunk.invalid().len())
-        });
-        sound > 4 * broken
-    }
 }
 
 /// The entries read so far, within the limits, and the first damage seen.

@@ -2,7 +2,7 @@
 
 use encoding_rs::Encoding;
 
-use super::decode::unmarked_utf16;
+use super::decode::declared_encoding;
 use super::{Body, Refusal};
 
 /// How much of a body is looked at.
@@ -42,7 +42,8 @@ pub fn refuse_binary(body: Body) -> Result<(), Refusal> {
         return Err(Refusal::Unsupported((*kind).into()));
     }
     let start = &body.bytes[..body.bytes.len().min(WINDOW)];
-    let controls = match Encoding::for_bom(start).map(|(encoding, _)| encoding).or_else(|| unmarked_utf16(start)) {
+    let wide = || declared_encoding(start, body.content_type).filter(|encoding| !encoding.is_ascii_compatible());
+    let controls = match Encoding::for_bom(start).map(|(encoding, _)| encoding).or_else(wide) {
         Some(encoding) => encoding.decode(start).0.chars().filter(|&c| c == '\u{fffd}' || c < '\t').count() * 4,
         None => start.iter().filter(|&&byte| byte < b' ' && !b"\t\n\r\x0c\x1b".contains(&byte)).count(),
     };

@@ -1,6 +1,6 @@
 //! One body, whatever its format, to one document. The result depends only on the bytes, the URL and the recipe.
 
-mod decode;
+pub(crate) mod decode;
 mod format;
 pub(crate) mod language;
 mod markdown;

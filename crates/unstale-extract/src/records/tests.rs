@@ -189,6 +189,15 @@ fn one_table_reads_the_same_however_it_was_saved() {
 }
 
 #[test]
+fn an_encoding_is_guessed_where_the_ascii_ends_and_json_is_utf8() {
+    let title = "Паром отходит от северного причала";
+    let csv = format!("id,title\n1,first\n{}2,{title}\n", format!("{}\n", " ".repeat(999)).repeat(1100));
+    assert_eq!(file(encoding_rs::WINDOWS_1251.encode(&csv).0).0[1].document.title, title);
+    let (records, broken) = file(b"{\"id\":1,\"title\":\"Caf\xc3\xa9\"}\n{\"id\":2,\"title\":\"Caf\xc3\"}\n");
+    assert_eq!((records[0].document.title.as_str(), broken), ("Café", vec![2]));
+}
+
+#[test]
 fn a_broken_line_is_named_and_the_rest_is_read() {
     for (text, good, lines) in [
         ("{\"id\":1,\"a\":\"cu\n{\"id\":2}\n\n7\n{\"id\":3,\"a\":\n{\"id\":4}\n{}", 2, vec![1, 4, 5, 7]),

@@ -1,3 +1,4 @@
+mod encodings;
 mod labelled_listings;
 mod listing;
 mod pages;

@@ -222,9 +222,9 @@ impl<R: BufRead> Iterator for Values<R> {
 
 fn object(json: &[u8]) -> Result<Object, String> {
     let json = stream::string(json)?;
-    serde_json::from_str(&json).or_else(|error| {
+    serde_json::from_str(json).or_else(|error| {
         // Scrapers cut text by UTF-16 units, and so leave half of an emoji.
-        serde_json::from_str(&without_half_pairs(&json)).map_err(|_| {
+        serde_json::from_str(&without_half_pairs(json)).map_err(|_| {
             let error = error.to_string();
             format!("it is not valid JSON: {}", error.split(" at line ").next().unwrap_or(&error))
         })

@@ -1,15 +1,14 @@
 //! Any text file as a stream of UTF-8 with `\n` line ends.
 
-use std::borrow::Cow;
 use std::io::{self, BufRead, BufReader, Cursor, Read};
 
-use chardetng::{EncodingDetector, Iso2022JpDetection, Utf8Detection};
-use encoding_rs::{Decoder, Encoding, UTF_8, UTF_16BE, UTF_16LE, WINDOWS_1252};
+use encoding_rs::{Decoder, Encoding, UTF_8};
 use flate2::read::MultiGzDecoder;
 
-use super::LARGEST_RECORD;
+use super::{LARGEST_RECORD, json};
+use crate::page::decode::{DETECTION_WINDOW, guessed_encoding};
 
-/// The start of a file, by which its encoding, format and layout are told.
+/// The start of a file, by which its format and layout are told.
 const HEAD: u64 = 1 << 20;
 const BLOCK: usize = 64 << 10;
 
@@ -38,10 +37,15 @@ pub fn text<'a>(bytes: impl Read + 'a) -> Result<(Vec<u8>, Text<'a>), String> {
     if let Some((_, advice)) = FOREIGN.iter().find(|(magic, _)| head.starts_with(magic)) {
         return Err((*advice).into());
     }
-    let (encoding, mark) = Encoding::for_bom(&head).unwrap_or_else(|| (encoding_of(&head), 0));
+    // The JSON standard declares UTF-8, so a stray byte costs its record and does not change how the others are read.
+    let declared = Encoding::for_bom(&head).or_else(|| json::opens(&head).then_some((UTF_8, 0)));
+    let mark = declared.map_or(0, |(_, mark)| mark);
     bytes.read_exact(&mut [0; 3][..mark]).map_err(|error| super::unreadable(&error))?;
-    let decoder = (encoding != UTF_8).then(|| encoding.new_decoder_without_bom_handling());
-    let (head, text) = peeked(Decoded { bytes, decoder, after_return: false, ready: Cursor::default() }, HEAD);
+    let decoding = declared.map_or(Decoding::Undecided, |(encoding, _)| Decoding::of(encoding));
+    let (head, text) = peeked(Decoded { bytes, decoding, after_return: false, ready: Cursor::default() }, HEAD);
+    if matches!(head[..], [1..=127, 0, 1..=127, 0, ..] | [0, 1..=127, 0, 1..=127, ..]) {
+        return Err("it is UTF-16 without a byte order mark; save it as UTF-8".into());
+    }
     let start = head.trim_ascii_start();
     if start.iter().take(1000).filter(|byte| matches!(byte, 1..=8 | 14..=26)).count() > 10 {
         return Err("it is binary, not JSON Lines, JSON, CSV or Parquet".into());
@@ -62,15 +66,9 @@ pub fn read_line(text: &mut dyn BufRead, line: &mut Vec<u8>) -> io::Result<usize
     }
 }
 
-/// A file that began as ASCII may turn out to be from Windows. Half of a character is damage.
-pub fn string(bytes: &[u8]) -> Result<Cow<'_, str>, String> {
-    match std::str::from_utf8(bytes) {
-        Ok(text) => Ok(text.into()),
-        Err(_) if bytes.utf8_chunks().all(|chunk| chunk.valid().is_ascii()) => {
-            Ok(WINDOWS_1252.decode_without_bom_handling(bytes).0)
-        }
-        Err(_) => Err("it holds bytes that are not UTF-8".into()),
-    }
+/// Bytes that are not UTF-8 in a file that is are damage.
+pub fn string(bytes: &[u8]) -> Result<&str, String> {
+    str::from_utf8(bytes).map_err(|_| "it holds bytes that are not UTF-8".into())
 }
 
 /// The first bytes, and the whole stream. An error on the way is met again in its place.
@@ -92,30 +90,23 @@ impl Read for Failed {
     }
 }
 
-fn encoding_of(head: &[u8]) -> &'static Encoding {
-    match head {
-        [1..=127, 0, 1..=127, 0, ..] => return UTF_16LE,
-        [0, 1..=127, 0, 1..=127, ..] => return UTF_16BE,
-        _ => {}
+enum Decoding {
+    /// No encoding is declared, and all bytes so far were ASCII.
+    Undecided,
+    /// The bytes are passed on as they are, so that damage can be reported for its record.
+    Utf8,
+    Other(Decoder),
+}
+
+impl Decoding {
+    fn of(encoding: &'static Encoding) -> Self {
+        if encoding == UTF_8 { Self::Utf8 } else { Self::Other(encoding.new_decoder_without_bom_handling()) }
     }
-    let (mut good, mut bad) = (0, 0);
-    let whole_lines = &head[..memchr::memrchr(b'\n', head).filter(|_| head.len() as u64 == HEAD).unwrap_or(head.len())];
-    for chunk in whole_lines.utf8_chunks() {
-        good += chunk.valid().bytes().filter(|byte| *byte >= 0xc0).count();
-        bad += usize::from(!chunk.invalid().is_empty());
-    }
-    if bad <= good {
-        return UTF_8;
-    }
-    let mut detector = EncodingDetector::new(Iso2022JpDetection::Deny);
-    let telling = head.split_inclusive(|byte| *byte == b'\n').filter(|line| !line.is_ascii());
-    telling.take(200).for_each(|line| _ = detector.feed(line, false));
-    detector.guess(None, Utf8Detection::Deny)
 }
 
 struct Decoded<'a> {
     bytes: Box<dyn Read + 'a>,
-    decoder: Option<Decoder>,
+    decoding: Decoding,
     after_return: bool,
     ready: Cursor<Vec<u8>>,
 }
@@ -129,7 +120,13 @@ impl Read for Decoded<'_> {
                 return Ok(0);
             }
             block.truncate(length);
-            if let Some(decoder) = &mut self.decoder {
+            if matches!(self.decoding, Decoding::Undecided) && !block.is_ascii() {
+                let rest = std::mem::replace(&mut self.bytes, Box::new(io::empty()));
+                let (ahead, rest) = peeked(rest, DETECTION_WINDOW as u64);
+                self.bytes = rest;
+                self.decoding = Decoding::of(guessed_encoding(&[&block[..], &ahead].concat()));
+            }
+            if let Decoding::Other(decoder) = &mut self.decoding {
                 let mut text = String::with_capacity(decoder.max_utf8_buffer_length(length).unwrap_or(4 * BLOCK));
                 let _ = decoder.decode_to_string(&block, &mut text, false);
                 block = text.into_bytes();
