@@ -20,7 +20,7 @@ pub(crate) const SERVED: &str = concat!(
 pub(crate) const JOINED: &str = "WHERE c.page = p.id AND t.id = c.passage AND s.name = p.source";
 pub(crate) const VISIBLE: &str = "c.until IS NULL AND c.hidden = 0";
 
-const STRETCH: usize = 256;
+const BATCH_SIZE: usize = 256;
 
 /// For each source that withholds old text, the time before which a check no longer counts.
 #[derive(Clone, Debug, Default)]
@@ -33,22 +33,22 @@ impl Cutoffs {
 }
 
 impl Store {
-    /// All that is searchable, from one snapshot, in stretches: by source, URL and place in the page.
+    /// All that is searchable, from one snapshot, in batches: by source, URL and place in the page.
     pub fn chunks(&self, cutoffs: Cutoffs) -> mpsc::Receiver<Result<Vec<Served>>> {
         let (sender, receiver) = mpsc::channel(2);
         let (backend, rows) = (self.backend.clone(), sender.clone());
         let stream = move |db: Db| {
-            let send = |stretch| rows.blocking_send(Ok(stretch)).map_err(|_| Error::Failed("the reader left".into()));
+            let send = |batch| rows.blocking_send(Ok(batch)).map_err(|_| Error::Failed("the reader left".into()));
             let sql = format!(
                 "{SERVED} pages p CROSS JOIN sources s CROSS JOIN chunks c CROSS JOIN passages t {JOINED} AND {VISIBLE}
                 ORDER BY p.source, p.url, c.place"
             );
-            let mut stretch = Vec::new();
+            let mut batch = Vec::new();
             db.0.stream(&sql, &[], &mut |row| {
-                stretch.extend(Some(served_at(row)?).filter(|chunk| cutoffs.allow(chunk)));
-                if stretch.len() < STRETCH { Ok(()) } else { send(std::mem::take(&mut stretch)) }
+                batch.extend(Some(served_at(row)?).filter(|chunk| cutoffs.allow(chunk)));
+                if batch.len() < BATCH_SIZE { Ok(()) } else { send(std::mem::take(&mut batch)) }
             })?;
-            send(stretch)
+            send(batch)
         };
         tokio::spawn(async move {
             // One attempt: another would give the first rows again.

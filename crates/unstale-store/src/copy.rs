@@ -51,10 +51,10 @@ fn copy(from: Db, to: Db) -> Result<(Copied, Vec<i64>)> {
     let mut after = 0;
     loop {
         let sql = "SELECT id, embedded FROM passages WHERE id > ?1 ORDER BY id LIMIT ?2";
-        let stretch = from.all(sql, values![after, INDEXED_AT_ONCE], |r| Ok((r.get(0)?, terms::of_text(r.get(1)?))))?;
-        let Some((last, _)) = stretch.last() else { break };
+        let batch = from.all(sql, values![after, INDEXED_AT_ONCE], |r| Ok((r.get(0)?, terms::of_text(r.get(1)?))))?;
+        let Some((last, _)) = batch.last() else { break };
         after = *last;
-        keywords::add_terms(to, &stretch)?;
+        keywords::add_terms(to, &batch)?;
     }
     let models: Vec<i64> = to.all("SELECT id FROM models", &[], |row| row.get(0))?;
     models.iter().try_for_each(|model| nearness::rebuild(to, *model))?;

@@ -14,9 +14,9 @@ use crate::driver::{Db, Row, values};
 use crate::sinks::CONCERNED;
 use crate::{Error, Fence, Result, Store, pages, vectors};
 
-/// A stretch ends at whichever comes first. Together they keep its vectors to some tens of megabytes.
-const STRETCH_PAGES: usize = 500;
-const STRETCH_CHUNKS: usize = 2000;
+/// A batch ends at whichever comes first. Together they keep its vectors to some tens of megabytes.
+const BATCH_PAGES: usize = 500;
+const BATCH_CHUNKS: usize = 2000;
 
 const ENTRY_BYTES: usize = 24;
 
@@ -89,7 +89,7 @@ pub struct PageUpdate {
 }
 
 impl Store {
-    /// The next stretch of pages for a sink, from one snapshot. With no `model`, no vector is read.
+    /// The next batch of pages for a sink, from one snapshot. With no `model`, no vector is read.
     pub async fn page_updates(
         &self,
         sink: &str,
@@ -101,7 +101,7 @@ impl Store {
         let sink = sink.to_owned();
         self.read(move |db| {
             let listed = |row: Row| Ok((row.get(0)?, row.get(1)?, row.get::<bool>(2)?));
-            let listed = db.all(&format!("{sql} LIMIT ?3"), values![sink, after, STRETCH_PAGES], listed)?;
+            let listed = db.all(&format!("{sql} LIMIT ?3"), values![sink, after, BATCH_PAGES], listed)?;
             let (mut updates, mut count) = (Vec::new(), 0);
             for (id, position, withheld) in listed {
                 let Some(page) = pages::page_by_id(db, id)? else { continue };
@@ -109,7 +109,7 @@ impl Store {
                 let chunks = served.into_iter().map(|chunk| stored(db, chunk, model)).collect::<Result<Vec<_>>>()?;
                 count += chunks.len();
                 updates.push(PageUpdate { page, position, chunks, state: delivery_state(db, &sink, id)? });
-                if count >= STRETCH_CHUNKS {
+                if count >= BATCH_CHUNKS {
                     break;
                 }
             }

@@ -3,7 +3,6 @@
 //! A page is old or new, never both and never neither: [`Store::commit`] writes all of it in one transaction. Time is
 //! always an argument. SQL is written once, in the subset that the [`driver`]s share.
 
-mod briefs;
 mod changes;
 mod chunks;
 mod commit;
@@ -26,6 +25,7 @@ mod search;
 mod sinks;
 mod sources;
 mod staged;
+mod summaries;
 mod vectors;
 mod verify;
 mod vitals;
@@ -34,7 +34,6 @@ use std::path::Path;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
-pub use briefs::{Brief, Confirmation};
 pub use changes::ChangeQuery;
 pub use chunks::Cutoffs;
 pub use commit::{Batch, Committed, Prepared};
@@ -51,6 +50,7 @@ pub use search::{Query, Scored};
 pub use sinks::{Backlog, SinkState};
 pub use sources::Tally;
 pub use staged::Suspect;
+pub use summaries::{Confirmation, PageSummary};
 use tokio::sync::Semaphore;
 pub use vectors::{Model, Models, Pending};
 pub use vitals::{Alert, Vitals, Work};
@@ -66,7 +66,7 @@ pub struct Store {
     /// For SQLite's readers and its one writer. Waiting here takes no thread and no connection.
     turns: [Arc<Semaphore>; 2],
     blocks: Arc<search::Blocks>,
-    sieves: Arc<search::Sieves>,
+    bitmaps: Arc<search::FilterBitmaps>,
 }
 
 impl Store {
@@ -99,7 +99,7 @@ impl Store {
             backend: Arc::new(backend),
             turns: [readers, 1].map(|turns| Arc::new(Semaphore::new(turns))),
             blocks: Arc::default(),
-            sieves: Arc::default(),
+            bitmaps: Arc::default(),
         }
     }
 

@@ -3,7 +3,7 @@
 use unstale_core::Time;
 use unstale_core::config::Mode;
 use unstale_core::page::State;
-use unstale_store::{Brief, Confirmation};
+use unstale_store::{Confirmation, PageSummary};
 
 use super::arrival::Stored;
 use super::survey::Survey;
@@ -33,10 +33,10 @@ pub async fn compare(run: &Run, survey: &Survey) -> Result<Comparison> {
     let (mut span, mut confirmed) = (store.span(source).await?, Vec::new());
     while let Some((first, last)) = span {
         let confirming = store.confirm(std::mem::take(&mut confirmed), run.fence.clone(), now());
-        let (briefs, ()) = tokio::try_join!(store.briefs(source, (first, last), STRETCH), confirming)?;
-        span = briefs.last().map(|brief| (brief.id + 1, last));
+        let (summaries, ()) = tokio::try_join!(store.summaries(source, (first, last), STRETCH), confirming)?;
+        span = summaries.last().map(|summary| (summary.id + 1, last));
         let now = now();
-        confirmed.extend(briefs.into_iter().filter_map(|brief| walk.meet(brief, now)).filter(|_| !run.is_dry()));
+        confirmed.extend(summaries.into_iter().filter_map(|summary| walk.meet(summary, now)).filter(|_| !run.is_dry()));
         run.progress(walk.found.unchanged, survey.sightings.len());
     }
     Ok(walk.conclude())
@@ -55,8 +55,8 @@ struct Walk<'a> {
 }
 
 impl Walk<'_> {
-    fn meet(&mut self, brief: Brief, now: Time) -> Option<Confirmation> {
-        let Brief { id, revision, url, state, last_scanned, scraped_at, receipt, staged } = brief;
+    fn meet(&mut self, summary: PageSummary, now: Time) -> Option<Confirmation> {
+        let PageSummary { id, revision, url, state, last_scanned, scraped_at, receipt, staged } = summary;
         let mode = self.run.source.mode;
         self.found.live += usize::from(state.is_live());
         let Some(sighting) = self.survey.find(&url) else {

@@ -6,7 +6,7 @@ use std::collections::HashSet;
 use std::sync::{Arc, LazyLock, Mutex};
 use std::thread;
 
-use super::sieves::Stack;
+use super::bitmaps::BitmapSet;
 use crate::driver::{Db, values};
 use crate::{Result, counters, locked};
 
@@ -119,8 +119,8 @@ pub fn clear(db: Db, model: i64) -> Result<()> {
     db.send("DELETE FROM codes WHERE model = ?1", values![model])
 }
 
-/// Each passage of the model that the sieves admit, with a score that orders them nearly as their cosines would.
-pub fn scan(db: Db, kept: &Blocks, stack: &Stack, model: i64, query: &[f32]) -> Result<Vec<(i64, f32)>> {
+/// Each passage of the model that the bitmaps admit, with a score that orders them nearly as their cosines would.
+pub fn scan(db: Db, kept: &Blocks, active: &BitmapSet, model: i64, query: &[f32]) -> Result<Vec<(i64, f32)>> {
     let scale = QUERY_RANGE / largest(query);
     let query: Vec<i16> = query.iter().map(|value| (value * scale).round() as i16).collect();
     let width = HEAD + query.len();
@@ -128,7 +128,7 @@ pub fn scan(db: Db, kept: &Blocks, stack: &Stack, model: i64, query: &[f32]) -> 
         let mut scores = Vec::new();
         db.each("SELECT block FROM codes WHERE model = ?1", values![model], |row| {
             let entries = row.get::<&[u8]>(0)?.chunks_exact(width);
-            score(entries.filter(|entry| stack.admits(passage_of(entry))), &query, &mut scores);
+            score(entries.filter(|entry| active.admits(passage_of(entry))), &query, &mut scores);
             Ok(())
         })?;
         return Ok(scores);
@@ -137,10 +137,10 @@ pub fn scan(db: Db, kept: &Blocks, stack: &Stack, model: i64, query: &[f32]) -> 
     let score_all = |blocks: &[Arc<Block>], room: usize| {
         let (mut scores, mut places, mut admitted) = (Vec::with_capacity(room), Vec::new(), Vec::new());
         for block in blocks {
-            if stack.is_empty() {
+            if active.is_empty() {
                 score(block.entries.chunks_exact(width), &query, &mut scores);
             } else {
-                stack.sift(&block.passages, &mut places);
+                active.select(&block.passages, &mut places);
                 admitted.extend(places.iter().map(|place| &block.entries[*place as usize * width..][..width]));
             }
         }

@@ -1,24 +1,24 @@
 //! Keyword, vector and hybrid search over one snapshot.
 //!
 //! Each side ranks passages. Its best are then resolved to chunks, in order, until enough pass the filters, so
-//! a filter never cuts a result short. [`sieves`] spare a search most of the passages that would not pass.
+//! a filter never cuts a result short. [`bitmaps`] spare a search most of the passages that would not pass.
 
+mod bitmaps;
 mod codes;
 mod fusion;
 mod graph;
 pub(crate) mod keywords;
 pub(crate) mod nearness;
-mod sieves;
 
 use std::collections::{HashMap, HashSet};
 
 use unstale_core::filter::Filter;
 use unstale_core::{Served, Time, terms};
 
+use self::bitmaps::BitmapSet;
+pub(crate) use self::bitmaps::FilterBitmaps;
 pub(crate) use self::codes::Blocks;
 use self::fusion::Evidence;
-pub(crate) use self::sieves::Sieves;
-use self::sieves::Stack;
 use crate::driver::{Db, Dialect};
 use crate::{Cutoffs, Result, Store, chunks, counters, vectors};
 
@@ -29,7 +29,7 @@ const DEPTH_ALONE: usize = 6;
 const RESOLVED_AT_ONCE: usize = 32;
 /// Picking these from a million costs no more than picking ten, and a filter may need them.
 const SORTED_FIRST: usize = 4096;
-/// Resolving one passage for this many rows of the store costs about as much as filling a sieve.
+/// Resolving one passage for this many rows of the store costs about as much as filling a bitmap.
 const ROWS_A_RESOLVE: usize = 24;
 
 #[derive(Clone, Debug, Default)]
@@ -56,23 +56,23 @@ pub struct Scored {
 impl Store {
     /// The best `k` chunks, each text once.
     pub async fn search(&self, query: Query) -> Result<Vec<Scored>> {
-        // A server may be restored to an earlier state under a running process, so its sieves serve one search only.
-        let sieves = if self.backend.dialect() == Dialect::Sqlite { Some(self.sieves.clone()) } else { None };
+        // A server may be restored to an earlier state under a running process, so its bitmaps serve one search only.
+        let bitmaps = if self.backend.dialect() == Dialect::Sqlite { Some(self.bitmaps.clone()) } else { None };
         let blocks = self.blocks.clone();
-        let hits = self.read(move |db| search(db, &blocks, &sieves.unwrap_or_default(), &query)).await?;
-        self.sieves.tend(&self.backend);
+        let hits = self.read(move |db| search(db, &blocks, &bitmaps.unwrap_or_default(), &query)).await?;
+        self.bitmaps.fill_in_background(&self.backend);
         Ok(hits)
     }
 }
 
-fn search(db: Db, blocks: &Blocks, sieves: &Sieves, query: &Query) -> Result<Vec<Scored>> {
-    let mut found = Found::new(db, sieves, query)?;
+fn search(db: Db, blocks: &Blocks, bitmaps: &FilterBitmaps, query: &Query) -> Result<Vec<Scored>> {
+    let mut found = Found::new(db, bitmaps, query)?;
     let mut by_keyword = keywords::scores(db, &query.words.as_deref().map(terms::of_query).unwrap_or_default())?;
     found.take_best(&mut by_keyword)?;
     if let Some((model, vector)) = &query.vector {
         vectors::check_dimensions(db, *model, vector)?;
-        let (wanted, stack) = (query.k.saturating_add(DEPTH), found.stack.clone());
-        nearness::widen(db, blocks, &stack, *model, vector, wanted, |ranked| found.take_best(ranked))?;
+        let (wanted, active) = (query.k.saturating_add(DEPTH), found.active.clone());
+        nearness::widen(db, blocks, &active, *model, vector, wanted, |ranked| found.take_best(ranked))?;
     }
     let mut evidence: HashMap<i64, Evidence> = HashMap::new();
     let candidates = found.candidates();
@@ -103,23 +103,23 @@ struct Found<'a> {
     db: Db<'a>,
     query: &'a Query,
     resolved: HashMap<i64, Option<Served>>,
-    /// The best of them. These do not depend on how many more were looked at, so a sieve changes no result.
+    /// The best of them. These do not depend on how many more were looked at, so a bitmap changes no result.
     taken: HashSet<i64>,
-    sieves: &'a Sieves,
-    stack: Stack,
-    /// After so many passages, it is cheaper to fill the sieves than to go on without them.
-    patience: Option<usize>,
+    bitmaps: &'a FilterBitmaps,
+    active: BitmapSet,
+    /// After so many passages, it is cheaper to fill the bitmaps than to go on without them.
+    fill_after: Option<usize>,
 }
 
 impl<'a> Found<'a> {
-    fn new(db: Db<'a>, sieves: &'a Sieves, query: &'a Query) -> Result<Self> {
-        let (resolved, taken, stack) = Default::default();
-        let mut found = Self { db, query, resolved, taken, sieves, stack, patience: None };
+    fn new(db: Db<'a>, bitmaps: &'a FilterBitmaps, query: &'a Query) -> Result<Self> {
+        let (resolved, taken, active) = Default::default();
+        let mut found = Self { db, query, resolved, taken, bitmaps, active, fill_after: None };
         if query.as_of.is_none() && !query.filters.is_empty() {
             let rows = counters::get(db, "id")?;
-            found.stack = sieves.ready(db, &query.filters, rows)?;
+            found.active = bitmaps.ready(db, &query.filters, rows)?;
             let even = rows as usize / ROWS_A_RESOLVE;
-            found.patience = Some(even.saturating_add(found.wanted().saturating_mul(4)));
+            found.fill_after = Some(even.saturating_add(found.wanted().saturating_mul(4)));
         }
         Ok(found)
     }
@@ -128,7 +128,7 @@ impl<'a> Found<'a> {
         let refused = self.resolved.values().filter(|chunk| chunk.is_none()).count();
         // Where a third or more pass, scoring every vector is as quick as sifting them.
         if refused * 3 > self.resolved.len() * 2 && self.query.as_of.is_none() {
-            self.sieves.missed(&self.query.filters, &self.stack);
+            self.bitmaps.missed(&self.query.filters, &self.active);
         }
         self.taken.iter().filter_map(|passage| self.resolved.remove(passage)?).collect()
     }
@@ -148,9 +148,9 @@ impl<'a> Found<'a> {
             }
             let (best, rest) = ranked.split_at_mut(step.min(ranked.len()));
             best.sort_unstable_by(best_first);
-            for stretch in best.chunks(RESOLVED_AT_ONCE) {
-                self.resolve(stretch)?;
-                for chunk in stretch.iter().filter_map(|(passage, _)| self.resolved.get(passage)?.as_ref()) {
+            for batch in best.chunks(RESOLVED_AT_ONCE) {
+                self.resolve(batch)?;
+                for chunk in batch.iter().filter_map(|(passage, _)| self.resolved.get(passage)?.as_ref()) {
                     self.taken.insert(chunk.passage);
                     texts.insert(xxhash_rust::xxh3::xxh3_64(chunk.text.as_bytes()));
                     if texts.len() >= self.wanted() {
@@ -168,10 +168,10 @@ impl<'a> Found<'a> {
         let passes = |chunk: &Served| {
             (as_of.is_some() || cutoffs.allow(chunk)) && filters.iter().all(|filter| filter.matches(&chunk.facts()))
         };
-        if self.patience.take_if(|patience| self.resolved.len() > *patience).is_some() {
-            self.stack = self.sieves.fill(self.db, filters)?;
+        if self.fill_after.take_if(|fill_after| self.resolved.len() > *fill_after).is_some() {
+            self.active = self.bitmaps.fill(self.db, filters)?;
         }
-        let admitted = ranked.iter().map(|one| one.0).filter(|one| self.stack.admits(*one));
+        let admitted = ranked.iter().map(|one| one.0).filter(|one| self.active.admits(*one));
         let new: Vec<i64> = admitted.filter(|one| !self.resolved.contains_key(one)).collect();
         for (passage, shown) in new.iter().zip(chunks::of_passages(self.db, &new, *as_of)?) {
             let cited = shown.into_iter().filter(passes).min_by(|a, b| precedence(a).cmp(&precedence(b)));

@@ -1,7 +1,7 @@
 //! What finds the passages near a vector: packed [`codes`] in SQLite, a [`graph`] in PostgreSQL. Both are derived from
 //! the table of vectors, and can be made again from it.
 
-use super::sieves::Stack;
+use super::bitmaps::BitmapSet;
 use super::{codes, graph};
 use crate::driver::{Db, Dialect, values};
 use crate::{Model, Result, Store, vectors};
@@ -38,11 +38,11 @@ pub fn rebuild(db: Db, model: i64) -> Result<()> {
     let sql = "SELECT passage, vector FROM vectors WHERE passage > ?1 AND model = ?2 ORDER BY passage LIMIT ?3";
     let mut after = 0;
     loop {
-        let stretch: Vec<(i64, Vec<f32>)> =
+        let batch: Vec<(i64, Vec<f32>)> =
             db.all(sql, values![after, model, REBUILT_AT_ONCE], |row| Ok((row.get(0)?, vectors::floats(row.get(1)?))))?;
-        let Some((last, _)) = stretch.last() else { return Ok(()) };
+        let Some((last, _)) = batch.last() else { return Ok(()) };
         after = *last;
-        append(db, model, &stretch.iter().map(|(passage, vector)| (*passage, &vector[..])).collect::<Vec<_>>())?;
+        append(db, model, &batch.iter().map(|(passage, vector)| (*passage, &vector[..])).collect::<Vec<_>>())?;
     }
 }
 
@@ -50,14 +50,14 @@ pub fn rebuild(db: Db, model: i64) -> Result<()> {
 pub fn widen(
     db: Db,
     blocks: &codes::Blocks,
-    stack: &Stack,
+    active: &BitmapSet,
     model: i64,
     query: &[f32],
     wanted: usize,
     mut enough: impl FnMut(&mut [(i64, f32)]) -> Result<bool>,
 ) -> Result<()> {
     if db.0.dialect() == Dialect::Sqlite {
-        return enough(&mut codes::scan(db, blocks, stack, model, query)?).map(drop);
+        return enough(&mut codes::scan(db, blocks, active, model, query)?).map(drop);
     }
     for reach in [wanted.saturating_mul(2), graph::WIDEST] {
         let Some(mut nearest) = graph::nearest(db, model, query, reach)? else { break };

@@ -1,6 +1,6 @@
 //! Remembers which passages can pass a filter, so that a search need not score or read the others.
 //!
-//! A sieve may let too many through, as every hit is still held to the filter itself, but never too few: it is used only
+//! A bitmap may let too many through, as every hit is still held to the filter itself, but never too few: it is used only
 //! once it has seen every page that was touched up to the search's own snapshot.
 
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
@@ -17,30 +17,30 @@ use crate::{Error, Result, attempt, counters, locked};
 const KEPT: usize = 32;
 /// A filter that has slowed this many searches is likely to come again.
 const USES: u32 = 6;
-/// A search itself catches a sieve up by one page for so many rows of the store: less work than a scan of every vector.
+/// A search itself catches a bitmap up by one page for so many rows of the store: less work than a scan of every vector.
 const ROWS_A_PAGE_BEHIND: i64 = 2048;
 const ALWAYS_BEHIND: i64 = 16;
 /// 4 MB. Beyond that, passages share bits.
 const MOST_BITS: u64 = 1 << 25;
 
 /// A bit for each passage that passes the filter, or once did.
-struct Sieve {
+struct FilterBitmap {
     filter: Filter,
     words: Box<[AtomicU64]>,
     /// In `touched`.
     reached: AtomicI64,
     /// By then so much has changed, or been added, that many bits may be wrong.
-    worn_at: i64,
+    rebuild_at: i64,
 }
 
-impl Sieve {
+impl FilterBitmap {
     fn empty(db: Db, filter: &Filter) -> Result<Self> {
         let bits = (2 * counters::get(db, "id")?.unsigned_abs()).clamp(1 << 16, MOST_BITS).next_power_of_two();
         Ok(Self {
             filter: filter.clone(),
             words: (0..bits / 64).map(|_| AtomicU64::new(0)).collect(),
             reached: AtomicI64::new(0),
-            worn_at: counters::get(db, "touched")? + (bits / 8) as i64,
+            rebuild_at: counters::get(db, "touched")? + (bits / 8) as i64,
         })
     }
 
@@ -54,27 +54,27 @@ impl Sieve {
     }
 }
 
-/// The sieves that hold for one snapshot.
+/// The bitmaps that hold for one snapshot.
 #[derive(Clone, Default)]
-pub struct Stack(Vec<Arc<Sieve>>);
+pub struct BitmapSet(Vec<Arc<FilterBitmap>>);
 
-impl Stack {
+impl BitmapSet {
     pub fn is_empty(&self) -> bool {
         self.0.is_empty()
     }
 
     pub fn admits(&self, passage: i64) -> bool {
-        self.0.iter().map(|sieve| sieve.bit(passage)).all(|(word, bit)| word.load(Relaxed) & bit != 0)
+        self.0.iter().map(|bitmap| bitmap.bit(passage)).all(|(word, bit)| word.load(Relaxed) & bit != 0)
     }
 
     /// Sets `places` to those of the passages that it admits. There is no branch to mispredict.
-    pub fn sift(&self, passages: &[i64], places: &mut Vec<u32>) {
+    pub fn select(&self, passages: &[i64], places: &mut Vec<u32>) {
         places.clear();
         places.extend(0..passages.len() as u32);
-        for sieve in &self.0 {
+        for bitmap in &self.0 {
             let mut kept = 0;
             for index in 0..places.len() {
-                let (word, bit) = sieve.bit(passages[places[index] as usize]);
+                let (word, bit) = bitmap.bit(passages[places[index] as usize]);
                 places[kept] = places[index];
                 kept += usize::from(word.load(Relaxed) & bit != 0);
             }
@@ -82,13 +82,13 @@ impl Stack {
         }
     }
 
-    /// Brings each sieve up to this snapshot, in one pass. Each comes with how far it had reached when it was chosen, as
+    /// Brings each bitmap up to this snapshot, in one pass. Each comes with how far it had reached when it was chosen, as
     /// a search of a later snapshot may have taken it further since.
-    fn caught_up(db: Db, chosen: Vec<(Arc<Sieve>, i64)>, touched: i64) -> Result<Self> {
+    fn caught_up(db: Db, chosen: Vec<(Arc<FilterBitmap>, i64)>, touched: i64) -> Result<Self> {
         let since = chosen.iter().map(|(_, reached)| *reached).min().unwrap_or(touched);
-        let stack = Self(chosen.into_iter().map(|(sieve, _)| sieve).collect());
+        let active = Self(chosen.into_iter().map(|(bitmap, _)| bitmap).collect());
         if since == touched {
-            return Ok(stack);
+            return Ok(active);
         }
         let sql = "SELECT c.passage, c.uuid, p.url, p.source, p.title, c.heading, c.kind, p.scraped_at,
                 coalesce(p.category, (SELECT category FROM sources WHERE name = p.source)), p.language, p.fields, p.id
@@ -112,101 +112,101 @@ impl Stack {
                 language: row.get(9)?,
                 fields: &fields,
             };
-            for sieve in stack.0.iter().filter(|sieve| sieve.filter.matches(&facts)) {
-                let (word, bit) = sieve.bit(row.get(0)?);
+            for bitmap in active.0.iter().filter(|bitmap| bitmap.filter.matches(&facts)) {
+                let (word, bit) = bitmap.bit(row.get(0)?);
                 word.fetch_or(bit, Relaxed);
             }
             Ok(())
         })?;
-        for sieve in &stack.0 {
-            sieve.reached.fetch_max(touched, Release);
+        for bitmap in &active.0 {
+            bitmap.reached.fetch_max(touched, Release);
         }
-        Ok(stack)
+        Ok(active)
     }
 }
 
 #[derive(Default)]
-pub struct Sieves {
+pub struct FilterBitmaps {
     /// The last used is last.
-    known: Mutex<Vec<Known>>,
+    known: Mutex<Vec<CacheEntry>>,
     is_working: AtomicBool,
 }
 
-struct Known {
+struct CacheEntry {
     filter: Filter,
-    /// Searches that it has slowed since its sieve was last filled.
+    /// Searches that it has slowed since its bitmap was last filled.
     uses: u32,
-    sieve: Option<Arc<Sieve>>,
+    bitmap: Option<Arc<FilterBitmap>>,
 }
 
-impl Sieves {
-    /// The sieves of these filters that are at hand, in a store of so many `rows`.
-    pub fn ready(&self, db: Db, filters: &[Filter], rows: i64) -> Result<Stack> {
+impl FilterBitmaps {
+    /// The bitmaps of these filters that are at hand, in a store of so many `rows`.
+    pub fn ready(&self, db: Db, filters: &[Filter], rows: i64) -> Result<BitmapSet> {
         let (touched, mut chosen) = (counters::get(db, "touched")?, Vec::new());
         let most_behind = ALWAYS_BEHIND + rows / ROWS_A_PAGE_BEHIND;
         for filter in filters.iter().filter(|filter| is_worth_keeping(filter)) {
             let kept = self.with(filter, |known| {
-                known.sieve.take_if(|sieve| sieve.worn_at < touched);
-                known.sieve.as_ref()?.not_past(touched)
+                known.bitmap.take_if(|bitmap| bitmap.rebuild_at < touched);
+                known.bitmap.as_ref()?.not_past(touched)
             });
             chosen.extend(kept.filter(|(_, reached)| touched - reached <= most_behind));
         }
-        Stack::caught_up(db, chosen, touched)
+        BitmapSet::caught_up(db, chosen, touched)
     }
 
-    /// Notes that these filters turned many passages away, for those that had no sieve in `stack`.
-    pub fn missed(&self, filters: &[Filter], stack: &Stack) {
-        let lacks_one = |filter: &Filter| stack.0.iter().all(|sieve| sieve.filter != *filter);
+    /// Notes that these filters turned many passages away, for those that had no bitmap in `active`.
+    pub fn missed(&self, filters: &[Filter], active: &BitmapSet) {
+        let lacks_one = |filter: &Filter| active.0.iter().all(|bitmap| bitmap.filter != *filter);
         for filter in filters.iter().filter(|filter| is_worth_keeping(filter) && lacks_one(filter)) {
             self.with(filter, |known| known.uses = known.uses.saturating_add(1));
         }
     }
 
-    /// The sieves of these filters, though that takes a pass over every page.
-    pub fn fill(&self, db: Db, filters: &[Filter]) -> Result<Stack> {
+    /// The bitmaps of these filters, though that takes a pass over every page.
+    pub fn fill(&self, db: Db, filters: &[Filter]) -> Result<BitmapSet> {
         let (touched, mut chosen) = (counters::get(db, "touched")?, Vec::new());
         for filter in filters.iter().filter(|filter| !filter.reads_last_scan()) {
-            let kept = |known: &mut Known| known.sieve.as_ref()?.not_past(touched);
+            let kept = |known: &mut CacheEntry| known.bitmap.as_ref()?.not_past(touched);
             let kept = is_worth_keeping(filter).then(|| self.with(filter, kept)).flatten();
-            chosen.push(kept.map_or_else(|| Sieve::empty(db, filter).map(|sieve| (Arc::new(sieve), 0)), Ok)?);
+            chosen.push(kept.map_or_else(|| FilterBitmap::empty(db, filter).map(|bitmap| (Arc::new(bitmap), 0)), Ok)?);
         }
-        let stack = Stack::caught_up(db, chosen, touched)?;
-        for sieve in stack.0.iter().filter(|sieve| is_worth_keeping(&sieve.filter)) {
-            self.with(&sieve.filter, |known| (known.uses, known.sieve) = (0, Some(sieve.clone())));
+        let active = BitmapSet::caught_up(db, chosen, touched)?;
+        for bitmap in active.0.iter().filter(|bitmap| is_worth_keeping(&bitmap.filter)) {
+            self.with(&bitmap.filter, |known| (known.uses, known.bitmap) = (0, Some(bitmap.clone())));
         }
-        Ok(stack)
+        Ok(active)
     }
 
-    /// Fills the sieves of frequent filters, on a thread that no search, and no exit, waits for.
-    pub fn tend(self: &Arc<Self>, backend: &Arc<dyn Backend>) {
-        let frequent = |known: &Known| (known.uses >= USES).then(|| known.filter.clone());
+    /// Fills the bitmaps of frequent filters, on a thread that no search, and no exit, waits for.
+    pub fn fill_in_background(self: &Arc<Self>, backend: &Arc<dyn Backend>) {
+        let frequent = |known: &CacheEntry| (known.uses >= USES).then(|| known.filter.clone());
         let wanted: Vec<Filter> = locked(&self.known).iter().filter_map(frequent).collect();
         if wanted.is_empty() || self.is_working.swap(true, Acquire) {
             return;
         }
-        let (sieves, backend) = (self.clone(), backend.clone());
+        let (bitmaps, backend) = (self.clone(), backend.clone());
         let work = move || {
             // Searches are right without it, and will meet the same fault themselves.
-            if attempt(&*backend, &Access::Read, |db| sieves.fill(db, &wanted)).is_err() {
-                locked(&sieves.known).clear();
+            if attempt(&*backend, &Access::Read, |db| bitmaps.fill(db, &wanted)).is_err() {
+                locked(&bitmaps.known).clear();
             }
-            sieves.is_working.store(false, Release);
+            bitmaps.is_working.store(false, Release);
         };
         if std::thread::Builder::new().spawn(work).is_err() {
             self.is_working.store(false, Release);
         }
     }
 
-    fn with<T>(&self, filter: &Filter, work: impl FnOnce(&mut Known) -> T) -> T {
+    fn with<T>(&self, filter: &Filter, work: impl FnOnce(&mut CacheEntry) -> T) -> T {
         let mut all = locked(&self.known);
         let mut known = match all.iter().position(|known| known.filter == *filter) {
             Some(place) => all.remove(place),
-            None => Known { filter: filter.clone(), uses: 0, sieve: None },
+            None => CacheEntry { filter: filter.clone(), uses: 0, bitmap: None },
         };
         let value = work(&mut known);
         if all.len() == KEPT {
-            // Filters that never come again must not push out the sieves of those that do.
-            let spare = all[..KEPT / 2].iter().position(|known| known.sieve.is_none());
+            // Filters that never come again must not push out the bitmaps of those that do.
+            let spare = all[..KEPT / 2].iter().position(|known| known.bitmap.is_none());
             all.remove(spare.unwrap_or(0));
         }
         all.push(known);

@@ -1,4 +1,4 @@
-//! The short way through the ledger, for a delivery of millions of records of which few have changed.
+//! Reads and confirms pages without their text, for a file of millions of records of which few have changed.
 
 use unstale_core::Time;
 use unstale_core::page::{Receipt, State};
@@ -9,7 +9,7 @@ use crate::{Error, Fence, Result, Store};
 
 /// What is needed to tell whether a record has changed.
 #[derive(Clone, Debug)]
-pub struct Brief {
+pub struct PageSummary {
     pub id: i64,
     pub revision: i64,
     pub url: String,
@@ -40,13 +40,13 @@ impl Store {
     }
 
     /// The source's first pages within a span of ids, in the order that they are stored in.
-    pub async fn briefs(&self, source: &str, (first, last): (i64, i64), limit: usize) -> Result<Vec<Brief>> {
+    pub async fn summaries(&self, source: &str, (first, last): (i64, i64), limit: usize) -> Result<Vec<PageSummary>> {
         let source = source.to_owned();
         let sql = "SELECT p.id, p.revision, p.url, p.state, p.last_scanned, p.scraped_at, p.receipt, s.page
             FROM pages p LEFT JOIN staged s ON s.page = p.id
             WHERE p.id >= ?2 AND p.id <= ?3 AND p.source || '' = ?1 ORDER BY p.id LIMIT ?4";
-        let brief = |row: Row| {
-            Ok(Brief {
+        let summary = |row: Row| {
+            Ok(PageSummary {
                 id: row.get(0)?,
                 revision: row.get(1)?,
                 url: row.get(2)?,
@@ -57,7 +57,7 @@ impl Store {
                 staged: row.get::<Option<i64>>(7)?.is_some(),
             })
         };
-        self.read(move |db| db.all(sql, values![source, first, last, limit], brief)).await
+        self.read(move |db| db.all(sql, values![source, first, last, limit], summary)).await
     }
 
     /// Moves each page's `last_scanned`, unless someone else wrote the page after it was read.
