@@ -14,6 +14,19 @@ tests:
             exp_annotations: { summary: docs has 7 pages that are older than its max_age }
       - { eval_time: 26m, alertname: UnstalePromiseBroken, exp_alerts: [] }
 
+  - name: a failure fires after half an hour, before any promise is broken
+    interval: 1m
+    input_series:
+      - { series: unstale_health, values: 0x4 1x39 0x5 }
+    alert_rule_test:
+      - { eval_time: 20m, alertname: UnstaleDegraded, exp_alerts: [] }
+      - eval_time: 40m
+        alertname: UnstaleDegraded
+        exp_alerts:
+          - exp_labels: { severity: warning }
+            exp_annotations: { summary: "Something is failing, though every promise still holds; `unstale status` says what" }
+      - { eval_time: 47m, alertname: UnstaleDegraded, exp_alerts: [] }
+
   - name: silence fires too
     interval: 1m
     input_series:

@@ -6,6 +6,11 @@ groups:
         for: 10m
         labels: { severity: critical }
         annotations: { summary: "{{ $labels.source }} has {{ $value }} pages that are older than its max_age" }
+      - alert: UnstaleDegraded
+        expr: max(unstale_health) == 1
+        for: 30m
+        labels: { severity: warning }
+        annotations: { summary: "Something is failing, though every promise still holds; `unstale status` says what" }
       - alert: UnstaleRemovalsHeld
         expr: max by (source) (unstale_pages_held) > 0
         for: 10m

@@ -90,6 +90,16 @@ impl Page {
         self.state.is_live()
     }
 
+    /// Whether its last confirmation was timed by a clock that was ahead, so that nobody knows how old its text is.
+    pub fn has_unknown_age(&self, now: Time) -> bool {
+        !self.receipt.dated && self.last_scanned.is_some_and(|scanned| scanned.is_ahead_of(now))
+    }
+
+    /// Whether it was checked at `since` or later. A check that is dated after `now` does not count.
+    pub fn was_tried_since(&self, since: Time, now: Time) -> bool {
+        (since..=now).contains(&self.last_tried)
+    }
+
     pub fn shown_state(&self) -> State {
         if self.state == State::Indexed && self.duplicate_of.is_some() { State::Duplicate } else { self.state }
     }
@@ -117,6 +127,9 @@ pub struct Receipt {
     /// A record gave its own time, so `last_scanned` is not merely that of its file.
     #[serde(skip_serializing_if = "is_default")]
     pub dated: bool,
+    /// The first of the checks in a row that have told nothing, if the last one did.
+    #[serde(skip_serializing_if = "is_default")]
+    pub failing_since: Option<Time>,
 }
 
 fn is_default<T: Default + PartialEq>(value: &T) -> bool {

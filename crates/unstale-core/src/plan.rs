@@ -6,11 +6,10 @@
 use serde::{Deserialize, Serialize};
 
 use crate::chunk::{self, Chunk};
+pub use crate::guard::KEPT_ENOUGH;
+use crate::guard::{Grounds, Rewrite, Suspicion};
 use crate::page::{ChangeKind, Page, Receipt, State};
-use crate::{Document, Fields, Hash, Time, diff, guard, printable};
-
-/// A rewrite that keeps less of the old text than this may be an error page.
-pub const KEPT_ENOUGH: f64 = 0.5;
+use crate::{Document, Fields, Hash, Time, diff, printable};
 
 #[derive(Debug)]
 pub enum Outcome {
@@ -25,16 +24,23 @@ pub enum Outcome {
     Unusable(String),
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Absence {
     pub reason: String,
     /// The page of the same source where the text now is.
     pub moved_to: Option<String>,
+    #[serde(default)]
+    pub grounds: Grounds,
 }
 
 impl Outcome {
+    /// The page is gone, as far as can be inferred from how its host behaves.
     pub fn missing(reason: impl Into<String>) -> Self {
-        Self::Missing(Absence { reason: reason.into(), moved_to: None })
+        Self::gone(Grounds::Inferred, reason)
+    }
+
+    pub fn gone(grounds: Grounds, reason: impl Into<String>) -> Self {
+        Self::Missing(Absence { reason: reason.into(), moved_to: None, grounds })
     }
 }
 
@@ -67,8 +73,10 @@ pub struct Write {
     pub text: Text,
     pub raw: Option<Raw>,
     pub change: Option<Logged>,
-    /// Replaces what was staged for the page, if this write comes of a check.
+    /// What this write stages, in the place of whatever was staged for the page before.
     pub staged: Option<Staged>,
+    /// True if the write settles what was staged before. Any other write leaves that for the guard to decide.
+    pub settles: bool,
 }
 
 #[derive(Debug)]
@@ -89,15 +97,15 @@ pub struct Logged {
 #[derive(Debug)]
 pub enum Staged {
     Removal(Absence),
-    Rewrite(Box<Capture>),
+    Rewrite(Box<Capture>, Rewrite),
 }
 
 impl Staged {
-    pub fn suspicion(&self, url: &str) -> guard::Suspicion {
+    pub fn suspicion(&self) -> Suspicion {
         match self {
-            Self::Removal(Absence { moved_to: Some(_), .. }) => guard::Suspicion::Moved,
-            Self::Removal(_) => guard::Suspicion::Gone,
-            Self::Rewrite(capture) => guard::Suspicion::Rewritten(guard::Gist::of(&capture.document, url).words),
+            Self::Removal(Absence { moved_to: Some(_), .. }) => Suspicion::Moved,
+            Self::Removal(absence) => Suspicion::Gone(absence.grounds),
+            Self::Rewrite(_, rewrite) => Suspicion::Rewritten(*rewrite),
         }
     }
 }
@@ -105,7 +113,16 @@ impl Staged {
 impl Write {
     /// Stores the page's own row, and nothing else.
     pub fn ledger(page: Page) -> Self {
-        Self { page, text: Text::Keep, raw: None, change: None, staged: None }
+        Self { page, text: Text::Keep, raw: None, change: None, staged: None, settles: false }
+    }
+
+    fn settling(page: Page) -> Self {
+        Self { settles: true, ..Self::ledger(page) }
+    }
+
+    fn staging(mut page: Page, staged: Staged) -> Self {
+        page.receipt.failing_since = None;
+        Self { staged: Some(staged), ..Self::ledger(page) }
     }
 }
 
@@ -114,25 +131,25 @@ pub fn plan(mut page: Page, old: Option<&Document>, outcome: Outcome, now: Time)
     page.last_tried = now;
     let live = page.is_live();
     match outcome {
-        Outcome::Same(receipt) if live => Write::ledger(confirmed(page, receipt, now)),
+        Outcome::Same(receipt) if live => Write::settling(confirmed(page, receipt, now)),
         Outcome::Same(_) => Write::ledger(page),
         Outcome::Fetched(capture) => {
             let hash = capture.document.hash();
-            let loses_text = |old: &Document| diff::kept_share(&old.body(), &capture.document.body()) < KEPT_ENOUGH;
-            if live && page.hash != Some(hash) && !capture.reread && old.is_some_and(loses_text) {
-                return Write { staged: Some(Staged::Rewrite(capture)), ..Write::ledger(page) };
+            if live
+                && page.hash != Some(hash)
+                && !capture.reread
+                && let Some(rewrite) = old.and_then(|old| Rewrite::between(old, &capture.document, &page.url))
+            {
+                return Write::staging(page, Staged::Rewrite(capture, rewrite));
             }
             accept(page, old, *capture, hash, now)
         }
-        Outcome::Missing(absence) if live => Write { staged: Some(Staged::Removal(absence)), ..Write::ledger(page) },
-        Outcome::Missing(Absence { reason, .. }) => Write::ledger(Page { failures: 0, ..with_error(page, &reason) }),
-        Outcome::Unusable(reason) if !live => Write::ledger(Page { failures: 0, ..with_error(page, &reason) }),
+        Outcome::Missing(absence) if live => Write::staging(page, Staged::Removal(absence)),
+        Outcome::Missing(Absence { reason, .. }) => left_out(page, &reason),
+        Outcome::Unusable(reason) if !live => left_out(page, &reason),
         // A tombstone keeps its reason until the site says something new.
         Outcome::Unavailable(_) if page.state == State::Removed => Write::ledger(page),
-        Outcome::Unavailable(cause) | Outcome::Unusable(cause) => {
-            let (state, failures) = (if live { State::Failing } else { page.state }, page.failures.saturating_add(1));
-            Write::ledger(Page { state, failures, ..with_error(page, &cause) })
-        }
+        Outcome::Unavailable(cause) | Outcome::Unusable(cause) => unanswered(page, &cause, now),
     }
 }
 
@@ -140,7 +157,7 @@ pub fn plan(mut page: Page, old: Option<&Document>, outcome: Outcome, now: Time)
 pub fn release(page: Page, old: Option<&Document>, staged: Staged) -> Write {
     let seen = page.last_tried;
     match staged {
-        Staged::Rewrite(capture) => {
+        Staged::Rewrite(capture, _) => {
             let hash = capture.document.hash();
             accept(page, old, *capture, hash, seen)
         }
@@ -149,7 +166,7 @@ pub fn release(page: Page, old: Option<&Document>, staged: Staged) -> Write {
             let page = Page { state: State::Removed, failures: 0, receipt, ..with_error(page, &reason) };
             let page = Page { last_scanned: Some(seen), last_changed: Some(seen), ..page };
             let change = Logged { kind: ChangeKind::Removed, diff: None, fields: Fields::new() };
-            Write { text: Text::Drop, change: Some(change), ..Write::ledger(page) }
+            Write { text: Text::Drop, change: Some(change), ..Write::settling(page) }
         }
     }
 }
@@ -158,7 +175,9 @@ pub fn release(page: Page, old: Option<&Document>, staged: Staged) -> Write {
 pub fn hold(page: Page, staged: Staged, why: &str) -> Write {
     let seen = match &staged {
         Staged::Removal(absence) => absence.reason.as_str(),
-        Staged::Rewrite(_) => "its text was replaced by one that other pages have too",
+        Staged::Rewrite(_, Rewrite::Blank) => "it has only its title left",
+        Staged::Rewrite(_, Rewrite::Emptied | Rewrite::Shortened) => "it lost most of its text",
+        Staged::Rewrite(_, Rewrite::Replaced(_)) => "its text was replaced by one that other pages have too",
     };
     let error =
         format!("{seen}; not removed, as {why}. If that is right: unstale sync {} --accept-removals", page.source);
@@ -178,7 +197,7 @@ fn accept(page: Page, old: Option<&Document>, capture: Capture, hash: Hash, now:
     let mut page = Page { recipe, ..confirmed(page, receipt, seen) };
     let same = live && page.hash == Some(hash);
     if same && same_recipe {
-        return Write { raw, ..Write::ledger(page) };
+        return Write { raw, ..Write::settling(page) };
     }
     let change = match old.filter(|_| live) {
         _ if same || (live && reread) => None,
@@ -195,7 +214,7 @@ fn accept(page: Page, old: Option<&Document>, capture: Capture, hash: Hash, now:
     if change.is_some() {
         page = Page { version: page.version + 1, last_changed: Some(seen), scraped_at: Some(seen), ..page };
     }
-    Write { raw, change, ..with_document(page, document, hash) }
+    Write { raw, change, settles: true, ..with_document(page, document, hash) }
 }
 
 /// A title that changed while the text did not is shown as a changed first line.
@@ -221,7 +240,26 @@ fn with_document(page: Page, document: Document, hash: Hash) -> Write {
 }
 
 fn confirmed(page: Page, receipt: Receipt, at: Time) -> Page {
+    let receipt = Receipt { failing_since: None, ..receipt };
     Page { state: State::Indexed, error: None, failures: 0, last_scanned: Some(at), receipt, ..page }
+}
+
+/// The check told nothing. A hold outlasts it, since only the page's recovery or the user's consent may end one.
+fn unanswered(mut page: Page, cause: &str, now: Time) -> Write {
+    page.failures = page.failures.saturating_add(1);
+    page.receipt.failing_since = Some(page.receipt.failing_since.map_or(now, |since| since.min(now)));
+    match page.state {
+        State::Held => Write::ledger(with_error(page, &format!("{cause}; its removal stays held"))),
+        State::Skipped | State::Removed => Write::ledger(with_error(page, cause)),
+        _ => Write::settling(Page { state: State::Failing, ..with_error(page, cause) }),
+    }
+}
+
+/// The origin answered, and the page, which has no text in the index, gets none.
+fn left_out(mut page: Page, reason: &str) -> Write {
+    page.failures = 0;
+    page.receipt.failing_since = None;
+    Write::ledger(with_error(page, reason))
 }
 
 fn with_error(page: Page, error: &str) -> Page {
@@ -263,6 +301,17 @@ mod tests {
         assert_eq!((changed.page.version, changed.change.unwrap().kind), (2, ChangeKind::Changed));
         let same = after(fetched(TEXT));
         assert_eq!((same.page.version, same.page.last_scanned, same.change.is_none()), (1, Some(Time(2)), true));
+    }
+
+    #[test]
+    fn only_a_check_that_learns_something_ends_a_hold() {
+        let staged = after(Outcome::missing("HTTP 404"));
+        let held = hold(staged.page, staged.staged.unwrap(), "all went").page;
+        let outage = plan(held.clone(), None, Outcome::Unavailable("HTTP 503".into()), Time(3));
+        assert_eq!((outage.page.state, outage.settles), (State::Held, false));
+        assert!(!reprocess(held, Document::text("Plans", TEXT), 2).settles);
+        let recovery = plan(outage.page, None, fetched(TEXT), Time(4));
+        assert_eq!((recovery.page.state, recovery.settles), (State::Indexed, true));
     }
 
     #[test]

@@ -12,6 +12,9 @@ pub const MINUTE: Duration = Duration::from_secs(60);
 pub const HOUR: Duration = Duration::from_secs(3600);
 pub const DAY: Duration = Duration::from_secs(86_400);
 
+/// The clocks of workers that share a store may differ by this much before their times are distrusted.
+pub const CLOCK_SKEW: Duration = MINUTE;
+
 /// Longer than anyone means, and short enough that no sum of times overflows.
 const LONGEST: Duration = Duration::from_secs(86_400 * 365 * 1000);
 
@@ -23,6 +26,11 @@ impl Time {
     /// The time since `earlier`; zero if that is later.
     pub fn since(self, earlier: Time) -> Duration {
         Duration::from_millis(self.0.saturating_sub(earlier.0).max(0) as u64)
+    }
+
+    /// Whether a time that unstale recorded lies so far after `now` that one of the two clocks was wrong.
+    pub fn is_ahead_of(self, now: Time) -> bool {
+        self > now + CLOCK_SKEW
     }
 
     /// Whole days since the epoch, in UTC.

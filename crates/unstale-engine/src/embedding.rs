@@ -3,8 +3,10 @@
 use std::collections::VecDeque;
 use std::sync::Arc;
 
+use serde::{Deserialize, Serialize};
 use tokio::sync::{Notify, OnceCell, watch};
 use tokio::task::JoinSet;
+use unstale_core::Time;
 use unstale_core::chunk::estimate_tokens;
 use unstale_net::embed::{self, EmbedError, Embedder, Purpose};
 use unstale_store::{Models, Pending};
@@ -17,6 +19,17 @@ const LEASE: &str = "the embedder";
 
 /// Past this many refused texts, it is the embedder that is wrong.
 const MOST_REJECTED: usize = 16;
+
+/// A question pays for a few changed pages, and leaves any more to a sync, which reports what it costs.
+const MOST_FOR_A_QUESTION: usize = 256;
+const FAILURE_NOTE: &str = "embedder/failure";
+
+/// Why the last attempt to embed fell short, and when such attempts began to.
+#[derive(Serialize, Deserialize)]
+pub struct Failure {
+    pub since: Time,
+    pub cause: String,
+}
 
 #[derive(Default)]
 pub struct Embedding {
@@ -88,6 +101,7 @@ impl Engine {
         }
         let _ = more.wait_for(|more| !more).await;
         self.store.switch_model().await?;
+        self.note_embedder_failure(trouble.as_deref()).await?;
         if let Some(trouble) = trouble {
             report.chunks_pending = self.store.count_pending().await?;
             report.problems.push(self.config.secrets.hide(&format!(
@@ -96,6 +110,43 @@ impl Engine {
             )));
         }
         Ok(())
+    }
+
+    /// Embeds the passages that were stored after the one numbered `after`. It never starts or continues a change of
+    /// model, and never pays for a backlog.
+    pub(crate) async fn embed_for_a_question(&self, after: i64) -> Result<()> {
+        let Models { active, target } = self.store.models().await?;
+        let configured = embed::identity(&self.config.embedder);
+        let Some(model) = active.filter(|active| Some(active) == target.as_ref()) else { return Ok(()) };
+        if configured != Some(model.identity) {
+            return Ok(());
+        }
+        let Some(_held) = self.try_lease(LEASE).await? else { return Ok(()) };
+        // What cannot be embedded now stays queued, and is found by keyword meanwhile.
+        let Ok(embedder) = self.embedder().await else { return Ok(()) };
+        let cap = embed::daily_cap(&self.config.embedder);
+        for batch in self.store.pending(after, MOST_FOR_A_QUESTION).await?.chunks(embedder.batch()) {
+            let called = self.clone().call(embedder.clone(), model.id, cap, batch.to_vec()).await?;
+            if !matches!(called, Called::Done { .. }) {
+                break;
+            }
+        }
+        Ok(())
+    }
+
+    pub(crate) async fn embedder_failure(&self) -> Result<Option<Failure>> {
+        Ok(self.store.note(FAILURE_NOTE).await?.and_then(|json| serde_json::from_str(&json).ok()))
+    }
+
+    async fn note_embedder_failure(&self, cause: Option<&str>) -> Result<()> {
+        let before = self.embedder_failure().await?;
+        let cause = cause.map(|cause| unstale_core::printable(&self.config.secrets.hide(cause)).into_owned());
+        if before.as_ref().map(|failure| &failure.cause) == cause.as_ref() {
+            return Ok(());
+        }
+        let since = before.map_or_else(now, |failure| failure.since);
+        let json = cause.and_then(|cause| serde_json::to_string(&Failure { since, cause }).ok());
+        Ok(self.store.set_note(FAILURE_NOTE, json).await?)
     }
 
     /// Gives the reason why some vectors are still missing, if any are.

@@ -1,14 +1,17 @@
 //! Reads what the index holds: pages, their text, chunks and changes.
 
+use std::path::PathBuf;
+
 use serde::{Deserialize, Serialize};
 use tokio::sync::mpsc;
+use unstale_core::config::Location;
 use unstale_core::page::{Change, Page, State};
 use unstale_core::schedule::Timescale;
 use unstale_core::{Fields, Hash, Served, Time, scope};
 use unstale_store::{ChangeQuery, PageQuery};
 use url::Url;
 
-use crate::{Engine, Error, Result, now};
+use crate::{Engine, Error, Result, files, now};
 
 /// A page as it is shown.
 #[derive(Clone, Debug, Serialize)]
@@ -99,7 +102,8 @@ impl Engine {
     pub(crate) async fn pages_named(&self, url: &str) -> Result<Vec<Page>> {
         let stored = self.stored_spelling(url);
         let other = stored.strip_suffix('/').map_or_else(|| format!("{stored}/"), str::to_owned);
-        for spelling in [url, &stored, &other] {
+        let through_a_link = self.url_through_a_link(url).unwrap_or_default();
+        for spelling in [url, &stored, &other, &through_a_link] {
             let pages = self.store.pages_named(spelling).await?;
             if !pages.is_empty() {
                 return Ok(pages);
@@ -108,13 +112,27 @@ impl Engine {
         Ok(Vec::new())
     }
 
+    /// The URL of the file at this path or `file://` URL, where a source reaches its folder by a symbolic link.
+    fn url_through_a_link(&self, text: &str) -> Option<String> {
+        let path = Url::parse(text).ok().and_then(|url| url.to_file_path().ok());
+        let file = path.unwrap_or_else(|| self.folder.join(text)).canonicalize().ok()?;
+        self.config.sources.iter().find_map(|source| {
+            let Location::Path(path) = &source.location else { return None };
+            let root = path.ancestors().find(|ancestor| ancestor.exists())?;
+            let below = file.strip_prefix(root.canonicalize().ok()?).ok()?;
+            let root = files::indexed_path(&self.folder, root);
+            Url::from_file_path(root.components().chain(below.components()).collect::<PathBuf>()).ok().map(String::from)
+        })
+    }
+
     /// A URL, or a file's path, as a page would be stored under it.
     pub(crate) fn stored_spelling(&self, text: &str) -> String {
-        let file = || Url::from_file_path(std::fs::canonicalize(self.folder.join(text)).ok()?).ok();
+        let file = || Url::from_file_path(files::indexed_path(&self.folder, &self.folder.join(text))).ok();
         match Url::parse(text) {
             Ok(url) if scope::is_web(&url) => self.config.secrets.conceal(&scope::normal(url)).to_string(),
             Ok(_) => text.to_owned(),
-            Err(_) => file().map_or_else(|| text.to_owned(), String::from),
+            Err(_) if self.folder.join(text).exists() => file().map_or_else(|| text.to_owned(), String::from),
+            Err(_) => text.to_owned(),
         }
     }
 

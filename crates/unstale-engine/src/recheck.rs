@@ -3,14 +3,12 @@
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex, Weak};
 
-use tokio::sync::watch;
 use unstale_core::Time;
 use unstale_core::config::{Location, Source};
 
-use crate::embedding::Pass;
 use crate::run::{Run, locked};
 use crate::web::{PartialCrawl, Urgency};
-use crate::{Engine, Error, Options, Report, Result, SourceReport, lease, records, sync};
+use crate::{Engine, Error, Options, Result, SourceReport, lease, now, records, sync};
 
 type Turn = tokio::sync::Mutex<()>;
 
@@ -35,7 +33,6 @@ impl Engine {
     /// A source of files is read whole, unless another pass over it is under way.
     async fn check_pages(&self, source: &Source, urls: Vec<String>) -> Result<SourceReport> {
         self.config.secrets.require_all().map_err(Error::Usage)?;
-        self.aim().await?;
         self.enrol_receivers().await?;
         if matches!(source.location, Location::Stream { .. }) {
             return crate::stream::catch_up(self, source, &Options::default()).await;
@@ -63,15 +60,16 @@ impl Engine {
             turns.push(self.rechecks.turn(&source.name, url).lock_owned().await);
         }
         let pages = self.store.pages_at(&source.name, urls).await?;
-        let urls: Vec<String> = pages.into_iter().filter(|page| page.last_tried < asked).map(|page| page.url).collect();
+        let urls: Vec<String> =
+            pages.into_iter().filter(|page| !page.was_tried_since(asked, now())).map(|page| page.url).collect();
         if urls.is_empty() {
             return Ok(());
         }
+        let last_passage = self.store.last_passage().await?;
         let counts = self.check_pages(source, urls).await?.counts;
         drop(turns);
         if counts.added + counts.changed > 0 {
-            let pass = Pass { accept_cost: false, waits: false };
-            self.embed_pending(pass, watch::channel(false).1, &mut Report::default()).await?;
+            self.embed_for_a_question(last_passage).await?;
         }
         if counts.added + counts.changed + counts.removed > 0 {
             self.deliver_once().await?;

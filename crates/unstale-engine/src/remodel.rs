@@ -8,6 +8,8 @@ use unstale_core::Hash;
 use unstale_core::config::{EmbedderConfig, EmbedderKind, Pooling};
 use unstale_net::embed::{self, EmbedError, Embedder};
 
+use unstale_store::Models;
+
 use crate::report::plural;
 use crate::{Engine, Event, Result};
 
@@ -54,8 +56,14 @@ impl Engine {
     /// Returns the chunks and tokens that are left to embed for it.
     pub(crate) async fn announce_remodel(&self) -> Result<Option<(usize, usize)>> {
         let Some(new) = embed::identity(&self.config.embedder) else { return Ok(None) };
-        let active = self.store.models().await?.active;
-        let Some(old) = active.filter(|old| old.dimensions.is_some() && old.identity != new) else { return Ok(None) };
+        let Models { active, target } = self.store.models().await?;
+        let Some(old) = active.filter(|old| old.dimensions.is_some() && old.identity != new) else {
+            return if target.is_some_and(|target| target.identity == new) {
+                Ok(None)
+            } else {
+                self.announce_backlog(new).await
+            };
+        };
         let (chunks, tokens) = self.store.unpaid(new.clone()).await?;
         let mut notice = format!(
             "the model changes from {} to {new}: {} to embed, about {}",
@@ -75,6 +83,17 @@ impl Engine {
             }
         }
         self.tell(Event::Notice(&self.config.secrets.hide(&notice)));
+        Ok(Some((chunks, tokens)))
+    }
+
+    /// Says what it costs to embed the text that was indexed while there was no embedder.
+    async fn announce_backlog(&self, model: String) -> Result<Option<(usize, usize)>> {
+        let (chunks, tokens) = self.store.unpaid(model.clone()).await?;
+        if chunks == 0 {
+            return Ok(None);
+        }
+        let cost = format!("{} to embed, about {}", plural(chunks, "chunk"), plural(tokens, "token"));
+        self.tell(Event::Notice(&self.config.secrets.hide(&format!("indexed text has no vectors of {model}: {cost}"))));
         Ok(Some((chunks, tokens)))
     }
 

@@ -39,6 +39,6 @@ impl Engine {
 }
 
 fn dropped(page: Page) -> Write {
-    let absence = Absence { reason: "its source was removed".into(), moved_to: None };
+    let absence = Absence { reason: "its source was removed".into(), ..Absence::default() };
     plan::release(Page { last_tried: now(), ..page }, None, Staged::Removal(absence))
 }

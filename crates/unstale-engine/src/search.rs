@@ -85,7 +85,10 @@ impl Engine {
         let query = self.query(search, asked, &mut problems).await?;
         let mut hits = self.hits(&query, search, asked).await?;
         let Some(max_age) = search.max_age else { return Ok(Found { hits, problems }) };
-        let too_old = |hit: &&Hit| asked.since(hit.chunk.last_scanned) > max_age;
+        // A hit that is dated in the future is stale if a wrong clock dated it.
+        let too_old = |hit: &&Hit| {
+            asked.since(hit.chunk.last_scanned) > max_age || (hit.stale && hit.chunk.last_scanned.is_ahead_of(asked))
+        };
         let (deadline, mut tried) = (Instant::now() + PATIENCE, HashSet::new());
         // An old price that fails a filter may pass it now, so the best hits without such filters are checked too.
         let lasting: Vec<Filter> = query.filters.iter().filter(|filter| filter.is_lasting()).cloned().collect();
@@ -199,13 +202,26 @@ impl Engine {
             found.sort_by(|a, b| b.score.total_cmp(&a.score));
             found.truncate(query.k);
         }
-        let hits = found.into_iter().map(|scored| {
+        let mut hits = Vec::with_capacity(found.len());
+        for scored in found {
             let promise = self.config.source(&scored.chunk.source).map_or(DEFAULT_PROMISE, |source| source.max_age);
             let age = search.as_of.unwrap_or(asked).since(scored.chunk.last_scanned);
-            let stale = age > promise.min(search.max_age.unwrap_or(promise));
-            Hit { chunk: scored.chunk, score: scored.score, stale, similarity: scored.similarity }
-        });
-        Ok(hits.collect())
+            let is_too_old = age > promise.min(search.max_age.unwrap_or(promise));
+            let stale = is_too_old || self.has_unknown_age(&scored.chunk).await?;
+            hits.push(Hit { chunk: scored.chunk, score: scored.score, stale, similarity: scored.similarity });
+        }
+        Ok(hits)
+    }
+
+    /// Whether the chunk was last confirmed by a clock that was ahead. A stream that has caught up since confirms it anew.
+    async fn has_unknown_age(&self, chunk: &Served) -> Result<bool> {
+        if !chunk.last_scanned.is_ahead_of(now()) {
+            return Ok(false);
+        }
+        if let Some(caught_up) = self.store.caught_up(&chunk.source).await? {
+            return Ok(caught_up.is_ahead_of(now()));
+        }
+        Ok(self.store.page(&chunk.source, &chunk.url).await?.is_some_and(|page| page.has_unknown_age(now())))
     }
 
     pub(crate) fn cutoffs(&self) -> Cutoffs {

@@ -158,7 +158,8 @@ impl Engine {
             },
         };
         let last = Pass::last(self, source, options.shard).await?;
-        if last.started > began && !(options.force || options.accept_removals || options.due) {
+        let was_checked_meanwhile = began < last.started && last.started <= now();
+        if was_checked_meanwhile && !(options.force || options.accept_removals || options.due) {
             return Ok(Some(SourceReport {
                 problems: last.problems,
                 ..idle(Some("another unstale checked it meanwhile"))

@@ -24,7 +24,7 @@ impl Store {
             let sql = "SELECT next_turn, paused_at, paused_until FROM hosts WHERE name = ?1";
             let (next, paused_at, until): (Time, Time, Time) =
                 db.one(sql, values![host], |r| Ok((r.get(0)?, r.get(1)?, r.get(2)?)))?.unwrap_or_default();
-            if until > now && paused_at >= heed_from {
+            if until > now && paused_at >= heed_from && !paused_at.is_ahead_of(now) {
                 return Ok(Turn::Paused(until));
             }
             // A turn further off than any queue of workers comes from a clock or a rate that has since been changed.

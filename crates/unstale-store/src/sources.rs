@@ -94,11 +94,19 @@ impl Store {
         self.read(move |db| Ok(db.one(sql, values![source], tally)?.unwrap_or_default())).await
     }
 
-    /// The number of pages with text, counted no further than `most`.
-    pub async fn live_up_to(&self, source: &str, most: usize) -> Result<usize> {
-        let source = source.to_owned();
-        let sql = "SELECT count(*) FROM (SELECT 1 FROM pages WHERE source = ?1 AND shown IS NOT NULL LIMIT ?2) AS few";
-        self.read(move |db| db.count(sql, values![source, most])).await
+    /// The number of pages with text whose URL begins with `prefix`, counted no further than `most`.
+    pub async fn live_up_to(&self, source: &str, prefix: &str, most: usize) -> Result<usize> {
+        let (source, from, to) = (source.to_owned(), prefix.to_owned(), format!("{prefix}\u{10ffff}"));
+        let sql = "SELECT count(*) FROM (SELECT 1 FROM pages
+            WHERE source = ?1 AND url >= ?2 AND url < ?3 AND shown IS NOT NULL LIMIT ?4) AS few";
+        self.read(move |db| db.count(sql, values![source, from, to, most])).await
+    }
+
+    /// Up to `most` URLs that begin with `prefix`, of pages that are neither failing nor held.
+    pub async fn indexed_urls(&self, source: &str, prefix: &str, most: usize) -> Result<Vec<String>> {
+        let (source, from, to) = (source.to_owned(), prefix.to_owned(), format!("{prefix}\u{10ffff}"));
+        let sql = "SELECT url FROM pages WHERE source = ?1 AND url >= ?2 AND url < ?3 AND state = 'indexed' LIMIT ?4";
+        self.read(move |db| db.all(sql, values![source, from, to, most], |row| row.get(0))).await
     }
 
     /// Marks exactly the pages last confirmed before `cutoff` as withheld: sinks lose them, and their duplicates unfold.

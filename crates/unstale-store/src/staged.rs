@@ -2,8 +2,8 @@
 
 use unstale_core::Document;
 use unstale_core::Time;
-use unstale_core::guard::Suspicion;
-use unstale_core::page::Page;
+use unstale_core::guard::{Grounds, Rewrite, Suspicion};
+use unstale_core::page::{Page, Receipt};
 use unstale_core::plan::{Capture, Staged};
 
 use crate::driver::{Db, Row, values};
@@ -15,9 +15,10 @@ pub struct Suspect {
     pub page: i64,
     pub url: String,
     pub suspicion: Suspicion,
-    /// When the check that staged it took place.
+    /// When its last check took place.
     pub seen: Time,
-    pub held: bool,
+    /// True if that check told nothing, so that what an earlier one staged may no longer be true.
+    pub unconfirmed: bool,
 }
 
 pub(crate) struct PackedStage {
@@ -27,23 +28,46 @@ pub(crate) struct PackedStage {
 }
 
 impl PackedStage {
-    pub fn of(staged: &Staged, url: &str) -> Result<Self> {
+    pub fn of(staged: &Staged) -> Result<Self> {
         let (payload, raw) = match staged {
             Staged::Removal(absence) => (pack_json(absence)?, None),
-            Staged::Rewrite(capture) => (pack_json(capture)?, capture.raw.as_ref().map(PackedRaw::of).transpose()?),
+            Staged::Rewrite(capture, _) => (pack_json(capture)?, capture.raw.as_ref().map(PackedRaw::of).transpose()?),
         };
-        Ok(Self { suspicion: staged.suspicion(url), payload, raw })
+        Ok(Self { suspicion: staged.suspicion(), payload, raw })
+    }
+}
+
+/// The `kind` and `gist` columns of each suspicion that has no fingerprint.
+const COLUMNS: [(Suspicion, &str, i64); 7] = [
+    (Suspicion::Gone(Grounds::Stated), "gone", 0),
+    (Suspicion::Gone(Grounds::Inferred), "gone", 1),
+    (Suspicion::Gone(Grounds::OutOfScope), "gone", 2),
+    (Suspicion::Moved, "moved", 0),
+    (Suspicion::Rewritten(Rewrite::Blank), "rewritten", 1),
+    (Suspicion::Rewritten(Rewrite::Emptied), "rewritten", 2),
+    (Suspicion::Rewritten(Rewrite::Shortened), "rewritten", 3),
+];
+
+fn to_columns(suspicion: Suspicion) -> (&'static str, i64) {
+    if let Suspicion::Rewritten(Rewrite::Replaced(fingerprint)) = suspicion {
+        return ("rewritten", fingerprint as i64);
+    }
+    let row = COLUMNS.into_iter().find(|(known, ..)| *known == suspicion);
+    row.map_or(("gone", 0), |(_, kind, gist)| (kind, gist))
+}
+
+fn from_columns(kind: &str, gist: i64) -> Suspicion {
+    match COLUMNS.into_iter().find(|row| (row.1, row.2) == (kind, gist)) {
+        Some((suspicion, ..)) => suspicion,
+        None if kind == "rewritten" => Suspicion::Rewritten(Rewrite::Replaced(gist as u64)),
+        None => Suspicion::Gone(Grounds::Inferred),
     }
 }
 
 pub(crate) fn set(db: Db, page: i64, stage: Option<&PackedStage>) -> Result<()> {
     db.send("DELETE FROM staged WHERE page = ?1", values![page])?;
     let Some(PackedStage { suspicion, payload, raw }) = stage else { return Ok(()) };
-    let (kind, gist) = match suspicion {
-        Suspicion::Gone => ("gone", 0),
-        Suspicion::Moved => ("moved", 0),
-        Suspicion::Rewritten(words) => ("rewritten", *words as i64),
-    };
+    let (kind, gist) = to_columns(*suspicion);
     let (content_type, links, bytes) =
         raw.as_ref().map_or((None, None, None), |raw| (raw.content_type.as_ref(), Some(&raw.links), Some(&raw.bytes)));
     let sql = "INSERT INTO staged (page, kind, gist, payload, content_type, links, bytes) VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7)";
@@ -53,16 +77,12 @@ pub(crate) fn set(db: Db, page: i64, stage: Option<&PackedStage>) -> Result<()> 
 impl Store {
     pub async fn suspects(&self, source: &str) -> Result<Vec<Suspect>> {
         let source = source.to_owned();
-        let sql = "SELECT p.id, p.url, s.kind, s.gist, p.last_tried, p.state
+        let sql = "SELECT p.id, p.url, s.kind, s.gist, p.last_tried, p.receipt
             FROM staged s CROSS JOIN pages p WHERE p.id = s.page AND p.source = ?1 ORDER BY s.page";
         let suspect = |row: Row| {
-            let suspicion = match row.get(2)? {
-                "moved" => Suspicion::Moved,
-                "rewritten" => Suspicion::Rewritten(row.get::<i64>(3)? as u64),
-                _ => Suspicion::Gone,
-            };
-            let held = row.get::<&str>(5)? == "held";
-            Ok(Suspect { page: row.get(0)?, url: row.get(1)?, suspicion, seen: row.get(4)?, held })
+            let suspicion = from_columns(row.get(2)?, row.get(3)?);
+            let unconfirmed = serde_json::from_str::<Receipt>(row.get(5)?)?.failing_since.is_some();
+            Ok(Suspect { page: row.get(0)?, url: row.get(1)?, suspicion, seen: row.get(4)?, unconfirmed })
         };
         self.read(move |db| db.all(sql, values![source], suspect)).await
     }
@@ -74,14 +94,14 @@ impl Store {
 }
 
 fn staged_for(db: Db, id: i64) -> Result<Option<(Page, Staged, Option<Document>)>> {
-    let sql = "SELECT kind, payload, content_type, links, bytes FROM staged WHERE page = ?1";
+    let sql = "SELECT kind, payload, content_type, links, bytes, gist FROM staged WHERE page = ?1";
     let staged = db.one(sql, values![id], |row| {
-        if row.get::<&str>(0)? != "rewritten" {
+        let Suspicion::Rewritten(rewrite) = from_columns(row.get(0)?, row.get(5)?) else {
             return Ok((Staged::Removal(unpack_json(row.get(1)?)?), None));
-        }
+        };
         let raw = row.get::<Option<&[u8]>>(4)?.map(|_| raw_at(row, 2)).transpose()?;
         let capture = Capture { raw, ..unpack_json(row.get(1)?)? };
-        Ok((Staged::Rewrite(Box::new(capture)), Some(id)))
+        Ok((Staged::Rewrite(Box::new(capture), rewrite), Some(id)))
     })?;
     let (Some((staged, rewritten)), Some(page)) = (staged, pages::page_by_id(db, id)?) else { return Ok(None) };
     let old = rewritten.map(|id| history::document(db, history::version(db, id, None)?)).transpose()?.flatten();

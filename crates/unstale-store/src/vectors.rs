@@ -83,6 +83,11 @@ impl Store {
         self.read(move |db| db.all(&sql, values![after, limit], pending)).await
     }
 
+    /// The number of the newest passage. Those that are stored from now on have higher ones.
+    pub async fn last_passage(&self) -> Result<i64> {
+        self.read(|db| Ok(db.value("SELECT max(id) FROM passages", &[])?.unwrap_or(0))).await
+    }
+
     pub async fn count_pending(&self) -> Result<usize> {
         self.read(count_pending).await
     }

@@ -1,7 +1,10 @@
 //! How each source is doing, now and over time.
 
+use std::time::Duration;
+
 use unstale_core::Time;
 use unstale_core::page::{ChangeKind, Page};
+use unstale_core::time::CLOCK_SKEW;
 
 use crate::counters::Counter;
 use crate::driver::{Row, values};
@@ -12,12 +15,22 @@ use crate::{Result, Store, notes};
 /// A prime, by which page numbers are scattered for a sample that stays the same from one call to the next.
 const SCATTER: i64 = 1_000_003;
 
-/// Counts of a source's pages that have text.
+/// Whether the last check of the page `p` told nothing.
+macro_rules! failing {
+    () => {
+        "(p.state = 'failing' OR (p.state = 'skipped' AND p.failures > 0))"
+    };
+}
+
+/// Counts of a source's pages.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Vitals {
     pub pages: usize,
     pub stale: usize,
+    /// Pages whose last check told nothing, those that were never read among them.
     pub failing: usize,
+    /// Those of the stale pages whose last confirmation was timed by a clock that was ahead.
+    pub of_unknown_age: usize,
     pub held: usize,
     pub withheld: usize,
     pub last_scanned: Option<Time>,
@@ -42,18 +55,22 @@ pub struct Alert {
 }
 
 impl Store {
-    /// A page is stale if it was last confirmed before `promised`.
-    pub async fn vitals(&self, source: &str, promised: Time) -> Result<Vitals> {
+    /// A page is stale if it was last confirmed more than `max_age` ago, or at a time that is still to come.
+    pub async fn vitals(&self, source: &str, max_age: Duration, now: Time) -> Result<Vitals> {
         let source = source.to_owned();
         let sql = concat!(
             "SELECT count(p.shown), count(CASE WHEN p.shown IS NOT NULL AND ",
             scanned!(),
             " < ?2 THEN 1 END),
-                count(CASE WHEN p.state = 'failing' THEN 1 END), count(CASE WHEN p.state = 'held' THEN 1 END),
+                count(CASE WHEN ",
+            failing!(),
+            " THEN 1 END), count(CASE WHEN p.state = 'held' THEN 1 END),
                 count(CASE WHEN p.withheld = 1 THEN 1 END), max(p.last_changed),
                 max(CASE WHEN p.shown IS NOT NULL THEN ",
             scanned!(),
-            " END)
+            " END),
+                count(CASE WHEN p.shown IS NOT NULL AND (s.caught_up > ?3 OR (s.caught_up IS NULL AND p.last_scanned > ?3
+                    AND p.receipt NOT LIKE '%\"dated\":true%')) THEN 1 END)
             FROM sources s CROSS JOIN pages p WHERE s.name = ?1 AND p.source = ?1"
         );
         self.read(move |db| {
@@ -61,11 +78,32 @@ impl Store {
             let work =
                 db.one("SELECT checks, unchanged, reused FROM sources WHERE name = ?1", values![source], work)?;
             let vitals = |r: Row| {
-                let (pages, stale, failing, held, withheld) = (r.get(0)?, r.get(1)?, r.get(2)?, r.get(3)?, r.get(4)?);
-                let (last_changed, last_scanned, work) = (r.get(5)?, r.get(6)?, work.unwrap_or_default());
-                Ok(Vitals { pages, stale, failing, held, withheld, last_scanned, last_changed, work })
+                let of_unknown_age = r.get(7)?;
+                Ok(Vitals {
+                    pages: r.get(0)?,
+                    stale: r.get::<usize>(1)? + of_unknown_age,
+                    failing: r.get(2)?,
+                    of_unknown_age,
+                    held: r.get(3)?,
+                    withheld: r.get(4)?,
+                    last_changed: r.get(5)?,
+                    last_scanned: r.get(6)?,
+                    work: work.unwrap_or_default(),
+                })
             };
-            Ok(db.one(sql, values![source, promised], vitals)?.unwrap_or_default())
+            Ok(db.one(sql, values![source, now - max_age, now + CLOCK_SKEW], vitals)?.unwrap_or_default())
+        })
+        .await
+    }
+
+    /// The page of the source that has failed most often in a row, and when the first failing page is next due.
+    pub async fn longest_failing(&self, source: &str) -> Result<Option<(Page, Option<Time>)>> {
+        let source = source.to_owned();
+        let longest = format!("{PAGES} WHERE p.source = ?1 AND {} ORDER BY p.failures DESC, p.id LIMIT 1", failing!());
+        let next = concat!("SELECT min(p.next_scan) FROM pages p WHERE p.source = ?1 AND ", failing!());
+        self.read(move |db| {
+            let Some(page) = db.one(&longest, values![source], page_at)? else { return Ok(None) };
+            Ok(Some((page, db.value(next, values![source])?)))
         })
         .await
     }

@@ -8,6 +8,7 @@ mod tests;
 
 use url::Url;
 
+use crate::guard::Grounds;
 use crate::plan::Outcome;
 use crate::scope::without_query;
 use crate::{Hash, Time};
@@ -147,7 +148,7 @@ pub enum Verdict {
 /// Why an answer gives no text. Each variant means what its namesake in [`Outcome`] does.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Rejection {
-    Missing(String),
+    Missing(Grounds, String),
     Unavailable(String),
     Unusable(String),
 }
@@ -155,7 +156,7 @@ pub enum Rejection {
 impl From<Rejection> for Outcome {
     fn from(rejection: Rejection) -> Self {
         match rejection {
-            Rejection::Missing(reason) => Self::missing(reason),
+            Rejection::Missing(grounds, reason) => Self::gone(grounds, reason),
             Rejection::Unavailable(cause) => Self::Unavailable(cause),
             Rejection::Unusable(cause) => Self::Unusable(cause),
         }
@@ -167,11 +168,13 @@ pub fn classify(subject: &Subject, answer: &Answer, findings: &Findings) -> Resu
     let case = Case { subject, answer, findings };
     if answer.status == 304 && answer.conditional {
         // The headers of a 304 replace the stored ones (RFC 9111, 4.3.4).
-        return answer.exclusion.map_or(Ok(Verdict::NotModified), |exclusion| case.gone(exclusion.reason()));
+        return answer
+            .exclusion
+            .map_or(Ok(Verdict::NotModified), |exclusion| case.gone(Grounds::Inferred, exclusion.reason()));
     }
     match by_status(answer.status, answer.challenge, answer.login_advice) {
         None => case.by_body(),
-        Some(Rejection::Missing(reason)) => case.gone(reason),
+        Some(Rejection::Missing(grounds, reason)) => case.gone(grounds, reason),
         Some(Rejection::Unusable(_))
             if answer.status == 403 && findings.forbids_the_absent.ok_or(Need::ForbidsTheAbsent)? =>
         {
@@ -186,7 +189,7 @@ pub fn by_status(status: u16, challenge: Option<&str>, login_advice: &str) -> Op
     Some(match (challenge, status) {
         (Some(vendor), _) => Rejection::Unavailable(challenged(vendor)),
         (_, 200 | 203) => return None,
-        (_, 404 | 410) => Rejection::Missing(format!("HTTP {status}")),
+        (_, 404 | 410) => Rejection::Missing(Grounds::Stated, format!("HTTP {status}")),
         (_, 401 | 403 | 407) => Rejection::Unusable(format!("HTTP {status}; {login_advice}")),
         (_, 429) => Rejection::Unavailable(THROTTLED.into()),
         (_, 408 | 425 | 500..) => Rejection::Unavailable(format!("HTTP {status}")),
@@ -196,7 +199,7 @@ pub fn by_status(status: u16, challenge: Option<&str>, login_advice: &str) -> Op
 
 /// Returns what a redirect that may not be followed means. Only a permanent one says that the page has left.
 pub fn unfollowed_redirect(permanent: bool, reason: String) -> Rejection {
-    if permanent { Rejection::Missing(reason) } else { Rejection::Unusable(reason) }
+    if permanent { Rejection::Missing(Grounds::Inferred, reason) } else { Rejection::Unusable(reason) }
 }
 
 /// The cause that is given for a 429.
@@ -230,7 +233,7 @@ impl Case<'_> {
     fn by_body(&self) -> Result<Verdict, Need> {
         let reading = match (self.findings.body.as_ref().ok_or(Need::Body)?, self.answer.exclusion) {
             (Body::Read(reading), _) => reading,
-            (_, Some(exclusion)) => return self.gone(exclusion.reason()),
+            (_, Some(exclusion)) => return self.gone(Grounds::Inferred, exclusion.reason()),
             (Body::Unchanged, None) => return Ok(Verdict::Unchanged),
             (Body::Unreadable(rejection), None) => return Ok(Verdict::Rejected(rejection.clone())),
         };
@@ -253,13 +256,16 @@ impl Case<'_> {
             (Kind::Challenge(vendor), ..) => unavailable(challenged(vendor)),
             (Kind::Login, ..) => unusable(format!("a login form is served in its place; {}", self.answer.login_advice)),
             (Kind::Error, ..) => unavailable("an error page is served in its place"),
-            (.., Some(exclusion)) => self.gone(exclusion.reason()),
+            (.., Some(exclusion)) => self.gone(Grounds::Inferred, exclusion.reason()),
             (kind, Some(doubt), ..) if kind != Kind::Content => unavailable(doubt),
-            (Kind::NotFound, ..) => missing("the site says that the page is not found (a soft 404)"),
+            (Kind::NotFound, ..) => Ok(Verdict::Rejected(Rejection::Missing(
+                Grounds::Stated,
+                "the site says that the page is not found (a soft 404)".into(),
+            ))),
             (_, _, Some(target), _) => missing(format!("it forwards to {target}")),
             (Kind::NeedsScript, ..) => unusable("it needs JavaScript; set render = \"auto\""),
             (Kind::Blank, ..) => unusable("it has no text; if it should have, set `select` or render = \"always\""),
-            (Kind::Content, ..) => self.gone(reading.exclusion?.reason()),
+            (Kind::Content, ..) => self.gone(Grounds::Inferred, reading.exclusion?.reason()),
         })
     }
 
@@ -307,12 +313,12 @@ impl Case<'_> {
     }
 
     /// The reply says "gone". After a new temporary redirect, that may be true only of the redirect's target.
-    fn gone(&self, reason: String) -> Result<Verdict, Need> {
+    fn gone(&self, grounds: Grounds, reason: String) -> Result<Verdict, Need> {
         match &self.answer.new_redirect {
             Some(Redirect { to, permanent: false, .. }) if !self.leads_nowhere(to)? => {
                 unusable(format!("for now it redirects to {}: {reason}", without_query(to)))
             }
-            _ => missing(reason),
+            _ => Ok(Verdict::Rejected(Rejection::Missing(grounds, reason))),
         }
     }
 
@@ -330,7 +336,7 @@ impl Case<'_> {
 }
 
 fn missing(reason: impl Into<String>) -> Result<Verdict, Need> {
-    Ok(Verdict::Rejected(Rejection::Missing(reason.into())))
+    Ok(Verdict::Rejected(Rejection::Missing(Grounds::Inferred, reason.into())))
 }
 
 fn unavailable(cause: impl Into<String>) -> Result<Verdict, Need> {

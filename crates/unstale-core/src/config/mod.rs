@@ -19,7 +19,7 @@ pub use environment::Secrets;
 use serde::Deserialize;
 pub use serving::{NotifyConfig, ServerConfig};
 pub use sink::{Layout, SinkConfig, SinkKind};
-pub use source::{Location, Mode, Preset, Render, Source, web_url};
+pub use source::{Location, Mode, Preset, Render, Source, SourceKind, web_url};
 use toml::de::{DeTable, Deserializer};
 pub use values::{Rate, Secret, Share, Span};
 

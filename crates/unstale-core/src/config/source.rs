@@ -19,6 +19,8 @@ use crate::time::{DAY, HOUR, MINUTE};
 pub struct Source {
     pub name: String,
     pub location: Location,
+    /// What the source is, where the file says so. Otherwise its first sync settles that.
+    pub kind: Option<SourceKind>,
     pub max_age: Duration,
     pub min_interval: Duration,
     pub withhold_after: Option<Duration>,
@@ -64,6 +66,32 @@ pub enum Location {
     },
     /// Its records come over HTTP, and from nowhere else.
     Pushed,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum SourceKind {
+    Site,
+    Documents,
+    Records,
+    Stream,
+}
+
+impl SourceKind {
+    /// Says what this kind of source needs, if `location` is not that.
+    fn check(self, location: &Location) -> Result<(), String> {
+        let needs = match (self, location) {
+            (Self::Site, Location::Site(_) | Location::Urls(_) | Location::UrlsFile(_))
+            | (Self::Documents, Location::Path(_))
+            | (Self::Records, Location::Site(_) | Location::Path(_) | Location::Pushed)
+            | (Self::Stream, Location::Stream { .. }) => return Ok(()),
+            (Self::Site, _) => "kind = \"site\" needs `url`, `urls` or `urls_file`, with web addresses",
+            (Self::Documents, _) => "kind = \"documents\" needs a `path`",
+            (Self::Records, _) => "kind = \"records\" needs a `path`, or a `url` on the web",
+            (Self::Stream, _) => "kind = \"stream\" needs a `url` that starts with postgres:// or kafka://",
+        };
+        Err(needs.into())
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
@@ -121,6 +149,7 @@ enum Robots {
 #[serde(deny_unknown_fields, default)]
 struct Table {
     name: String,
+    kind: Option<SourceKind>,
     url: Option<String>,
     urls: Option<Vec<String>>,
     urls_file: Option<PathBuf>,
@@ -197,6 +226,7 @@ impl Source {
         {
             return Err("a login in one URL would go to the other hosts too; give that host its own source".into());
         }
+        table.kind.map_or(Ok(()), |kind| kind.check(&location))?;
         let (promise, weight, patience) = table.preset.unwrap_or(Preset::Docs).defaults();
         let max_age = table.max_age.map_or(promise, |span| span.0);
         let min_interval = table.min_interval.map_or((MINUTE * 15).min(max_age / 4), |span| span.0);
@@ -212,6 +242,7 @@ impl Source {
         Ok(Self {
             name: table.name,
             location,
+            kind: table.kind,
             max_age,
             min_interval,
             withhold_after: table.withhold_after.map(|span| span.0).or(patience.map(|times| max_age * times)),

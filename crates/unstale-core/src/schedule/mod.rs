@@ -95,6 +95,7 @@ impl Scheduler {
     pub fn checked(&mut self, page: &mut Page, now: Time) {
         let on_time = page.next_scan.is_some_and(|due| due <= now) && page.rhythm.reason != Reason::Announced;
         let hunch = self.sweeps.take_hunch(&page.url);
+        page.rhythm.seen.take_if(|seen| seen.is_ahead_of(now) && page.last_scanned < Some(*seen));
         if let Some(scanned) = page.last_scanned.filter(|scanned| page.rhythm.seen.is_none_or(|seen| seen < *scanned)) {
             if let Some(seen) = page.rhythm.seen {
                 self.learn(page, seen, scanned, hunch);

@@ -49,7 +49,9 @@ impl Moment {
             _ => (stored.last_scanned, mode == Mode::Append),
         };
         // One record from the year 2062 must not keep out all that follow it.
-        let believable = |known: Time| known <= now + DAY || self.is_ahead(now);
+        let believable = |known: Time| {
+            if stored.dated || self.own { known <= now + DAY || self.is_ahead(now) } else { !known.is_ahead_of(now) }
+        };
         comparable && known.is_some_and(|known| self.time < known && believable(known))
     }
 }

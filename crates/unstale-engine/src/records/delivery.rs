@@ -4,7 +4,8 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::time::Duration;
 
-use unstale_core::config::Mode;
+use unstale_core::Time;
+use unstale_core::config::{Mode, SourceKind};
 use unstale_core::page::State;
 use unstale_core::plan::{self, Outcome};
 use unstale_extract::records::Normaliser;
@@ -14,6 +15,7 @@ use super::origin::{self, Found};
 use super::parcel::Parcel;
 use super::remarks::Remarks;
 use super::survey::Survey;
+use super::truncation;
 use super::write::{Order, write};
 use crate::report::plural;
 use crate::run::{Evidence, Run};
@@ -62,13 +64,15 @@ async fn deliver(
     let (surveyor, files, reader) = (run.clone(), parcels.clone(), normaliser.clone());
     let surveying = move || (Survey::of(&surveyor, &files, &reader, &mut remarks), remarks);
     let (survey, mut remarks) = tokio::task::spawn_blocking(surveying).await?;
-    let Comparison { wanted, absent, live, unchanged, late, is_behind } = compare(run, &survey).await?;
+    let mut comparison = compare(run, &survey).await?;
+    truncation::doubt(run, &survey.open_rows, &mut comparison, &mut remarks).await?;
+    let Comparison { wanted, absent, live, unchanged, late, is_behind } = comparison;
     run.count(|counts| (counts.checked, counts.unchanged) = (counts.checked + unchanged, counts.unchanged + unchanged));
-    let Survey { sightings, ends, rivals, empty } = survey;
+    let Survey { sightings, ends, rivals, empty, .. } = survey;
     let (total, is_snapshot) = (sightings.len(), run.source.mode == Mode::Snapshot);
     drop(sightings);
-    if let Some((name, place)) = origin::note(&run.source).filter(|_| total > 0 && !run.is_dry()) {
-        run.engine.store.set_note(&name, Some(place)).await?;
+    if total > 0 {
+        run.settle_kind(SourceKind::Records).await?;
     }
     write(run, Order { parcels: parcels.clone(), ends, wanted, normaliser: normaliser.clone(), total }, &mut remarks)
         .await?;
@@ -104,8 +108,8 @@ async fn deliver(
     let rest = if total > 0 { "The other records were read" } else { "No record was read" };
     let kept = if is_snapshot && live > 0 { ", and nothing is removed until the delivery is whole" } else { "" };
     remarks.tell(run, &format!("{rest}{kept}"));
-    let by_sample = (total == 0).then(|| "the delivery has no records".into());
-    run.decide(Evidence { by_sample, ..Evidence::default() }).await?;
+    let alarm = (total == 0).then(|| "the delivery has no records".into());
+    run.decide(Evidence { alarm, ..Evidence::default() }).await?;
     Ok(is_quiet && run.counts().held == 0)
 }
 
@@ -116,8 +120,8 @@ async fn settle_absent(run: &Run, urls: &[String], damage: Option<&String>) -> R
         run.count(|counts| counts.checked += stretch.len());
         for page in run.engine.store.pages_at(&run.source.name, stretch.to_vec()).await? {
             // It was pushed while the delivery was read, or is marked so already.
-            if page.last_tried > run.started || (page.state == State::Failing && cause.is_some() && page.error == cause)
-            {
+            let was_pushed = page.was_tried_since(Time(run.started.0 + 1), now());
+            if was_pushed || (page.state == State::Failing && cause.is_some() && page.error == cause) {
                 continue;
             }
             let outcome =

@@ -4,6 +4,7 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use unstale_core::config::{Mode, Source};
+use unstale_core::guard::Grounds;
 use unstale_core::page::{Page, State};
 use unstale_core::plan::{self, Absence, Outcome, Raw, Write};
 
@@ -67,7 +68,6 @@ impl Engine {
     /// When [`Applied::staged`] is not 0, [`Engine::decide_records`] finishes the work.
     pub(crate) async fn edit_records(&self, source: &Source, normaliser: &Normaliser, batch: Edits) -> Result<Applied> {
         self.store.declare(&source.name, source.category.as_deref(), now()).await?;
-        self.aim().await?;
         let time = now().max(batch.not_before);
         let applied = apply(&self.store, &source.name, normaliser, batch, time).await?;
         if applied.committed.queued > 0 {
@@ -164,7 +164,12 @@ impl Grouped {
                 Some(Step { edit: Edit::Delete { moved_to, .. }, .. }) if page.is_live() => {
                     let reason =
                         moved_to.as_ref().map_or_else(|| "it was deleted".into(), |to| format!("it moved to {to}"));
-                    plan::plan(page, None, Outcome::Missing(Absence { reason, moved_to: moved_to.clone() }), now)
+                    plan::plan(
+                        page,
+                        None,
+                        Outcome::Missing(Absence { reason, moved_to: moved_to.clone(), grounds: Grounds::Stated }),
+                        now,
+                    )
                 }
                 Some(Step {
                     index,

@@ -10,12 +10,13 @@ mod parcel;
 mod push;
 mod remarks;
 mod survey;
+mod truncation;
 mod write;
 
 pub(crate) use delivery::sync;
 pub(crate) use edits::{Edit, Edits};
 pub(crate) use edits::{RECORD_TYPE, reread};
-pub(crate) use origin::is_delivered;
+pub(crate) use origin::{holds_records, is_delivered};
 pub use push::Pushed;
 use unstale_core::Document;
 use unstale_core::page::Page;

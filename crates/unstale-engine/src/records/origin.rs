@@ -3,14 +3,14 @@
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use unstale_core::config::{Location, Mode, Source};
+use unstale_core::config::{Location, Mode, Source, SourceKind};
 use unstale_extract::records::Normaliser;
 use unstale_extract::records::read::is_record_name;
 
 use super::parcel::Parcel;
 use crate::files::{self, Walked};
 use crate::run::{Run, compute};
-use crate::{Engine, Result, STORE, now, web};
+use crate::{Engine, Result, now, web};
 
 /// The files of one delivery, oldest first.
 #[derive(Default)]
@@ -20,36 +20,13 @@ pub struct Found {
     pub missing: Vec<String>,
 }
 
-/// Once a place has given records it is known for them, so an empty folder or an error page does not make it a site.
-pub fn note(source: &Source) -> Option<(String, String)> {
-    let place = match &source.location {
-        Location::Path(path) => path.display().to_string(),
-        Location::Site(url) => url.to_string(),
-        _ => return None,
-    };
-    Some((format!("source/{}/records", source.name), place))
-}
-
 /// Whether the source's pages are the records of some files, which are read whole.
 pub async fn is_delivered(engine: &Engine, source: &Source) -> Result<bool> {
-    let Some((name, place)) = note(source) else { return Ok(false) };
-    let is_set_for_records =
-        source.id.is_some() || !source.columns.is_empty() || source.latest || source.mode == Mode::Append;
-    if is_set_for_records || engine.store.note(&name).await? == Some(place) {
-        return Ok(true);
-    }
-    match source.location.clone() {
-        // A `.json` may be a feed of pages, which only its content tells.
-        Location::Site(url) => Ok(is_record_name(url.path()) && !url.path().to_lowercase().ends_with(".json")),
-        Location::Path(path) => {
-            let (source, scratch) = (source.clone(), engine.folder.join(STORE));
-            compute(move || holds_records(&source, &path, &scratch)).await
-        }
-        _ => Ok(false),
-    }
+    Ok(source.location != Location::Pushed && engine.kind_of(source).await? == SourceKind::Records)
 }
 
-fn holds_records(source: &Source, path: &Path, scratch: &Path) -> bool {
+/// Guesses from the files at `path` whether they are records rather than documents.
+pub fn holds_records(source: &Source, path: &Path, scratch: &Path) -> bool {
     let Walked { files, single, .. } = files::walk(source, path);
     let is_text = |file: &Path| file.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("txt"));
     match &files[..] {
@@ -93,7 +70,7 @@ pub async fn find(run: &Arc<Run>) -> Result<Found> {
 }
 
 fn on_disk(source: &Source, path: &Path, folder: &Path) -> Found {
-    let Walked { files, unreadable, single } = files::walk(source, path);
+    let Walked { files, unreadable, single, .. } = files::walk(source, path);
     let mut found = Found { parcels: Vec::new(), missing: unreadable.into_iter().map(|(_, cause)| cause).collect() };
     let folder = folder.canonicalize().unwrap_or_else(|_| folder.to_owned());
     // A glob that names an extension means it. Spark leaves `_SUCCESS`, and Excel `~$feed.csv`.

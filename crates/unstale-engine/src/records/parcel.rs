@@ -53,6 +53,22 @@ impl Parcel {
         }
     }
 
+    /// Whether the file's text stops in the middle of a line. Gzip has a checksum, which tells a cut by itself.
+    pub fn lacks_final_line_break(&self) -> bool {
+        const GZIP: [u8; 2] = [0x1f, 0x8b];
+        // A line break in UTF-16 is two bytes, and old programs end a file with Ctrl-Z.
+        const ENDINGS: [u8; 3] = [b'\n', b'\r', 0x1a];
+        let ends = || {
+            let (mut file, mut head, mut tail) = (self.open()?, [0; 2], [0; 2]);
+            file.read_exact(&mut head)?;
+            file.seek(io::SeekFrom::End(-2))?;
+            file.read_exact(&mut tail)?;
+            io::Result::Ok((head, tail))
+        };
+        ends()
+            .is_ok_and(|(head, tail)| head != GZIP && !ENDINGS.contains(if tail[1] == 0 { &tail[0] } else { &tail[1] }))
+    }
+
     /// A gzipped Parquet file is unpacked into `scratch`.
     pub fn rows(&self, normaliser: &Normaliser, scratch: &Path) -> Result<Rows<'static>, String> {
         let failed = |error: io::Error| error.to_string();

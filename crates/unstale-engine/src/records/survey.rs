@@ -10,6 +10,7 @@ use xxhash_rust::xxh3::xxh3_128;
 use super::arrival::Moment;
 use super::parcel::Parcel;
 use super::remarks::Remarks;
+use super::truncation::OpenRow;
 use crate::run::Run;
 use crate::{STORE, now};
 
@@ -51,6 +52,7 @@ pub struct Survey {
     pub rivals: usize,
     /// The files with nothing in them.
     pub empty: Vec<String>,
+    pub open_rows: Vec<OpenRow>,
 }
 
 impl Survey {
@@ -81,6 +83,8 @@ impl Survey {
     /// Gives the number of the next row.
     fn read(&mut self, run: &Run, parcel: &Parcel, normaliser: &Normaliser, remarks: &mut Remarks) -> u32 {
         let (mut next, now) = (self.rows(), now());
+        // This comes before the rows are opened, since all handles of a download share one position.
+        let lacks_final_line_break = parcel.lacks_final_line_break();
         let rows = match parcel.rows(normaliser, &run.engine.folder.join(STORE)) {
             Ok(rows) => rows,
             Err(cause) => {
@@ -95,7 +99,10 @@ impl Survey {
         let unmatched = |name| format!("{} has no column `{name}`, which `columns` names", parcel.name);
         remarks.notes.extend(rows.unmatched.iter().map(unmatched));
         let normaliser = rows.normaliser.clone();
+        let may_be_cut = normaliser.reads_a_table() && lacks_final_line_break;
+        let mut open_row = None;
         for item in rows {
+            open_row = None;
             let row = next;
             let Some(after) = row.checked_add(1) else {
                 remarks
@@ -125,10 +132,14 @@ impl Survey {
             }
             let print = entry.fingerprint() & !1 | i64::from(moment.own);
             self.sightings.push(Sighting { key_high, key_low, row, time: moment.time, print });
+            if may_be_cut {
+                open_row = Some(OpenRow { row, url: entry.url, place: place.in_file(&parcel.name) });
+            }
             if row % 4096 == 0 {
                 run.progress(0, row as usize);
             }
         }
+        self.open_rows.extend(open_row);
         next
     }
 }

@@ -1,28 +1,21 @@
 //! Finishes what a run staged: releases its removals and rewrites, or holds them if together they look like a bad day.
 
+use std::collections::{BTreeMap, HashMap};
+
 use unstale_core::Time;
-use unstale_core::guard::{Losses, Situation, Suspicion};
+use unstale_core::config::Location;
+use unstale_core::guard::{Decline, Losses, Suspicion};
 use unstale_core::plan::{self, Absence, Outcome, Staged};
 use unstale_core::time::DAY;
 use unstale_store::Suspect;
 
-use super::Run;
+use super::{Evidence, Run};
 use crate::report::plural;
 use crate::{Result, now};
 
-const STRETCH: usize = 256;
-
-/// What the run knows beyond the staged pages themselves.
-#[derive(Default)]
-pub struct Evidence {
-    /// The URL of the source's own page.
-    pub start: Option<String>,
-    /// The source's own listing or folder worked before, and does not now.
-    pub start_lost: bool,
-    pub recently_removed: usize,
-    /// A sample of the other pages says that many have gone the same way, in these words.
-    pub by_sample: Option<String>,
-}
+const BATCH_SIZE: usize = 256;
+/// Each host may be held for a reason of its own, and a summary must stay short.
+const REASONS_SHOWN: usize = 4;
 
 impl Run {
     pub async fn suspects(&self) -> Result<Vec<Suspect>> {
@@ -37,6 +30,7 @@ impl Run {
     pub async fn recently_removed(&self) -> Result<usize> {
         let (store, name) = (&self.engine.store, &self.source.name);
         let consented: Option<Time> = store.note(&consent_note(name)).await?.and_then(|time| time.parse().ok());
+        let consented = consented.filter(|time| !time.is_ahead_of(now()));
         let since = (now() - self.source.max_age.min(DAY)).max(consented.map_or(Time(0), |time| Time(time.0 + 1)));
         Ok(store.removed_since(name, since).await?)
     }
@@ -53,27 +47,34 @@ impl Run {
     }
 
     async fn decide_since(&self, since: Time, evidence: Evidence) -> Result<()> {
-        let mut suspects = self.suspects().await?;
-        if suspects.iter().all(|suspect| suspect.seen < since) {
+        let suspects = self.suspects().await?;
+        let is_current = |suspect: &&Suspect| suspect.seen >= since && !suspect.unconfirmed;
+        let unconfirmed = suspects.iter().filter(|suspect| suspect.seen >= since && suspect.unconfirmed).count();
+        self.count(|counts| counts.held += unconfirmed);
+        if unconfirmed > 0 && self.options.accept_removals {
+            self.problem(format!(
+                "{} still held, as the origin did not confirm the loss\nWhen it answers again: unstale sync {} --accept-removals",
+                plural(unconfirmed, "page"),
+                self.source.name
+            ));
+        }
+        if !suspects.iter().any(|suspect| is_current(&suspect)) {
             return Ok(());
         }
         let losses = Losses::among(suspects.iter().map(|suspect| suspect.suspicion));
-        let is_lost_start = |it: &Suspect| Some(&it.url) == evidence.start.as_ref() && losses.includes(it.suspicion);
-        // With more pages than this the losses are no mass removal, and counting millions takes time.
-        let enough = ((losses.count() + evidence.recently_removed) as f64 / self.source.max_removed) as usize;
-        let situation = Situation {
-            live: self.engine.store.live_up_to(&self.source.name, enough.saturating_add(1)).await?,
-            recently_removed: evidence.recently_removed,
-            start_lost: evidence.start_lost || suspects.iter().any(is_lost_start),
-            max_removed: self.source.max_removed,
+        let lost: Vec<&Suspect> = suspects.iter().filter(|suspect| losses.includes(suspect.suspicion)).collect();
+        let decline = self.decline().await?;
+        let reasons = if self.options.accept_removals {
+            HashMap::new()
+        } else {
+            self.verdict(&lost, &evidence, decline.as_ref()).await?
         };
-        let why = losses.reason_to_hold(situation).or(evidence.by_sample).filter(|_| !self.options.accept_removals);
-        suspects.retain(|suspect| suspect.seen >= since);
-        let (held, released): (Vec<_>, Vec<_>) =
-            suspects.into_iter().partition(|suspect| why.is_some() && losses.includes(suspect.suspicion));
-        if let Some(why) = why.filter(|_| !held.is_empty()) {
-            self.hold(&held, &why).await?;
-        }
+        let (held, released): (Vec<&Suspect>, Vec<&Suspect>) =
+            suspects.iter().filter(is_current).partition(|suspect| reasons.contains_key(&suspect.page));
+        self.hold(&held, &reasons).await?;
+        let let_through: Vec<Suspicion> =
+            released.iter().map(|suspect| suspect.suspicion).filter(|suspicion| losses.includes(*suspicion)).collect();
+        self.remember(&let_through, decline).await?;
         self.release(&released).await?;
         self.flush().await?;
         if self.options.accept_removals && !self.is_dry() {
@@ -82,27 +83,66 @@ impl Run {
         Ok(())
     }
 
-    async fn hold(&self, suspects: &[Suspect], why: &str) -> Result<()> {
-        let mut seen = None;
-        for stretch in suspects.chunks(STRETCH).filter(|_| !self.is_dry()) {
-            for (page, staged, _) in self.engine.store.staged(stretch.iter().map(|it| it.page).collect()).await? {
-                if let Staged::Removal(absence) = &staged {
-                    seen.get_or_insert_with(|| format!(" ({})", absence.reason));
-                }
-                self.conclude(plan::hold(page, staged, why)).await?;
-            }
+    /// What the source has lost lately. A stream states each deletion, and may be too large to count at each.
+    async fn decline(&self) -> Result<Option<Decline>> {
+        if matches!(self.source.location, Location::Stream { .. } | Location::Pushed) {
+            return Ok(None);
         }
-        self.count(|counts| counts.held += suspects.len());
-        self.problem(format!(
-            "{} held, not removed, as {why}{}\nIf the site really dropped them: unstale sync {} --accept-removals",
-            plural(suspects.len(), "page"),
-            seen.unwrap_or_default(),
-            self.source.name
-        ));
+        let note = self.engine.store.note(&decline_note(&self.source.name)).await?;
+        Ok(Some(note.and_then(|json| serde_json::from_str(&json).ok()).unwrap_or_default()))
+    }
+
+    /// Adds the losses that are about to be released to the source's decline. Consent clears it.
+    async fn remember(&self, losses: &[Suspicion], decline: Option<Decline>) -> Result<()> {
+        let (store, name) = (&self.engine.store, &self.source.name);
+        let Some(mut decline) = decline else { return Ok(()) };
+        if self.is_dry() || losses.is_empty() {
+            return Ok(());
+        }
+        if self.options.accept_removals {
+            return Ok(store.set_note(&decline_note(name), None).await?);
+        }
+        let live_before = store.tally(name).await?.live.saturating_sub(self.counts().added);
+        let emptied = losses.iter().filter(|suspicion| matches!(suspicion, Suspicion::Rewritten(_))).count();
+        decline.record(live_before, emptied, now());
+        Ok(store.set_note(&decline_note(name), serde_json::to_string(&decline).ok()).await?)
+    }
+
+    async fn hold(&self, suspects: &[&Suspect], reasons: &HashMap<i64, String>) -> Result<()> {
+        let mut by_reason: BTreeMap<&str, Vec<i64>> = BTreeMap::new();
+        for suspect in suspects {
+            by_reason.entry(&reasons[&suspect.page]).or_default().push(suspect.page);
+        }
+        let mut lines = Vec::new();
+        for (reason, pages) in by_reason {
+            let mut example = None;
+            for batch in pages.chunks(BATCH_SIZE).filter(|_| !self.is_dry()) {
+                for (page, staged, _) in self.engine.store.staged(batch.to_vec()).await? {
+                    if let Staged::Removal(absence) = &staged {
+                        example.get_or_insert_with(|| format!(" ({})", absence.reason));
+                    }
+                    self.conclude(plan::hold(page, staged, reason)).await?;
+                }
+            }
+            let pages = plural(pages.len(), "page");
+            lines.push(format!("{pages} held, not removed, as {reason}{}", example.unwrap_or_default()));
+        }
+        if lines.len() > REASONS_SHOWN {
+            lines.truncate(REASONS_SHOWN);
+            lines.push("`unstale pages --state held` lists the others".into());
+        }
+        if !lines.is_empty() {
+            self.count(|counts| counts.held += suspects.len());
+            self.problem(format!(
+                "{}\nIf the site really dropped them: unstale sync {} --accept-removals",
+                lines.join("\n"),
+                self.source.name
+            ));
+        }
         Ok(())
     }
 
-    async fn release(&self, suspects: &[Suspect]) -> Result<()> {
+    async fn release(&self, suspects: &[&Suspect]) -> Result<()> {
         if self.is_dry() {
             let rewritten = suspects.iter().filter(|it| matches!(it.suspicion, Suspicion::Rewritten(_))).count();
             self.count(|counts| counts.changed += rewritten);
@@ -110,8 +150,8 @@ impl Run {
             return Ok(());
         }
         let store = &self.engine.store;
-        for stretch in suspects.chunks(STRETCH) {
-            for (page, staged, old) in store.staged(stretch.iter().map(|it| it.page).collect()).await? {
+        for batch in suspects.chunks(BATCH_SIZE) {
+            for (page, staged, old) in store.staged(batch.iter().map(|it| it.page).collect()).await? {
                 if let Staged::Removal(Absence { moved_to: Some(target), .. }) = &staged
                     && !store.page(&page.source, target).await?.is_some_and(|target| target.is_live())
                 {
@@ -125,6 +165,10 @@ impl Run {
         }
         Ok(())
     }
+}
+
+fn decline_note(source: &str) -> String {
+    format!("source/{source}/decline")
 }
 
 fn consent_note(source: &str) -> String {

@@ -5,6 +5,7 @@ mod committer;
 mod cores;
 mod decide;
 mod rehearsal;
+mod verdict;
 
 use std::collections::HashSet;
 use std::mem::take;
@@ -23,8 +24,8 @@ use unstale_store::{Batch, Fence, Prepared, Work};
 use self::causes::Causes;
 use self::committer::Committer;
 pub use self::cores::compute;
-pub use self::decide::Evidence;
 pub use self::rehearsal::Rehearsal;
+pub use self::verdict::{Evidence, host_prefix};
 use crate::{Counts, Engine, Event, Options, Result, SourceReport, now, schedule};
 
 pub struct Run {
@@ -82,6 +83,7 @@ impl Run {
     ) -> Result<Arc<Self>> {
         if rehearsal.is_none() {
             engine.store.declare(&source.name, source.category.as_deref(), now()).await?;
+            schedule::Pass::note_time(engine, source).await?;
         }
         let scheduler = if source.is_on_the_web() { Some(engine.scheduler(source).await?) } else { None };
         let tally = Arc::<Mutex<Tally>>::default();
@@ -217,6 +219,7 @@ impl Run {
         self.flush().await?;
         let Self { engine, source, .. } = self;
         if !self.is_dry() {
+            schedule::Pass::note_time(engine, source).await?;
             engine.store.withhold(&source.name, source.withhold_after.map(|limit| now() - limit), now()).await?;
             let Counts { checked: checks, unchanged, chunks_reused, .. } = self.counts();
             let learnt =

@@ -40,13 +40,13 @@ impl Rehearsal {
             None => {}
         });
         if let Some(staged) = &staged {
-            let (suspicion, url) = (staged.suspicion(&page.url), page.url.clone());
-            let suspect = Suspect { page: page.id, url, suspicion, seen: page.last_tried, held: false };
+            let (suspicion, url) = (staged.suspicion(), page.url.clone());
+            let suspect = Suspect { page: page.id, url, suspicion, seen: page.last_tried, unconfirmed: false };
             locked(&self.0).suspects.entry(page.source.clone()).or_default().push(suspect);
         }
         let chunks = match (text, staged) {
             (Text::Replace { chunks, .. }, _) => chunks,
-            (_, Some(Staged::Rewrite(capture))) => chunk::chunks(&page.source, &page.url, &capture.document),
+            (_, Some(Staged::Rewrite(capture, _))) => chunk::chunks(&page.source, &page.url, &capture.document),
             _ => return Ok(()),
         };
         let Some(model) = unstale_net::embed::identity(&run.engine.config.embedder) else { return Ok(()) };

@@ -23,6 +23,9 @@ pub struct Pass {
     pub next: Option<Time>,
     wait: Duration,
     pub problems: Vec<String>,
+    /// The source was last worked on at a time that is still to come, so none of its planned times can be trusted.
+    #[serde(skip)]
+    is_ahead: bool,
 }
 
 impl Pass {
@@ -32,14 +35,27 @@ impl Pass {
     }
 
     pub async fn last(engine: &Engine, source: &Source, shard: Option<Shard>) -> Result<Self> {
-        let notes = engine.store.notes(vec![Self::note(source, None), Self::note(source, shard)]).await?;
+        let names = vec![Self::note(source, None), Self::note(source, shard), time_note(source)];
+        let mut notes = engine.store.notes(names).await?;
+        let latest: Option<Time> = notes.pop().flatten().and_then(|time| time.parse().ok());
         let passes = notes.into_iter().filter_map(|note| serde_json::from_str::<Self>(&note?).ok());
-        Ok(passes.max_by_key(|pass| pass.started).unwrap_or_default())
+        let last = passes.max_by_key(|pass| (!pass.started.is_ahead_of(now()), pass.started)).unwrap_or_default();
+        let is_ahead = last.started.max(latest.unwrap_or_default()).is_ahead_of(now());
+        Ok(Self { is_ahead, ..last })
+    }
+
+    /// Keeps the latest time at which the source was worked on, by which a clock that has gone back is noticed.
+    pub async fn note_time(engine: &Engine, source: &Source) -> Result<()> {
+        let noted: Option<Time> = engine.store.note(&time_note(source)).await?.and_then(|time| time.parse().ok());
+        if noted.is_none_or(|noted| now().is_ahead_of(noted)) {
+            engine.store.set_note(&time_note(source), Some(now().to_string())).await?;
+        }
+        Ok(())
     }
 
     /// When a full pass is due, if ever.
     pub fn due(&self, source: &Source) -> Option<Time> {
-        if self.settings != settings(source) {
+        if self.settings != settings(source) || self.is_ahead {
             return Some(Time(0));
         }
         self.next.map(|next| next.min(self.started + longest(source)))
@@ -67,12 +83,19 @@ impl Pass {
         };
         let wait = wait.min(longest(source));
         let next = (is_whole || counts.pages == 0 || run.is_offline()).then(|| now() + wait);
+        if last.is_ahead {
+            engine.store.set_note(&time_note(source), None).await?;
+        }
         Self { next, wait, problems: report.problems.clone(), ..self }.save(engine, source, shard).await
     }
 
     pub async fn save(&self, engine: &Engine, source: &Source, shard: Option<Shard>) -> Result<()> {
         Ok(engine.store.set_note(&Self::note(source, shard), serde_json::to_string(self).ok()).await?)
     }
+}
+
+fn time_note(source: &Source) -> String {
+    format!("source/{}/latest time", source.name)
 }
 
 fn longest(source: &Source) -> Duration {

@@ -137,7 +137,9 @@ impl Round<'_> {
     /// Without the pages of other shards, and those that this round has checked.
     fn ours(&self, mut pages: Vec<Page>) -> Vec<Page> {
         let shard = self.run.options.shard.filter(|_| Shard::divides(&self.run.source));
-        pages.retain(|page| page.last_tried < self.run.started && shard.is_none_or(|shard| shard.has(&page.url)));
+        pages.retain(|page| {
+            !page.was_tried_since(self.run.started, now()) && shard.is_none_or(|shard| shard.has(&page.url))
+        });
         pages
     }
 }

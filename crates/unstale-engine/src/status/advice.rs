@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use unstale_core::config::{Config, Location, Source};
-use unstale_core::page::{Page, State};
+use unstale_core::page::Page;
 use unstale_core::schedule::{Scheduler, Timescale};
 use unstale_core::time::{DAY, roughly};
 use unstale_store::Vitals;
@@ -14,22 +14,27 @@ use crate::web::rate_for;
 /// A page's first few changes make no habit.
 const FEW_CHANGES: i64 = 3;
 
-pub fn troubles(source: &Source, vitals: &Vitals, sample: &[Page]) -> Vec<String> {
-    let cause = |state| sample.iter().find(|page| page.state == state).and_then(|page| page.error.as_ref());
-    let failing = (vitals.failing > 0).then(|| {
-        let cause = cause(State::Failing).map(|cause| format!(", for one: {cause}")).unwrap_or_default();
-        format!("{} failing{cause}", plural(vitals.failing, "page"))
-    });
+pub fn troubles(source: &Source, vitals: &Vitals) -> Vec<String> {
     let full = (vitals.pages >= source.max_pages)
         .then(|| "it is at `max_pages`, so new pages are left out; raise that".into());
-    let unchecked = vitals.stale.saturating_sub(vitals.failing + vitals.held);
+    let unchecked = vitals.stale.saturating_sub(vitals.failing + vitals.held + vitals.of_unknown_age);
     let unchecked = (unchecked > 0).then(|| {
         format!(
             "{} not checked within `max_age`\nIs `unstale serve` running, or `unstale sync --due` in cron?",
             plural(unchecked, "page")
         )
     });
-    [held(source, vitals), failing, unchecked, full].into_iter().flatten().collect()
+    [held(source, vitals), unchecked, full].into_iter().flatten().collect()
+}
+
+pub fn clock_was_ahead(vitals: &Vitals) -> Option<String> {
+    (vitals.of_unknown_age > 0).then(|| {
+        format!(
+            "{} last confirmed at a time that is still to come, so a clock is or was wrong\n\
+             Check this machine's clock, and run `unstale sync`",
+            plural(vitals.of_unknown_age, "page")
+        )
+    })
 }
 
 pub fn held(source: &Source, vitals: &Vitals) -> Option<String> {

@@ -8,7 +8,7 @@ const CALM: &str = "recovered";
 impl Engine {
     pub(crate) async fn raise_alerts(&self) -> Result<()> {
         for source in &self.config.sources {
-            let vitals = self.store.vitals(&source.name, now() - source.max_age).await?;
+            let vitals = self.store.vitals(&source.name, source.max_age, now()).await?;
             let is_unreadable = vitals.pages == 0 && !Pass::last(self, source, None).await?.problems.is_empty();
             let (kind, pages) = match (vitals.held, vitals.stale) {
                 (0, 0) if !is_unreadable => (CALM, vitals.pages),

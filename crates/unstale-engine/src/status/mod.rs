@@ -2,8 +2,10 @@
 
 mod advice;
 mod alerts;
+mod health;
 mod history;
 
+pub use health::Health;
 pub use history::History;
 use serde::Serialize;
 use unstale_core::Time;
@@ -12,6 +14,7 @@ use unstale_core::page::{Page, State};
 use unstale_core::schedule::Scheduler;
 use unstale_core::time::DAY;
 
+use crate::report::plural;
 use crate::run::locked;
 use crate::schedule::Pass;
 use crate::{Engine, NotifyLag, Result, SinkLag, now, stream, suggest, web};
@@ -23,6 +26,8 @@ const SAMPLE: f64 = 1000.0;
 pub struct Status {
     /// Every source keeps its promise, and nothing that follows a commit is stuck.
     pub ok: bool,
+    /// The worst of the sources, the embedder, the sinks and the receivers.
+    pub health: Health,
     pub sources: Vec<SourceStatus>,
     pub sinks: Vec<SinkLag>,
     pub notify: Vec<NotifyLag>,
@@ -37,11 +42,15 @@ pub struct SourceStatus {
     pub name: String,
     /// No page is stale or held, and the source has been read.
     pub ok: bool,
+    pub health: Health,
     pub max_age_seconds: f64,
     pub pages: usize,
     /// Pages that were not confirmed within `max_age`.
     pub stale: usize,
+    /// Pages whose last check told nothing, those that have never been read among them.
     pub failing: usize,
+    /// When the page that has failed longest began to.
+    pub failing_since: Option<Time>,
     pub held: usize,
     pub withheld: usize,
     pub last_scanned: Option<Time>,
@@ -83,11 +92,32 @@ impl Engine {
         for paused in self.store.sources().await?.iter().filter(|name| self.config.source(name).is_none()) {
             problems.push(format!("source `{paused}` is no longer in unstale.toml, and its pages still show\nTo drop them: unstale remove {paused}"));
         }
-        Ok(Status { ok, sources, sinks, notify, chunks_pending: self.store.count_pending().await?, problems })
+        let chunks_pending = self.store.count_pending().await?;
+        problems.extend(self.missing_vectors(chunks_pending).await?);
+        let health = sources.iter().map(|source| source.health).fold(Health::of(ok, !problems.is_empty()), Health::max);
+        Ok(Status { ok, health, sources, sinks, notify, chunks_pending, problems })
+    }
+
+    /// Says why chunks lack a vector, unless they only wait for an embedder that works.
+    async fn missing_vectors(&self, pending: usize) -> Result<Option<String>> {
+        if pending == 0 {
+            return Ok(None);
+        }
+        let trouble = match self.embedder_failure().await? {
+            Some(failure) => format!("embedding has failed {}: {}", health::since(failure.since, now()), failure.cause),
+            None if self.store.models().await?.active.is_some_and(|model| model.dimensions.is_some()) => {
+                return Ok(None);
+            }
+            None => "no vector has been made yet".into(),
+        };
+        Ok(Some(format!(
+            "{} without a vector, as {trouble}\nKeyword search finds their text. The next sync tries again, and `serve` does within 2 minutes",
+            plural(pending, "chunk")
+        )))
     }
 
     async fn source_status(&self, source: &Source) -> Result<SourceStatus> {
-        let vitals = self.store.vitals(&source.name, now() - source.max_age).await?;
+        let vitals = self.store.vitals(&source.name, source.max_age, now()).await?;
         let sample = self.store.cross_section(&source.name, SAMPLE / vitals.pages.max(1) as f64).await?;
         let chunks_a_page = mean(sample.iter().map(|(_, chunks)| *chunks as f64)).unwrap_or(0.0);
         let sample: Vec<Page> = sample.into_iter().map(|(page, _)| page).collect();
@@ -121,8 +151,13 @@ impl Engine {
         if !is_read && problems.is_empty() {
             problems.push("it has no pages yet\nRun `unstale sync`, or `unstale serve`".into());
         }
+        problems.extend(advice::clock_was_ahead(&vitals));
+        let failing = if vitals.failing > 0 { self.store.longest_failing(&source.name).await? } else { None };
+        if let Some((longest, retry)) = &failing {
+            problems.push(health::failing_pages(vitals.failing, longest, pass.next.or(*retry), now()));
+        }
         if is_scheduled {
-            problems.extend(advice::troubles(source, &vitals, &sample));
+            problems.extend(advice::troubles(source, &vitals));
             problems.extend(self.store.note(&web::failure_note(source)).await?);
         } else if !problems.iter().any(|problem| problem.contains("--accept-removals")) {
             problems.extend(advice::held(source, &vitals));
@@ -136,13 +171,16 @@ impl Engine {
         if let Some(page) = sample.iter().find(|page| page.rhythm.is_churning()) {
             advice.push(suggest::churning_line(self, page).await?);
         }
+        let ok = is_read && vitals.stale + vitals.held == 0;
         Ok(SourceStatus {
             name: source.name.clone(),
-            ok: is_read && vitals.stale + vitals.held == 0,
+            ok,
+            health: Health::of(ok, !problems.is_empty()),
             max_age_seconds: source.max_age.as_secs_f64(),
             pages: vitals.pages,
             stale: vitals.stale,
             failing: vitals.failing,
+            failing_since: failing.map(|(longest, _)| health::failing_since(&longest)),
             held: vitals.held,
             withheld: vitals.withheld,
             last_scanned: vitals.last_scanned,
@@ -166,6 +204,7 @@ fn freshness(source: &Source, scheduler: Option<&Scheduler>, page: &Page) -> f64
     let scanned = page.last_scanned.unwrap_or_default();
     match scheduler {
         _ if page.state == State::Held => 0.0,
+        _ if page.next_scan.is_some() && page.has_unknown_age(now()) => 0.0,
         Some(scheduler) => scheduler.freshness(&page.rhythm, scanned, now()),
         None => f64::from(now().since(scanned) <= source.max_age),
     }

@@ -113,7 +113,7 @@ impl Visit {
             locked(&self.aliases.seen).extend(text.map(|text| fingerprint(&lead.url, text)));
             return Ok(false);
         };
-        checked.outcome = Outcome::Missing(Absence { reason, moved_to: Some(url.to_string()) });
+        checked.outcome = Outcome::Missing(Absence { reason, moved_to: Some(url.to_string()), ..Absence::default() });
         checked.moved_to = Some(url);
         checked.not_modified = false;
         if is_endless {

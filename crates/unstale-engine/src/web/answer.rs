@@ -79,8 +79,11 @@ impl Visit {
             (Verdict::Content, Some(reading)) => self.capture(page, reading, receipt, header).await?,
             (Verdict::Unchanged | Verdict::Content, _) => Outcome::Same(receipt),
             (Verdict::Moved { to, keeps_text }, _) => {
-                let absence =
-                    Absence { reason: format!("it moved to {to}"), moved_to: keeps_text.then(|| to.to_string()) };
+                let absence = Absence {
+                    reason: format!("it moved to {to}"),
+                    moved_to: keeps_text.then(|| to.to_string()),
+                    ..Absence::default()
+                };
                 moved_to = Some(to);
                 Outcome::Missing(absence)
             }

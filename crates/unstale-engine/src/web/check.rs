@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use unstale_core::config::Render;
+use unstale_core::guard::Grounds;
 use unstale_core::page::{Page, Receipt, Via};
 use unstale_core::plan::{Absence, Capture, Outcome, Raw};
 use unstale_net::fetch::Reservation;
@@ -120,10 +121,14 @@ impl Visit {
         }
         let twin = reach.spelling(lead.url.clone());
         if page.is_live() && twin != lead.url && reach.refusal(&twin).is_none() {
-            let absence = Absence { reason: format!("the site moved it to {twin}"), moved_to: Some(twin.to_string()) };
+            let absence = Absence {
+                reason: format!("the site moved it to {twin}"),
+                moved_to: Some(twin.to_string()),
+                ..Absence::default()
+            };
             return Ok(Checked { moved_to: Some(twin), ..Outcome::Missing(absence).into() });
         }
-        Ok(Outcome::missing(reason).into())
+        Ok(Outcome::gone(Grounds::OutOfScope, reason).into())
     }
 
     /// Returns `None` if the feed no longer has the page's text.

@@ -40,7 +40,13 @@ pub async fn sync(run: &Arc<Run>) -> Result<()> {
     audit::sample(&visit, &mut frontier).await?;
 
     let start = visit.reach().start.as_ref().map(Url::to_string);
-    run.decide(Evidence { start, start_lost: visit.start_lost.load(Ordering::Relaxed), ..Evidence::default() }).await?;
+    run.decide(Evidence {
+        by_host: true,
+        start,
+        start_lost: visit.start_lost.load(Ordering::Relaxed),
+        ..Evidence::default()
+    })
+    .await?;
     if frontier.overflowed() {
         run.problem(format!(
             "the limit of {} pages is reached, so some were left out\nRaise `max_pages`, or `exclude` what is endless",

@@ -1,20 +1,20 @@
 //! Checks some pages of a source. Before any of them loses its text, the start and a sample of the others are checked.
 
-use std::collections::HashSet;
+use std::collections::{BTreeMap, HashSet};
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
 
 use unstale_core::config::Location;
-use unstale_core::guard::{Losses, MASS, Suspicion};
+use unstale_core::guard::{self, Losses, MASS, Suspicion};
 use unstale_core::page::Page;
 use url::Url;
 
 use super::check::{By, Lead};
 use super::frontier::Frontier;
 use super::reach::Shape;
-use super::{Urgency, Visit, audit, origin};
+use super::{Urgency, Visit, audit};
 use crate::Result;
-use crate::run::{Evidence, Run};
+use crate::run::{Evidence, Run, host_prefix};
 
 /// If a third of a site is gone, ten pages miss that once in fifty. Larger samples follow while they find losses.
 const SAMPLES: [usize; 3] = [10, 20, 40];
@@ -75,10 +75,18 @@ impl PartialCrawl {
             run.engine.store.request(&run.source.name, None).await?;
         }
         let staged = run.suspects().await?;
-        let seen = || staged.iter().filter(|it| it.seen >= run.started && it.suspicion != Suspicion::Moved);
-        let hosts: HashSet<String> =
-            seen().filter_map(|it| Some(format!("{}/", origin(&Url::parse(&it.url).ok()?)))).collect();
-        let mut evidence = Evidence { start: reach.start.as_ref().map(Url::to_string), ..Evidence::default() };
+        let mut hosts: BTreeMap<String, usize> = BTreeMap::new();
+        for suspect in staged.iter().filter(|it| it.seen >= run.started && !it.unconfirmed) {
+            let first_sample = match suspect.suspicion {
+                Suspicion::Moved => continue,
+                Suspicion::Gone(_) => SAMPLES[0],
+                Suspicion::Rewritten(_) => SAMPLE_FOR_REWRITES,
+            };
+            let size = hosts.entry(host_prefix(&suspect.url)).or_default();
+            *size = first_sample.max(*size);
+        }
+        let start = reach.start.as_ref().map(Url::to_string);
+        let mut evidence = Evidence { by_host: true, start, ..Evidence::default() };
         if !hosts.is_empty() {
             match (&run.source.location, &reach.start) {
                 (Location::Site(url), _) if matches!(reach.shape, Shape::Sitemap | Shape::Feed) => {
@@ -87,9 +95,10 @@ impl PartialCrawl {
                 (_, Some(start)) if !frontier.has(start) => frontier.push(Lead::new(start.clone(), By::Ledger)),
                 _ => {}
             }
-            let first = if seen().any(|it| it.suspicion == Suspicion::Gone) { SAMPLES[0] } else { SAMPLE_FOR_REWRITES };
-            let prefix = if hosts.len() == 1 { hosts.into_iter().next().unwrap_or_default() } else { String::new() };
-            evidence.by_sample = sample(run, &mut frontier, &prefix, first).await?;
+            for (prefix, first_sample) in hosts {
+                let reason = sample(run, &mut frontier, &prefix, first_sample).await?;
+                evidence.sampled.extend(reason.map(|reason| (prefix, reason)));
+            }
             evidence.start_lost = visit.start_lost.load(Ordering::Relaxed);
             evidence.recently_removed = run.recently_removed().await?;
         }
@@ -97,7 +106,7 @@ impl PartialCrawl {
     }
 }
 
-/// Says how many of the sample went the same way, if that makes a mass removal likely.
+/// Checks a sample of one host's pages. Says how many of the sample went the same way, if that makes a mass removal likely.
 async fn sample(run: &Run, frontier: &mut Frontier, prefix: &str, first: usize) -> Result<Option<String>> {
     let (store, source) = (&run.engine.store, &run.source);
     let (mut sampled, mut lost) = (HashSet::new(), 0);
@@ -112,7 +121,7 @@ async fn sample(run: &Run, frontier: &mut Frontier, prefix: &str, first: usize) 
         let staged = run.suspects().await?;
         let losses = Losses::among(staged.iter().map(|suspect| suspect.suspicion));
         lost = staged.iter().filter(|it| sampled.contains(&it.url) && losses.includes(it.suspicion)).count();
-        if lost == 0 || lost == sampled.len() {
+        if lost == 0 || sampled.len() < size || (lost == sampled.len() && lost >= MASS) {
             break;
         }
     }
@@ -120,8 +129,7 @@ async fn sample(run: &Run, frontier: &mut Frontier, prefix: &str, first: usize) 
         return Ok(None);
     }
     let share = lost as f64 / sampled.len() as f64;
-    let on_host = store.sample(&source.name, prefix, usize::MAX).await?.len() as f64;
-    let mass = share * on_host >= MASS as f64
-        && share * on_host > source.max_removed * store.tally(&source.name).await?.live as f64;
+    let on_host = store.live_up_to(&source.name, prefix, usize::MAX).await?;
+    let mass = guard::is_mass((share * on_host as f64) as usize, on_host, source.max_removed);
     Ok(mass.then(|| format!("{lost} of {} sampled pages went the same way", sampled.len())))
 }

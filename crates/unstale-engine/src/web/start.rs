@@ -91,7 +91,7 @@ impl Visit {
         match self.listing(url).await? {
             Read::Listing(listing) => return Ok(Start::Listing(listing)),
             Read::Missing(cause) | Read::Failed(cause) => {
-                self.run.problem(format!("{url} cannot be read: {cause}\nThe pages that it listed before are kept"));
+                self.report_listing_failures(&[format!("{url} cannot be read: {cause}")]).await?
             }
         }
         self.start_lost.store(true, Ordering::Relaxed);

@@ -89,6 +89,11 @@ impl Normaliser {
         self.recipe
     }
 
+    /// Whether the file that it reads is a table of text, such as CSV.
+    pub fn reads_a_table(&self) -> bool {
+        self.habits.untyped
+    }
+
     /// Fails only for an object with neither a URL nor an id.
     pub fn record(&self, object: Object) -> Result<Record, String> {
         self.entry(object).map(|entry| self.read(entry))

@@ -10,12 +10,12 @@ use std::sync::Arc;
 
 pub use prepared::Prepared;
 use unstale_core::Time;
-use unstale_core::page::{ChangeKind, Page, State};
+use unstale_core::page::{ChangeKind, Page};
 use unstale_core::plan::Write;
 
 use self::prepared::NewText;
 use crate::counters::Counter;
-use crate::driver::{Db, values};
+use crate::driver::{Db, Row, values};
 use crate::leases::Fence;
 use crate::search::keywords;
 use crate::{Confirmation, Error, Result, Store, notes, staged, vectors};
@@ -147,8 +147,7 @@ impl<'a> Writer<'a> {
             // New text that came with no body was not made from the old one.
             self.keep_body(version, write.raw.as_ref(), old_version.filter(|_| write.change.is_none()))?;
         }
-        // A write that only moves the next check leaves a held removal as it is.
-        if page.id != 0 && (write.staged.is_some() || page.state != State::Held) {
+        if page.id != 0 && (write.staged.is_some() || write.settles) {
             staged::set(self.db, id, write.staged.as_ref())?;
         }
         let Some(change) = &write.change else { return Ok(()) };
@@ -183,9 +182,15 @@ impl<'a> Writer<'a> {
 
     fn update(&mut self, write: &Prepared, shown: Option<i64>) -> Result<Option<(i64, Option<i64>)>> {
         let p: &Page = &write.page;
-        let sql = "SELECT shown, last_scanned FROM pages WHERE id = ?1 AND revision = ?2";
-        let read = self.db.one(sql, values![p.id, p.revision], |row| Ok((row.get(0)?, row.get::<Option<Time>>(1)?)))?;
-        let Some((old_version, old_scan)) = read else { return Ok(None) };
+        let sql = "SELECT shown, last_scanned, CASE WHEN url = ?3 THEN 0 ELSE 1 END FROM pages WHERE id = ?1 AND revision = ?2";
+        let stored = |row: Row| Ok((row.get(0)?, row.get::<Option<Time>>(1)?, row.get::<bool>(2)?));
+        let Some((old_version, old_scan, is_renamed)) = self.db.one(sql, values![p.id, p.revision, p.url], stored)?
+        else {
+            return Ok(None);
+        };
+        if is_renamed {
+            self.db.send("UPDATE pages SET url = ?2 WHERE id = ?1", values![p.id, p.url])?;
+        }
         let sql =
             "UPDATE pages SET revision = revision + 1, state = ?2, error = ?3, last_scanned = ?4, last_tried = ?5,
             last_changed = ?6, next_scan = ?7, failures = ?8, recipe = ?9, receipt = ?10, rhythm = ?11 WHERE id = ?1";

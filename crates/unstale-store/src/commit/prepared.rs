@@ -19,6 +19,7 @@ pub struct Prepared {
     pub(super) raw: Option<PackedRaw>,
     pub(super) change: Option<Logged>,
     pub(super) staged: Option<PackedStage>,
+    pub(super) settles: bool,
 }
 
 pub(super) enum NewText {
@@ -36,7 +37,7 @@ pub(super) struct PackedText {
 }
 
 impl Prepared {
-    pub fn of(Write { page, text, raw, change, staged }: Write) -> Result<Self> {
+    pub fn of(Write { page, text, raw, change, staged, settles }: Write) -> Result<Self> {
         let fields = serde_json::to_string(&page.fields)?;
         let text = match text {
             Text::Keep => NewText::Keep,
@@ -52,11 +53,12 @@ impl Prepared {
             receipt: serde_json::to_string(&page.receipt)?,
             rhythm: serde_json::to_string(&page.rhythm)?,
             raw: raw.as_ref().map(PackedRaw::of).transpose()?,
-            staged: staged.map(|staged| PackedStage::of(&staged, &page.url)).transpose()?,
+            staged: staged.map(|staged| PackedStage::of(&staged)).transpose()?,
             page,
             fields,
             text,
             change,
+            settles,
         })
     }
 

@@ -105,7 +105,7 @@ async fn what_is_staged_is_kept_until_the_next_write(rig: &Rig) {
     let rewrite = plan::plan(rig.page("/a").await, Some(&sections(&[1])), fetched(sections(&[3])), Time(2));
     rig.commit([rewrite, plan::plan(rig.page("/b").await, None, Outcome::missing("404"), Time(2))], 2).await;
     let suspects = rig.store.suspects(SOURCE).await.unwrap();
-    assert!(matches!([&suspects[0].suspicion, &suspects[1].suspicion], [Suspicion::Rewritten(_), Suspicion::Gone]));
+    assert!(matches!([&suspects[0].suspicion, &suspects[1].suspicion], [Suspicion::Rewritten(_), Suspicion::Gone(_)]));
     assert_eq!(rig.served().await.len(), 2);
 
     let mut staged = rig.store.staged(suspects.iter().map(|suspect| suspect.page).collect()).await.unwrap();
@@ -117,7 +117,7 @@ async fn what_is_staged_is_kept_until_the_next_write(rig: &Rig) {
     rig.commit([plan::release(page, old.as_ref(), rewrite)], 3).await;
     assert_eq!(rig.store.raw(id, None).await.unwrap().unwrap().bytes, sections(&[3]).markdown().as_bytes());
     let left = rig.store.suspects(SOURCE).await.unwrap();
-    assert_eq!(left.iter().map(|one| (one.url.as_str(), one.held)).collect::<Vec<_>>(), [("/b", true)]);
+    assert_eq!(left.iter().map(|one| (one.url.as_str(), one.unconfirmed)).collect::<Vec<_>>(), [("/b", false)]);
 }
 
 async fn the_ledger_is_read_in_stretches_by_source_state_and_url(rig: &Rig) {

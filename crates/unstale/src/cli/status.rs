@@ -3,7 +3,7 @@
 use clap::Args;
 use console::style;
 use unstale_core::time::roughly;
-use unstale_engine::{SourceStatus, Status as Standing};
+use unstale_engine::{Health, SourceStatus, Status as Standing};
 
 use super::Context;
 use super::exit::{Exit, Result};
@@ -37,6 +37,9 @@ impl Status {
 fn of_source(source: &SourceStatus) -> Vec<String> {
     let promise = roughly(std::time::Duration::from_secs_f64(source.max_age_seconds));
     let verdict = match (source.stale, source.held) {
+        _ if source.health == Health::Degraded => {
+            style(format!("degraded, though within its promise of {promise}")).yellow()
+        }
         _ if source.ok => style(format!("within its promise of {promise}")).green(),
         (0, 0) => style("not read yet".into()).yellow(),
         (0, held) => style(format!("{} held", number(held))).yellow(),
@@ -95,6 +98,13 @@ fn of_the_rest(status: &Standing) -> Vec<String> {
         status.sources.is_empty().then(|| "unstale.toml has no [[source]]; add one with: unstale add URL".into()),
     );
     lines.extend(status.problems.iter().map(|problem| remark("problem", problem)));
+    lines.push(match status.health {
+        Health::Ok => format!("health: {}", style("ok").green()),
+        Health::Degraded => {
+            format!("health: {}; something is failing, and every promise still holds", style("degraded").yellow())
+        }
+        Health::Broken => format!("health: {}", style("broken").red()),
+    });
     lines
 }
 

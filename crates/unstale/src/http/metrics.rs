@@ -12,13 +12,14 @@ type Measure = fn(&SourceStatus) -> Option<f64>;
 
 /// A name that ends in `_total` is a counter.
 #[rustfmt::skip]
-const BY_SOURCE: [(&str, &str, Measure); 14] = [
+const BY_SOURCE: [(&str, &str, Measure); 15] = [
     ("pages", "Pages with text.", |it| Some(it.pages as f64)),
     ("pages_overdue", "Pages not confirmed within max_age.", |it| Some(it.stale as f64)),
     ("pages_failing", "Pages whose last check failed.", |it| Some(it.failing as f64)),
     ("pages_held", "Pages whose removal awaits consent.", |it| Some(it.held as f64)),
     ("pages_withheld", "Pages hidden for being past withhold_after.", |it| Some(it.withheld as f64)),
     ("source_ok", "1 if the source has been read, and no page is overdue or held.", |it| Some(f64::from(it.ok))),
+    ("source_health", "0 if the source is ok, 1 if degraded, 2 if broken.", |it| Some(f64::from(it.health as u8))),
     ("freshness_ratio", "Estimated share of pages that match the live site.", |it| Some(it.freshness)),
     ("max_age_seconds", "The source's promise.", |it| Some(it.max_age_seconds)),
     ("last_success_timestamp_seconds", "The last check that succeeded; 0 before the first.", |it| Some(seconds(it.last_scanned))),
@@ -34,7 +35,7 @@ fn seconds(time: Option<Time>) -> f64 {
 }
 
 pub async fn metrics(State(daemon): State<Daemon>) -> Reply<impl IntoResponse> {
-    let Status { sources, sinks, notify, chunks_pending, .. } = daemon.engine().status().await?;
+    let Status { health, sources, sinks, notify, chunks_pending, .. } = daemon.engine().status().await?;
     let mut text = String::new();
     let mut family = |name: &str, help: &str, label: &str, samples: &mut dyn Iterator<Item = (String, f64)>| {
         let kind = if name.ends_with("_total") { "counter" } else { "gauge" };
@@ -53,6 +54,13 @@ pub async fn metrics(State(daemon): State<Daemon>) -> Reply<impl IntoResponse> {
             &mut sources.iter().filter_map(|source| Some((source.name.clone(), measure(source)?))),
         );
     }
+    let overall = (String::new(), f64::from(health as u8));
+    family(
+        "health",
+        "0 if all is ok, 1 if something is failing, 2 if a promise is broken.",
+        "",
+        &mut [overall].into_iter(),
+    );
     family(
         "chunks_pending",
         "Chunks that lack a vector.",

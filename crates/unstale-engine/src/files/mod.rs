@@ -2,18 +2,20 @@
 //!
 //! A file is read on every pass, since times and sizes lie. A folder that cannot be read removes nothing.
 
+mod relocate;
+
 use std::collections::HashSet;
 use std::fs;
 use std::io::ErrorKind;
-use std::path::{Path, PathBuf};
+use std::path::{Component, Path, PathBuf};
 use std::sync::Arc;
 
 use futures_util::{StreamExt, TryStreamExt, stream};
 use globset::GlobBuilder;
 use unstale_core::Hash;
-use unstale_core::config::Source;
+use unstale_core::config::{Source, SourceKind};
 use unstale_core::page::{Page, Receipt};
-use unstale_core::plan::{Capture, Outcome, Raw};
+use unstale_core::plan::{Absence, Capture, Outcome, Raw};
 use unstale_extract::Body;
 use unstale_net::fetch::MAX_BODY;
 use url::Url;
@@ -34,10 +36,14 @@ pub struct Walked {
     pub unreadable: Vec<(PathBuf, String)>,
     /// The path named one file, which then counts whatever its extension.
     pub single: bool,
+    /// The folder that holds the files, with every link resolved, so that one pass reads one release of it.
+    pub real_root: PathBuf,
+    /// The same folder as the source names it.
+    pub named_root: PathBuf,
 }
 
 pub fn walk(source: &Source, path: &Path) -> Walked {
-    let is_pattern = |part: &std::path::Component| part.as_os_str().to_string_lossy().contains(['*', '?', '[', '{']);
+    let is_pattern = |part: &Component| part.as_os_str().to_string_lossy().contains(['*', '?', '[', '{']);
     let literal: PathBuf =
         if path.exists() { path.into() } else { path.components().take_while(|it| !is_pattern(it)).collect() };
     let pattern = path.strip_prefix(&literal).unwrap_or(path).to_string_lossy().into_owned();
@@ -48,11 +54,19 @@ pub fn walk(source: &Source, path: &Path) -> Walked {
         Err(error) => return unreadable(format!("`{pattern}` is not a glob: {}", error.kind())),
     };
     let root = match fs::canonicalize(&literal) {
-        Ok(file) if file.is_file() => return Walked { files: vec![file], single: true, ..Walked::default() },
+        Ok(file) if file.is_file() => {
+            return Walked {
+                files: vec![file.clone()],
+                single: true,
+                real_root: file,
+                named_root: literal,
+                ..Walked::default()
+            };
+        }
         Ok(root) => root,
         Err(error) => return unreadable(format!("cannot read {}: {error}", literal.display())),
     };
-    let mut walked = Walked::default();
+    let mut walked = Walked { real_root: root.clone(), named_root: literal, ..Walked::default() };
     let shown = |entry: &walkdir::DirEntry| {
         let name = entry.file_name().to_string_lossy();
         entry.depth() == 0 || !(name.starts_with('.') || name == "node_modules")
@@ -74,20 +88,52 @@ pub fn walk(source: &Source, path: &Path) -> Walked {
     walked
 }
 
+/// The path under which a file or folder is indexed. Links in the index's own `folder` are resolved, so it may be
+/// reached in any way. Links below it are not, so a page keeps its URL when a link is pointed at the next release.
+pub fn indexed_path(folder: &Path, path: &Path) -> PathBuf {
+    let resolved = |path: &Path| fs::canonicalize(path).unwrap_or_else(|_| path.to_owned());
+    let (mut indexed, rest) = match path.strip_prefix(folder) {
+        Ok(rest) => (resolved(folder), rest),
+        Err(_) => (PathBuf::new(), path),
+    };
+    for part in rest.components() {
+        indexed.push(part);
+        if part == Component::ParentDir {
+            indexed = resolved(&indexed);
+        }
+    }
+    indexed.components().collect()
+}
+
 pub fn is_document(file: &Path) -> bool {
     file.extension().is_some_and(|extension| DOCUMENTS.iter().any(|known| extension.eq_ignore_ascii_case(known)))
 }
 
 pub async fn sync(run: &Arc<Run>, path: &Path) -> Result<()> {
     let (source, target) = (run.source.clone(), path.to_owned());
-    let Walked { mut files, unreadable, single } = compute(move || walk(&source, &target)).await?;
+    let Walked { mut files, unreadable, single, real_root, named_root } =
+        compute(move || walk(&source, &target)).await?;
     files.retain(|file| single || is_document(file));
     unreadable.iter().take(3).for_each(|(_, cause)| run.problem(cause));
     if files.is_empty() && unreadable.is_empty() {
         run.problem(format!("{} has no file to index\nCheck `path`, `include` and `exclude`", path.display()));
     }
-    let urls: Vec<Url> = files.iter().filter_map(|file| Url::from_file_path(file).ok()).collect();
-    let present: HashSet<String> = urls.iter().map(Url::to_string).collect();
+    let root = indexed_path(&run.engine.folder, &named_root);
+    let indexed = |file: &Path| match file.strip_prefix(&real_root) {
+        Ok(below) => root.components().chain(below.components()).collect(),
+        Err(_) => file.to_owned(),
+    };
+    let urls: Vec<(Url, PathBuf)> =
+        files.into_iter().filter_map(|file| Some((Url::from_file_path(indexed(&file)).ok()?, file))).collect();
+    let present: HashSet<String> = urls.iter().map(|(url, _)| url.to_string()).collect();
+    let folder = if single { root.parent().unwrap_or(&root) } else { &root };
+    let superseded = match Url::from_directory_path(folder) {
+        Ok(folder) if !present.is_empty() => {
+            run.settle_kind(SourceKind::Documents).await?;
+            relocate::follow(run, &folder, &present).await?
+        }
+        _ => Default::default(),
+    };
     if urls.len() > run.source.max_pages {
         run.problem(format!(
             "only the first {} of {} files were read\nRaise `max_pages`",
@@ -95,9 +141,9 @@ pub async fn sync(run: &Arc<Run>, path: &Path) -> Result<()> {
             urls.len()
         ));
     }
-    let checks = stream::iter(urls.into_iter().take(run.source.max_pages).enumerate()).map(|(done, url)| {
+    let checks = stream::iter(urls.into_iter().take(run.source.max_pages).enumerate()).map(|(done, (url, file))| {
         run.progress(done, present.len());
-        check(run.clone(), url)
+        check(run.clone(), url, file)
     });
     checks.buffer_unordered(AT_ONCE).try_collect::<()>().await?;
 
@@ -106,7 +152,18 @@ pub async fn sync(run: &Arc<Run>, path: &Path) -> Result<()> {
         store.known(&run.source.name).await?.iter().filter(|it| it.state.is_live() && !present.contains(&it.url))
     {
         let file = Url::parse(&known.url).ok().and_then(|url| url.to_file_path().ok()).unwrap_or_default();
-        let outcome = match unreadable.iter().find(|(folder, _)| file.starts_with(folder)) {
+        let outcome = match unreadable
+            .iter()
+            .find(|(folder, _)| folder.as_os_str().is_empty() || file.starts_with(indexed(folder)))
+        {
+            _ if superseded.contains_key(&known.url) => {
+                let moved_to = superseded.get(&known.url).cloned();
+                Outcome::Missing(Absence {
+                    reason: "its folder is now elsewhere".into(),
+                    moved_to,
+                    ..Absence::default()
+                })
+            }
             Some((_, cause)) => Outcome::Unavailable(cause.clone()),
             None if file.exists() => {
                 Outcome::missing("the source's `path`, `include` and `exclude` no longer cover it")
@@ -121,24 +178,23 @@ pub async fn sync(run: &Arc<Run>, path: &Path) -> Result<()> {
     run.decide(Evidence { start_lost: present.is_empty(), ..Evidence::default() }).await
 }
 
-async fn check(run: Arc<Run>, url: Url) -> Result<()> {
+async fn check(run: Arc<Run>, url: Url, file: PathBuf) -> Result<()> {
     let page = run.engine.store.page(&run.source.name, url.as_str()).await?;
     let (page, reader) = (page.unwrap_or_else(|| Page::new(&run.source.name, url.as_str())), run.clone());
-    let (outcome, page) = compute(move || (read(&reader, &page, &url), page)).await?;
+    let (outcome, page) = compute(move || (read(&reader, &page, &url, &file), page)).await?;
     run.apply(page, outcome).await
 }
 
-fn read(run: &Run, page: &Page, url: &Url) -> Outcome {
-    let file = url.to_file_path().unwrap_or_default();
-    if fs::metadata(&file).is_ok_and(|metadata| metadata.len() > MAX_BODY as u64) {
+fn read(run: &Run, page: &Page, url: &Url, file: &Path) -> Outcome {
+    if fs::metadata(file).is_ok_and(|metadata| metadata.len() > MAX_BODY as u64) {
         return Outcome::Unusable(format!("it is over the limit of {} MiB a document; split it", MAX_BODY >> 20));
     }
-    let bytes = match fs::read(&file) {
+    let bytes = match fs::read(file) {
         Ok(bytes) => bytes,
         Err(error) => return Outcome::Unavailable(format!("cannot read the file: {error}")),
     };
     let receipt = Receipt { bytes: Hash::of(&bytes).short(), ..Receipt::default() };
-    if page.is_live() && page.receipt == receipt && page.recipe == run.recipe_id && !run.options.force {
+    if page.is_live() && page.receipt.bytes == receipt.bytes && page.recipe == run.recipe_id && !run.options.force {
         return Outcome::Same(receipt);
     }
     match unstale_extract::extract(Body { bytes: &bytes, content_type: None, url }, &run.recipe) {
