@@ -7,13 +7,17 @@ if [[ ! -x $suite ]]; then
     echo "there is no $suite, so it is skipped"
     exit
 fi
-groups=(sync wild faults records serve agents)
-"$suite" "${groups[@]}" --bin "$UNSTALE_BIN"
+trap '.ci/postgres.sh stop acceptance' EXIT
+UNSTALE_TEST_POSTGRES=$(.ci/postgres.sh start acceptance 25491)
+PG_PREFIX=${UNSTALE_CI_CACHE:-/var/tmp/unstale-ci}/postgres
+export UNSTALE_TEST_POSTGRES PG_PREFIX
+
+groups=(sync wild faults records serve agents health services)
+# These handle the store's file, or bring a database of their own.
+sqlite_only=(released stress tables)
+"$suite" "${groups[@]}" "${sqlite_only[@]}" --bin "$UNSTALE_BIN"
 for seed in 2 3; do
     "$suite" faults --seed "$seed" --bin "$UNSTALE_BIN"
 done
 
-trap '.ci/postgres.sh stop acceptance' EXIT
-UNSTALE_TEST_POSTGRES=$(.ci/postgres.sh start acceptance 25491)
-export UNSTALE_TEST_POSTGRES
 "$suite" "${groups[@]}" --bin "$PWD/.ci/on-postgres.sh"

@@ -53,7 +53,8 @@ impl Shown {
             Event::Embedding { done, total } => self.update("embedding", done as u64, total as u64, "chunks"),
             Event::Downloading { file, done, total } if total == Some(done) => self.end(file),
             Event::Downloading { file, done, total } => self.update(file, done, total.unwrap_or(done), "bytes"),
-            Event::Done(_) => {}
+            Event::Done(_) | Event::Requested { .. } | Event::Embedded { .. } | Event::Searched { .. } => {}
+            Event::Waiting { source, what } => self.take(Event::Notice(&format!("{source}: waiting for {what}"))),
             Event::Notice(text) => match self {
                 Self::Bars(all, _) => all.suspend(|| output::note(text)),
                 Self::Lines(_) => output::note(text),

@@ -7,7 +7,7 @@ use fastrand::Rng;
 use serde_json::Value;
 
 use crate::faults::BAD_DAYS;
-use crate::rig::{Index, Process, Reply, Site, article, prose, text};
+use crate::rig::{Index, NO_VECTORS, Process, Reply, Request, Site, article, clock_ahead, prose, text};
 
 /// Each page's paragraphs, by their seeds.
 type Pages = BTreeMap<String, Vec<u64>>;
@@ -101,6 +101,18 @@ impl World {
     }
 }
 
+/// Bad days on which every page keeps its title, and loses what stood under it.
+const LOST_BODIES: [fn(&Request) -> Option<Reply>; 3] = [
+    |request| under_the_title(request, ""),
+    |request| under_the_title(request, "Connectez-vous pour continuer."),
+    |request| under_the_title(request, &format!("{} is for members. {}", request.path, prose(77))),
+];
+
+fn under_the_title(request: &Request, body: &str) -> Option<Reply> {
+    let is_a_page = request.path.strip_prefix("/docs/")?.parse::<u64>().is_ok();
+    is_a_page.then(|| Reply::html(200, article("A page", body)))
+}
+
 fn chunks(index: &Index) -> Vec<[String; 4]> {
     let essence = |chunk: Value| ["url", "id", "heading", "text"].map(|key| text(&chunk[key]).to_owned());
     index.lines(&["export"]).into_iter().map(essence).collect()
@@ -129,8 +141,9 @@ fn through_faults_and_kills_every_page_is_a_true_version_and_nothing_live_is_rem
     for step in 0..30 {
         (0..world.dice.u8(1..4)).for_each(|_| world.edit(false));
         world.publish();
-        match world.dice.u8(..4) {
+        match world.dice.u8(..5) {
             0 => world.site.heal(),
+            4 => world.site.intercept(world.dice.choice(LOST_BODIES).unwrap()),
             1 => world.site.intercept(world.dice.choice(BAD_DAYS).unwrap().1),
             // Some pages, in any way that says nothing of them.
             _ => world.site.intercept(move |request| {
@@ -153,4 +166,49 @@ fn through_faults_and_kills_every_page_is_a_true_version_and_nothing_live_is_rem
     world.site.heal();
     index.run(&["sync", "--accept-removals"], &[0]);
     world.assert_as_if_afresh(&index);
+}
+
+#[test]
+fn through_bad_days_of_single_hosts_and_jumps_of_the_clock_a_list_loses_nothing_and_catches_up() {
+    let mut dice = World::new(8).dice;
+    // A host with one page, a host with a few, and a host with most of them.
+    let hosts = [(Site::empty(), 0..1), (Site::empty(), 1..4), (Site::empty(), 4..20)];
+    let urls: Vec<String> =
+        hosts.iter().flat_map(|(site, pages)| pages.clone().map(|n| site.url(&format!("/docs/{n}")))).collect();
+    let index = Index::new(&format!("{NO_VECTORS}[[source]]\nname = 'list'\nurls = {urls:?}\n"));
+    let publish = |edition: u32| {
+        for (site, pages) in &hosts {
+            for n in pages.clone() {
+                let body = format!("{}\n{} Edition {edition}.", prose(n), prose(n + 100));
+                site.put(&format!("/docs/{n}"), Reply::html(200, article("A page", &body)));
+            }
+        }
+    };
+    publish(0);
+    index.sync(0);
+    for edition in 1..=16 {
+        publish(edition);
+        let unlucky = dice.usize(..hosts.len());
+        let (site, pages) = &hosts[unlucky];
+        // A host's only page cannot show that its 404, or its wholly new text, is not true.
+        let has_company = pages.clone().count() > 1;
+        let bad_days = BAD_DAYS.iter().filter(|(name, _)| has_company || *name != "404").map(|(_, fault)| *fault);
+        let lost_bodies = LOST_BODIES.into_iter().take(if has_company { 3 } else { 2 });
+        site.intercept(
+            dice.choice(bad_days.chain(lost_bodies.clone()).chain(lost_bodies).collect::<Vec<_>>()).unwrap(),
+        );
+        let clock = dice.choice(["+0d", "+0d", "+2d", "+400d", "-30d"]).and_then(clock_ahead);
+        let ended = index.command(&["sync"]).envs(clock.into_iter().flatten()).output().unwrap();
+        assert_eq!(ended.status.code(), Some(3), "edition {edition}: {}", String::from_utf8_lossy(&ended.stderr));
+        let texts = index.texts();
+        for (n, url) in (0..).zip(&urls) {
+            let text = texts.get(url).unwrap_or_else(|| panic!("edition {edition} lost {url}"));
+            assert!(text.contains(&prose(n)), "edition {edition} replaced {url} by {text}");
+            assert!(pages.contains(&n) || text.contains(&format!("Edition {edition}.")), "{url} is stale");
+        }
+        site.heal();
+    }
+    index.sync(0);
+    assert!(index.texts().values().all(|text| text.contains("Edition 16.")));
+    assert_eq!(index.json(&["status", "--check"], 0)["health"], "ok");
 }

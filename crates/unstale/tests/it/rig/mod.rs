@@ -173,6 +173,17 @@ pub fn outlast_a_promise() {
     std::thread::sleep(Duration::from_millis(1100));
 }
 
+/// The environment in which a program's clock is off by `offset`, such as `+3d`. It needs Debian's libfaketime.
+pub fn clock_ahead(offset: &str) -> Option<[(&'static str, String); 3]> {
+    let library = format!("/usr/lib/{}-linux-gnu/faketime/libfaketimeMT.so.1", std::env::consts::ARCH);
+    if !fs::exists(&library).unwrap() {
+        assert!(std::env::var_os("UNSTALE_TEST_SERVICES").is_none(), "{library} is missing");
+        let _ = writeln!(std::io::stderr(), "skipped a jump of the clock, as libfaketime is not installed");
+        return None;
+    }
+    Some([("LD_PRELOAD", library), ("FAKETIME", offset.into()), ("FAKETIME_DONT_FAKE_MONOTONIC", "1".into())])
+}
+
 /// `request` is a method and a path; `headers` are one a line. Gives the status, and the head and body.
 pub fn call(address: &str, request: &str, headers: &str, body: &str) -> (u16, String) {
     let host = if headers.contains("Host:") { String::new() } else { format!("Host: {}\r\n", address) };
