@@ -26,24 +26,26 @@ struct Recollection {
     dimensions: Option<usize>,
     query_prefix: Option<String>,
     pooling: Option<Pooling>,
+    #[serde(default)]
+    window: Option<usize>,
 }
 
 impl Recollection {
     fn of(config: &EmbedderConfig) -> Self {
-        let EmbedderConfig { kind, url, model, dimensions, query_prefix, pooling, .. } = config.clone();
+        let EmbedderConfig { kind, url, model, dimensions, query_prefix, pooling, window, .. } = config.clone();
         let server = Hash::of(url.map(|url| url.origin().ascii_serialization()).unwrap_or_default()).short();
-        Self { kind, server, model, dimensions, query_prefix, pooling }
+        Self { kind, server, model, dimensions, query_prefix, pooling, window }
     }
 
     /// `None` if it was on a server that `present` does not reach.
     fn restored(self, present: &EmbedderConfig) -> Option<EmbedderConfig> {
-        let Self { kind, server, model, dimensions, query_prefix, pooling } = self;
+        let Self { kind, server, model, dimensions, query_prefix, pooling, window } = self;
         let way = match kind {
             EmbedderKind::Local => EmbedderConfig { base: present.base.clone(), ..EmbedderConfig::default() },
             _ if (kind, server) == (present.kind, Self::of(present).server) => present.clone(),
             _ => return None,
         };
-        Some(EmbedderConfig { model, dimensions, query_prefix, pooling, ..way })
+        Some(EmbedderConfig { model, dimensions, query_prefix, pooling, window, ..way })
     }
 }
 
