@@ -143,7 +143,7 @@ fn each_answer_has_its_meaning() {
             Verdict::Content => "content",
             Verdict::Moved { keeps_text: true, .. } => "moved with its text",
             Verdict::Moved { keeps_text: false, .. } => "moved",
-            Verdict::Rejected(Rejection::Missing(_, _)) => "missing",
+            Verdict::Rejected(Rejection::Missing(..)) => "missing",
             Verdict::Rejected(Rejection::Unavailable(_)) => "unavailable",
             Verdict::Rejected(Rejection::Unusable(_)) => "unusable",
         };

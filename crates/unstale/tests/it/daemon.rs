@@ -94,11 +94,11 @@ fn events_arrive_in_order_from_plain_syncs_through_an_outage() {
     receiver.intercept(|_| Some(Reply::html(500, "")));
     site.page("/docs/0", &format!("{} Zebra.", prose(0)));
     assert!(index.run(&["sync"], &[3]).err.contains("1 event behind"));
-    site.intercept(|_| Some(Reply::html(404, "")));
-    index.sync(3);
     site.intercept(|_| Some(Reply::html(503, "")));
     index.edit("1h", "1s");
     outlast_a_promise();
+    index.sync(3);
+    site.intercept(|_| Some(Reply::html(404, "")));
     index.sync(3);
     let tried = receiver.take_log();
     receiver.heal();
@@ -108,7 +108,7 @@ fn events_arrive_in_order_from_plain_syncs_through_an_outage() {
     let sent = receiver.take_log();
     let kinds: Vec<String> =
         sent.iter().map(|it| text(&serde_json::from_str::<Value>(&it.body).unwrap()["type"]).into()).collect();
-    assert_eq!(kinds, ["page.changed", "source.held", "source.stale", "source.recovered"]);
+    assert_eq!(kinds, ["page.changed", "source.stale", "source.held", "source.recovered"]);
     assert!(tried.iter().all(|attempt| attempt.headers["webhook-id"] == sent[0].headers["webhook-id"]));
 }
 

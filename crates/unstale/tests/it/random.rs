@@ -143,7 +143,13 @@ fn through_faults_and_kills_every_page_is_a_true_version_and_nothing_live_is_rem
         world.publish();
         match world.dice.u8(..5) {
             0 => world.site.heal(),
-            4 => world.site.intercept(world.dice.choice(LOST_BODIES).unwrap()),
+            // A new page has no earlier text to be judged against, so only the indexed ones lose their bodies.
+            4 => {
+                let fault = world.dice.choice(LOST_BODIES).unwrap();
+                let indexed: BTreeSet<String> =
+                    before.iter().filter(|path| world.pages.contains_key(*path)).cloned().collect();
+                world.site.intercept(move |request| fault(request).filter(|_| indexed.contains(&request.path)));
+            }
             1 => world.site.intercept(world.dice.choice(BAD_DAYS).unwrap().1),
             // Some pages, in any way that says nothing of them.
             _ => world.site.intercept(move |request| {
