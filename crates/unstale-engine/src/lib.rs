@@ -69,6 +69,7 @@ const STORE: &str = ".unstale";
 pub struct Engine {
     folder: PathBuf,
     config: Arc<Config>,
+    config_text: settings::ConfigText,
     store: Store,
     web: Arc<web::Web>,
     embedding: Arc<embedding::Embedding>,
@@ -85,15 +86,25 @@ pub struct Engine {
 impl Engine {
     /// Opens the index whose `unstale.toml` is in `folder`.
     pub async fn open(folder: &Path, observer: Observer) -> Result<Self> {
+        Self::open_from(folder, settings::ConfigText::File, observer).await
+    }
+
+    /// Opens the index in `folder` with `toml` in the place of its file. Edits change only a copy in memory.
+    pub async fn open_with_config(folder: &Path, toml: String, observer: Observer) -> Result<Self> {
+        Self::open_from(folder, settings::ConfigText::Value(Arc::new(toml.into())), observer).await
+    }
+
+    async fn open_from(folder: &Path, config_text: settings::ConfigText, observer: Observer) -> Result<Self> {
         let folder =
             std::path::absolute(folder).map_err(|error| Error::Usage(format!("{}: {error}", folder.display())))?;
-        let (config, stamp) = settings::load(&folder)?;
+        let (config, stamp) = config_text.load(&folder)?;
         let store = settings::store(&folder, &config).await?;
         let web = Arc::new(web::Web::new(&config.fetch));
         Ok(Self {
             folder,
             lives: ask::lives(&config),
             config: config.into(),
+            config_text,
             store,
             web,
             embedding: Arc::default(),
@@ -107,7 +118,7 @@ impl Engine {
 
     /// The same index, under the configuration that its file now has.
     pub fn reloaded(&self) -> Result<Self> {
-        let (config, stamp) = settings::load(&self.folder)?;
+        let (config, stamp) = self.config_text.load(&self.folder)?;
         if config.store.url != self.config.store.url {
             return Err(Error::Usage("`url` in [store] has changed, which takes a restart".into()));
         }

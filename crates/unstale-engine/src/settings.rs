@@ -3,25 +3,64 @@
 use std::fs::{self, File};
 use std::io::{self, ErrorKind, Write};
 use std::path::Path;
+use std::sync::{Arc, Mutex};
 
 use unstale_core::Hash;
 use unstale_core::config::edit::{self, NewSource};
 use unstale_core::config::{Config, FILE, Location, Source, web_url};
 use unstale_store::Store;
 
-use crate::run::recipe_of;
+use crate::run::{locked, recipe_of};
 use crate::{Engine, Error, Result, STORE};
 
-/// The configuration, and the hash of its text.
-pub fn load(folder: &Path) -> Result<(Config, Hash)> {
-    let missing = || {
-        Error::Usage(format!(
-            "there is no index in {}: it has no {FILE}\nStart one with `unstale add URL`, or name its folder with --dir",
-            folder.display()
-        ))
-    };
-    let text = read(folder)?.ok_or_else(missing)?;
-    Ok((parse(&text, folder)?, Hash::of(&text)))
+/// Where the text of an index's configuration is kept.
+#[derive(Clone)]
+pub enum ConfigText {
+    /// In `unstale.toml`, in the index's folder.
+    File,
+    /// In memory, as a program gave it.
+    Value(Arc<Mutex<String>>),
+}
+
+impl ConfigText {
+    /// Returns the configuration, and the hash of its text.
+    pub fn load(&self, folder: &Path) -> Result<(Config, Hash)> {
+        let missing = || {
+            Error::Usage(format!(
+                "there is no index in {}: it has no {FILE}\nStart one with `unstale add URL`, or name its folder with --dir",
+                folder.display()
+            ))
+        };
+        let text = self.read(folder)?.ok_or_else(missing)?;
+        Ok((parse(&text, folder)?, Hash::of(&text)))
+    }
+
+    fn read(&self, folder: &Path) -> Result<Option<String>> {
+        match self {
+            Self::File => read(folder),
+            Self::Value(text) => Ok(Some(locked(text).clone())),
+        }
+    }
+
+    /// Replaces the text by what `change` makes of it, if that is a sound configuration.
+    fn edit<T>(&self, folder: &Path, change: impl Fn(&str) -> std::result::Result<(String, T), String>) -> Result<T> {
+        let Self::Value(text) = self else { return rewrite(folder, change) };
+        let mut text = locked(text);
+        let (changed, value) = change(&text).map_err(Error::Usage)?;
+        parse(&changed, folder)?;
+        *text = changed;
+        Ok(value)
+    }
+
+    fn add(&self, folder: &Path, source: &NewSource) -> Result<String> {
+        if !source.is_url() && !source.target.contains(['*', '?', '[', '{']) && !folder.join(&source.target).exists() {
+            let target = &source.target;
+            return Err(Error::Usage(format!(
+                "`{target}` is not a file or folder\nA site's address starts with https://"
+            )));
+        }
+        self.edit(folder, |text| edit::add(text, source))
+    }
 }
 
 /// `.unstale/` is made for either kind of store, as downloads are spooled there.
@@ -61,13 +100,23 @@ impl Engine {
 
     /// Writes a source into the file, which it creates if need be, and gives the source's name. Nothing is synced.
     pub fn add_source(folder: &Path, source: &NewSource) -> Result<String> {
-        if !source.is_url() && !source.target.contains(['*', '?', '[', '{']) && !folder.join(&source.target).exists() {
-            let target = &source.target;
-            return Err(Error::Usage(format!(
-                "`{target}` is not a file or folder\nA site's address starts with https://"
-            )));
+        ConfigText::File.add(folder, source)
+    }
+
+    /// As [`Self::add_source`], into this index's configuration, whether that is a file or a value.
+    pub fn write_source(&self, source: &NewSource) -> Result<String> {
+        self.config_text.add(&self.folder, source)
+    }
+
+    /// Writes `kind` into the table of the source that was `added`. Call it only after a sync has found pages there,
+    /// because until then the kind is a guess.
+    pub async fn write_kind(&self, name: &str, added: &NewSource) -> Result<()> {
+        let source = self.source(name)?;
+        if source.kind.is_some() {
+            return Ok(());
         }
-        rewrite(folder, |text| edit::add(text, source))
+        let kind = self.kind_of(source).await?;
+        self.config_text.edit(&self.folder, |text| Ok((edit::set_kind(text, name, added, kind)?, ())))
     }
 
     /// As [`Self::add_source`], for a site that an agent names: on a public host, and with a cap on its pages.
@@ -89,10 +138,7 @@ impl Engine {
             return Ok(source.name.clone());
         }
         let (name, target, max_pages) = (name.map(Into::into), url.into(), Some(max_pages));
-        Self::add_source(
-            &self.folder,
-            &NewSource { name, target, max_pages, public_only: true, ..NewSource::default() },
-        )
+        self.write_source(&NewSource { name, target, max_pages, public_only: true, ..NewSource::default() })
     }
 
     /// Whether this process may read the store's files but not write to them.
@@ -102,17 +148,17 @@ impl Engine {
 
     /// The hash of the file's text now.
     pub(crate) fn present_stamp(&self) -> Option<Hash> {
-        read(&self.folder).ok().flatten().map(Hash::of)
+        self.config_text.read(&self.folder).ok().flatten().map(Hash::of)
     }
 
     /// Whether the file has since been edited into a sound one that lacks this source. Work on it would undo its removal.
     pub(crate) fn has_dropped(&self, source: &str) -> bool {
         self.present_stamp() != Some(self.stamp)
-            && load(&self.folder).is_ok_and(|(config, _)| config.source(source).is_none())
+            && self.config_text.load(&self.folder).is_ok_and(|(config, _)| config.source(source).is_none())
     }
 
     pub(crate) fn forget_source(&self, name: &str) -> Result<()> {
-        rewrite(&self.folder, |text| Ok((edit::remove(text, name)?, ())))
+        self.config_text.edit(&self.folder, |text| Ok((edit::remove(text, name)?, ())))
     }
 }
 

@@ -18,9 +18,22 @@
 //! # Ok(())
 //! # }
 //! ```
+//!
+//! The command line, the HTTP API and the MCP server are built on [`Index`], so it can do all that they can. They are
+//! the default Cargo feature `cli`, which a program can leave out with `default-features = false`.
+//!
+//! # Results and events
+//!
+//! Results implement `serde::Serialize`, and give the same JSON as the command line's `--json`. [`Index::observe`]
+//! reports progress as [`Event`]s. The log goes to `tracing`; pass its lines through [`Index::hide_secrets`].
+//!
+//! # Cancellation
+//!
+//! Any future of this crate may be dropped at any time. Each page is committed in one transaction, so what was
+//! committed is kept, and the next sync goes on from there. To stop calls from elsewhere, see [`Index::cancelled_by`].
 
 #![deny(missing_docs)]
 
 mod api;
 
-pub use api::{Change, ChangeKind, Error, ErrorKind, Found, Hit, Index, Mode, Query, Report, Source};
+pub use api::*;

@@ -2,6 +2,9 @@
 
 use toml_edit::{Array, DocumentMut, InlineTable, Item, Table, value};
 
+use super::SourceKind;
+use super::source::is_stream;
+
 /// A source as `add` is told it. Values are written as given; parsing the result checks them.
 #[derive(Clone, Debug, Default)]
 pub struct NewSource {
@@ -88,6 +91,10 @@ pub fn add(text: &str, new: &NewSource) -> Result<(String, String), String> {
         }
     };
     let mut table = Table::from_iter([("name", value(&name)), (new.key(), value(&new.target))]);
+    // Only a stream's kind is certain from its address. Any other is written once a sync has found pages.
+    if is_stream(&new.target) {
+        table["kind"] = value(kind_name(SourceKind::Stream));
+    }
     table.extend(new.settings());
     let gap = match text {
         "" => "",
@@ -96,6 +103,30 @@ pub fn add(text: &str, new: &NewSource) -> Result<(String, String), String> {
     };
     let added = format!("{gap}[[source]]\n{table}");
     Ok((text.to_owned() + &if text.contains("\r\n") { added.replace('\n', "\r\n") } else { added }, name))
+}
+
+/// Returns the file with `kind` in the table of the source called `name`, which was added as `added`. A source that
+/// has a kind already, or has since been removed or pointed elsewhere, is left as it is.
+pub fn set_kind(text: &str, name: &str, added: &NewSource, kind: SourceKind) -> Result<String, String> {
+    let mut document = parse(text)?;
+    let listed = document.get_mut("source").and_then(Item::as_array_of_tables_mut);
+    let has = |table: &Table, key: &str, wanted: &str| table.get(key).and_then(Item::as_str) == Some(wanted);
+    let is_added = |table: &&mut Table| has(table, "name", name) && has(table, added.key(), &added.target);
+    match listed.and_then(|tables| tables.iter_mut().find(is_added)) {
+        Some(table) if !table.contains_key("kind") => table["kind"] = value(kind_name(kind)),
+        _ => return Ok(text.to_owned()),
+    }
+    let edited = document.to_string();
+    Ok(if text.contains("\r\n") { edited.replace("\r\n", "\n").replace('\n', "\r\n") } else { edited })
+}
+
+fn kind_name(kind: SourceKind) -> &'static str {
+    match kind {
+        SourceKind::Site => "site",
+        SourceKind::Documents => "documents",
+        SourceKind::Records => "records",
+        SourceKind::Stream => "stream",
+    }
 }
 
 /// The file without the source. Comments above its table stay, as they may be about the whole file.
@@ -142,6 +173,24 @@ mod tests {
         assert_eq!((first.as_str(), second.as_str()), ("example.com", "example.com-2"));
         assert_eq!(remove(&two, &second).unwrap(), one);
         assert_eq!(remove(&one, &first).unwrap(), "# my notes\n");
+    }
+
+    #[test]
+    fn only_a_stream_gets_its_kind_from_its_address() {
+        for (target, has_kind) in [("kafka://broker/topic", true), ("https://example.com/a", false), ("docs", false)] {
+            assert_eq!(add("", &site(target)).unwrap().0.contains("kind = \"stream\""), has_kind, "{target}");
+        }
+    }
+
+    #[test]
+    fn a_kind_is_written_once_and_only_for_the_source_that_was_added() {
+        let added = site("docs");
+        let (text, name) = add("# my notes\r\n", &added).unwrap();
+        let with_kind = set_kind(&text, &name, &added, SourceKind::Documents).unwrap();
+        assert_eq!(with_kind, format!("{text}kind = \"documents\"\r\n"));
+        for untouched in [with_kind, text.replace("path = \"docs", "path = \"other"), String::new()] {
+            assert_eq!(set_kind(&untouched, &name, &added, SourceKind::Records).unwrap(), untouched);
+        }
     }
 
     #[test]

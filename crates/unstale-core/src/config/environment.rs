@@ -39,8 +39,12 @@ impl Secrets {
 
     /// A message with each value replaced by its placeholder. A variable that holds a site's address is no secret.
     pub fn hide(&self, text: &str) -> String {
-        let hidden = self.in_urls.iter().chain(&self.values).filter(|(_, value)| value.len() >= SHORTEST_HIDDEN);
-        hidden.fold(text.to_owned(), |text, (placeholder, value)| text.replace(value, placeholder))
+        self.hidden().fold(text.to_owned(), |text, (placeholder, value)| text.replace(value, placeholder))
+    }
+
+    /// Returns each placeholder with the value that [`Self::hide`] replaces by it.
+    pub fn hidden(&self) -> impl Iterator<Item = &(String, String)> {
+        self.in_urls.iter().chain(&self.values).filter(|(_, value)| value.len() >= SHORTEST_HIDDEN)
     }
 
     /// A body without the tokens that the site echoed.

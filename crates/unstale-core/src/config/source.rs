@@ -308,7 +308,7 @@ impl Source {
     }
 }
 
-fn is_stream(url: &str) -> bool {
+pub(super) fn is_stream(url: &str) -> bool {
     ["postgres://", "postgresql://", "kafka://"].iter().any(|scheme| url.trim().starts_with(scheme))
 }
 

@@ -1,35 +1,13 @@
-//! What a program asks of an index.
+//! Says what to search for.
 
-use std::time::{Duration, SystemTime, UNIX_EPOCH};
+use std::time::{Duration, SystemTime};
 
-use unstale_core::Time;
-use unstale_core::config::edit::NewSource;
+use serde::{Deserialize, Serialize};
 use unstale_engine::Search;
 
-/// Something to index. Its other settings are keys of `unstale.toml`.
-#[derive(Clone, Debug)]
-#[must_use]
-pub struct Source(pub(super) NewSource);
-
-impl Source {
-    /// The URL of a site, sitemap, feed or llms.txt; or a file, folder or glob, relative to the index's folder.
-    pub fn new(target: impl Into<String>) -> Self {
-        Self(NewSource { target: target.into(), ..NewSource::default() })
-    }
-
-    /// What to call it, rather than by its host or file name.
-    pub fn name(self, name: impl Into<String>) -> Self {
-        Self(NewSource { name: Some(name.into()), ..self.0 })
-    }
-
-    /// The promise: a hit that was not confirmed within this time is marked stale. The default is 7 days.
-    pub fn max_age(self, max_age: Duration) -> Self {
-        Self(NewSource { max_age: Some(format!("{}s", max_age.as_secs_f64())), ..self.0 })
-    }
-}
-
 /// How passages are ranked.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
 #[non_exhaustive]
 pub enum Mode {
     /// By both words and meaning.
@@ -80,7 +58,12 @@ impl Query {
 
     /// Searches the index as it stood at this time.
     pub fn as_of(self, time: SystemTime) -> Self {
-        Self(Search { as_of: Some(Time(0) + time.duration_since(UNIX_EPOCH).unwrap_or_default()), ..self.0 })
+        Self(Search { as_of: Some(time.into()), ..self.0 })
+    }
+
+    /// Among passages that match about equally, prefers those published or changed within about this long.
+    pub fn prefer_recent(self, within: Duration) -> Self {
+        Self(Search { prefer_recent: Some(within), ..self.0 })
     }
 }
 

@@ -1,0 +1,65 @@
+//! Reads the pages that an index holds.
+
+use std::io::{self, Write};
+
+use serde::Serialize;
+
+use super::{Error, Explanation, ExportFormat, Exported, Index, PageQuery, PageRecord, TextFormat, Time};
+
+impl Index {
+    /// Returns pages in the order that they were first met. To read on, pass the last one's `id` as `after`.
+    pub async fn pages(&self, query: PageQuery) -> Result<Vec<PageRecord>, Error> {
+        self.run(self.engine().pages(query)).await
+    }
+
+    /// Returns the stored text of the page at this URL or path.
+    pub async fn show(&self, url: &str, options: &ShowOptions) -> Result<PageText, Error> {
+        let as_of = options.as_of;
+        let (page, text) = self.run(self.engine().show(url, options.source.as_deref(), as_of, options.format)).await?;
+        Ok(PageText { url: page.url.clone(), source: page.source.clone(), as_of, text, page })
+    }
+
+    /// Says why a URL is or is not indexed: for each source that knows it, or else for every source.
+    pub async fn explain(&self, url: &str) -> Result<Vec<Explanation>, Error> {
+        self.run(self.engine().explain(url)).await
+    }
+
+    /// Writes all that is searchable now to `out`. `vectors` adds each chunk's vector, in JSON Lines and Parquet.
+    ///
+    /// The outer error is the index's, and the inner one is that of `out`.
+    pub async fn export(
+        &self,
+        format: ExportFormat,
+        vectors: bool,
+        out: impl Write + Send,
+    ) -> Result<io::Result<Exported>, Error> {
+        self.run(self.engine().export(format, vectors, out)).await
+    }
+}
+
+/// Which text of a page [`Index::show`] returns. The default is its present Markdown.
+#[derive(Clone, Debug, Default)]
+pub struct ShowOptions {
+    /// Which source's page, where several have the URL.
+    pub source: Option<String>,
+    /// Asks for the text as it stood at this time.
+    pub as_of: Option<Time>,
+    /// Markdown, plain text, or the body as it arrived.
+    pub format: TextFormat,
+}
+
+/// A page's stored text.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct PageText {
+    /// The page's address, as it is stored.
+    pub url: String,
+    /// The name of the page's source.
+    pub source: String,
+    /// The time that was asked for, if any.
+    pub as_of: Option<Time>,
+    /// The text, in the format that was asked for.
+    pub text: String,
+    /// The page as it is now.
+    pub page: PageRecord,
+}

@@ -1,0 +1,74 @@
+//! Types of the inner crates that are part of the public API. A change to one of them is a change to the API.
+
+/// Stops the calls of an index: see [`Index::cancelled_by`](crate::Index::cancelled_by).
+pub use tokio_util::sync::CancellationToken;
+/// What part of a page a passage is from, such as a product's specifications.
+pub use unstale_core::ChunkType;
+/// The hash of a page's text.
+pub use unstale_core::Hash;
+/// A moment, which converts to and from `SystemTime` and is serialised as RFC 3339.
+pub use unstale_core::Time;
+/// Whether a page has text, and if not, why.
+pub use unstale_core::page::State as PageState;
+/// How close the freshness that a simulated index reported came to the truth.
+pub use unstale_core::simulate::Estimate as FreshnessEstimate;
+/// What one scheduling policy achieved in a simulation.
+pub use unstale_core::simulate::Outcome as SimulationOutcome;
+/// A way to schedule checks, for [`simulate`](crate::simulate).
+pub use unstale_core::simulate::Policy;
+/// How truthful the sitemap of a simulated site is.
+pub use unstale_core::simulate::Sitemap as SimulatedSitemap;
+/// The answer to a question, with the pages that it cites.
+pub use unstale_engine::Answer;
+/// Selects rows of the change log. Its `limit` is 0 unless it is set.
+pub use unstale_engine::ChangeQuery;
+/// A page that an answer cites, and its age.
+pub use unstale_engine::Citation;
+/// How many pages a sync added, changed, removed and so on.
+pub use unstale_engine::Counts;
+/// The result of comparing a sink with the index.
+pub use unstale_engine::Differences;
+/// Something that an index is doing: see [`Index::observe`](crate::Index::observe).
+pub use unstale_engine::Event;
+/// Why one source has or lacks a URL.
+pub use unstale_engine::Explanation;
+/// The file format of an export.
+pub use unstale_engine::ExportFormat;
+/// How much an export wrote.
+pub use unstale_engine::Exported;
+/// The form in which a page's text is returned.
+pub use unstale_engine::Format as TextFormat;
+/// Whether an index or a source is well, failing in part, or breaking a promise.
+pub use unstale_engine::Health;
+/// Changes and freshness over a span of time, in equal steps.
+pub use unstale_engine::History;
+/// What [`Index::verify`](crate::Index::verify) may change. By default it only reads.
+pub use unstale_engine::Mend as VerifyOptions;
+/// How far a webhook receiver is behind.
+pub use unstale_engine::NotifyLag;
+/// The flags of `unstale sync`. By default every page is checked.
+pub use unstale_engine::Options as SyncOptions;
+/// Selects pages. Its `limit` is 0 unless it is set.
+pub use unstale_engine::PageQuery;
+/// What the index knows of one page, apart from its text.
+pub use unstale_engine::PageRecord;
+/// What became of the records of one push.
+pub use unstale_engine::Pushed;
+/// All that a sync did, source by source and sink by sink.
+pub use unstale_engine::Report as SyncDetails;
+/// One of several equal shares of the hosts. It is parsed from text such as `0/4`.
+pub use unstale_engine::Shard;
+/// How far a sink is behind the index.
+pub use unstale_engine::SinkLag;
+/// What a sync wrote to one sink.
+pub use unstale_engine::SinkReport;
+/// What verifying one sink found and mended.
+pub use unstale_engine::SinkVerdict;
+/// What a sync did to one source.
+pub use unstale_engine::SourceReport;
+/// How fresh one source is, and what is wrong with it.
+pub use unstale_engine::SourceStatus;
+/// How fresh the index is, and what is wrong with it.
+pub use unstale_engine::Status;
+/// A `[[live]]` API of the configuration.
+pub use unstale_engine::Tool as LiveTool;
