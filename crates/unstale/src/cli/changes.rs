@@ -4,15 +4,14 @@ use std::io;
 
 use clap::Args;
 use console::style;
-use unstale_core::Time;
-use unstale_core::page::{Change, ChangeKind};
-use unstale_engine::ChangeQuery;
+use unstale::{Change, ChangeKind, ChangeQuery, Time};
 
 use super::exit::{Exit, Result};
 use super::output::{Out, plain};
 use super::{Context, flags};
 
-const STRETCH: usize = 200;
+/// Changes that are read at a time. Each may hold a whole page as its diff.
+const BATCH_SIZE: usize = 200;
 
 #[derive(Args)]
 pub struct Changes {
@@ -33,14 +32,21 @@ fn since(text: &str) -> std::result::Result<(i64, Option<Time>), String> {
 
 impl Changes {
     pub async fn run(self, context: &Context) -> Result<Exit> {
-        let (engine, mut out) = (context.open().await?, Out::new());
+        let index = context.open().await?;
+        let mut out = Out::new();
         let (after, since) = self.since.unwrap_or_default();
-        let mut query =
-            ChangeQuery { after, since, url: self.url, source: self.source, limit: STRETCH, ..ChangeQuery::default() };
+        let mut query = ChangeQuery {
+            after,
+            since,
+            url: self.url,
+            source: self.source,
+            limit: BATCH_SIZE,
+            ..ChangeQuery::default()
+        };
         loop {
-            let changes = engine.changes(query.clone()).await?;
+            let changes = index.changes_matching(query.clone()).await?;
             let Some(last) = changes.last() else { break };
-            query.after = last.seq;
+            query.after = last.seq.cast_signed();
             changes
                 .iter()
                 .try_for_each(|change| if context.json { out.json(change) } else { print_change(&mut out, change) })?;
@@ -56,8 +62,9 @@ pub fn print_change(out: &mut Out, change: &Change) -> io::Result<()> {
         ChangeKind::Added => style("added").green(),
         ChangeKind::Changed => style("changed").yellow(),
         ChangeKind::Removed => style("removed").red(),
+        other => style(other.name()),
     };
-    let when = style(format!("{:>5}  {}", change.seq, change.at.timestamp().strftime("%F %TZ"))).dim();
+    let when = style(format!("{:>5}  {}", change.seq, Time::from(change.at).timestamp().strftime("%F %TZ"))).dim();
     out.line(format_args!("{when}  {kind:<7}  {}", plain(&change.url)))?;
     for (field, values) in &change.fields {
         out.line(format_args!("       {}", plain(&format!("{field}: {} → {}", values["from"], values["to"])).bold()))?;

@@ -3,7 +3,9 @@
 use std::io;
 use std::process::ExitCode;
 
-use super::output;
+use unstale::ErrorKind;
+
+use super::log;
 
 pub type Result<T> = std::result::Result<T, Error>;
 
@@ -25,18 +27,18 @@ impl Exit {
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
     #[error(transparent)]
-    Engine(#[from] unstale_engine::Error),
+    Index(#[from] unstale::Error),
     #[error(transparent)]
     Io(#[from] io::Error),
 }
 
 impl Error {
     pub fn usage(message: impl Into<String>) -> Self {
-        unstale_engine::Error::Usage(message.into()).into()
+        unstale::Error::new(ErrorKind::Usage, message).into()
     }
 
     pub fn failed(message: impl Into<String>) -> Self {
-        unstale_engine::Error::Failed(message.into()).into()
+        unstale::Error::new(ErrorKind::Failed, message).into()
     }
 }
 
@@ -46,24 +48,26 @@ pub fn code(ended: Result<Exit>) -> ExitCode {
         Ok(Exit::Failed) => 1,
         Ok(Exit::Attention) => 3,
         Ok(Exit::Interrupted) => {
-            output::note("interrupted; what was committed is kept, and the next sync goes on from there");
+            log::note("interrupted; what was committed is kept, and the next sync goes on from there");
             130
         }
         // The reader, such as `head`, has all that it wants.
         Err(Error::Io(error)) if error.kind() == io::ErrorKind::BrokenPipe => 0,
         Err(error) => {
-            output::error(&error.to_string());
-            if matches!(error, Error::Engine(unstale_engine::Error::Usage(_))) { 2 } else { 1 }
+            log::error(&error.to_string());
+            if matches!(error, Error::Index(error) if error.kind() == ErrorKind::Usage) { 2 } else { 1 }
         }
     })
 }
 
-/// A PDF library panics on some files. That costs one page, which is reported, so the trace would only alarm.
-pub fn quieten_contained_panics() {
+/// Reports a panic as Rust does, or in a JSON log as an entry of it.
+pub fn report_panics() {
     let report = std::panic::take_hook();
     std::panic::set_hook(Box::new(move |panic| {
-        if !panic.location().is_some_and(|at| at.file().contains("pdf")) {
-            report(panic);
+        // A PDF library panics on some files. That costs one page, which is reported, so the trace would only alarm.
+        if panic.location().is_some_and(|at| at.file().contains("pdf")) {
+            return;
         }
+        if log::is_json() { log::error(&panic.to_string()) } else { report(panic) }
     }));
 }

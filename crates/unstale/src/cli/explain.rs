@@ -14,20 +14,20 @@ pub struct Explain {
 
 impl Explain {
     pub async fn run(self, context: &Context) -> Result<Exit> {
-        let accounts = context.open().await?.explain(&self.url).await?;
-        if accounts.is_empty() {
+        let explanations = context.open().await?.explain(&self.url).await?;
+        if explanations.is_empty() {
             return Err(Error::usage(
                 "unstale.toml has no [[source]], so nothing is indexed\nAdd one with: unstale add URL",
             ));
         }
         let mut out = Out::new();
-        for account in &accounts {
+        for explanation in &explanations {
             if context.json {
-                out.json(account)?;
+                out.json(explanation)?;
                 continue;
             }
-            out.line(format_args!("{}  {}", plain(&account.source).bold(), plain(&account.url).cyan()))?;
-            account.reasons.iter().try_for_each(|reason| out.line(format_args!("  {}", plain(reason))))?;
+            out.line(format_args!("{}  {}", plain(&explanation.source).bold(), plain(&explanation.url).cyan()))?;
+            explanation.reasons.iter().try_for_each(|reason| out.line(format_args!("  {}", plain(reason))))?;
         }
         out.finish()?;
         Ok(Exit::Done)

@@ -5,11 +5,11 @@ use std::io::{self, IsTerminal};
 use std::path::{Path, PathBuf};
 
 use clap::Args;
-use unstale_engine::{Engine, ExportFormat, Exported};
+use unstale::{ExportFormat, Exported, Index};
 
 use super::exit::{Error, Exit, Result};
-use super::output::{self, counted};
-use super::{Context, flags};
+use super::output::counted;
+use super::{Context, flags, log};
 
 #[derive(Args)]
 pub struct Export {
@@ -29,19 +29,19 @@ impl Export {
     pub async fn run(self, context: &Context) -> Result<Exit> {
         let path = self.output.filter(|path| path != Path::new("-"));
         let format = self.format.or_else(|| format_of(path.as_deref()?)).unwrap_or_default();
-        let engine = context.open().await?;
+        let index = context.open().await?;
         let Exported { chunks, pages, without_vector } = match &path {
-            Some(path) => to_file(&engine, format, self.vectors, path).await?,
+            Some(path) => to_file(&index, format, self.vectors, path).await?,
             None if format == ExportFormat::Parquet && io::stdout().is_terminal() => {
                 return Err(Error::usage("Parquet is not for a terminal; name a file with -o"));
             }
             None if context.json && format != ExportFormat::Jsonl => {
                 return Err(Error::usage("with --json, standard output is JSON only; name a file with -o"));
             }
-            None => engine.export(format, self.vectors, io::stdout()).await??,
+            None => index.export(format, self.vectors, io::stdout()).await??,
         };
         if let Some(path) = path {
-            output::note(&format!(
+            log::note(&format!(
                 "wrote {} of {} to {}",
                 counted(chunks, "chunk"),
                 counted(pages, "page"),
@@ -49,10 +49,7 @@ impl Export {
             ));
         }
         if without_vector > 0 {
-            output::warning(&format!(
-                "{} without a vector\nRun `unstale sync` first",
-                counted(without_vector, "chunk")
-            ));
+            log::warning(&format!("{} without a vector\nRun `unstale sync` first", counted(without_vector, "chunk")));
         }
         Ok(Exit::attention_if(without_vector > 0))
     }
@@ -69,16 +66,16 @@ fn format_of(path: &Path) -> Option<ExportFormat> {
     })
 }
 
-async fn to_file(engine: &Engine, format: ExportFormat, vectors: bool, path: &Path) -> Result<Exported> {
+async fn to_file(index: &Index, format: ExportFormat, vectors: bool, path: &Path) -> Result<Exported> {
     let failed = |error: io::Error| Error::failed(format!("cannot write {}: {error}", path.display()));
     // A pipe or a device is written where it is.
     if fs::metadata(path).is_ok_and(|metadata| !metadata.is_file()) {
-        return engine.export(format, vectors, File::create(path).map_err(failed)?).await?.map_err(failed);
+        return index.export(format, vectors, File::create(path).map_err(failed)?).await?.map_err(failed);
     }
     let real = fs::canonicalize(path).or_else(|_| std::path::absolute(path)).map_err(failed)?;
     let draft = tempfile::Builder::new().make_in(real.parent().unwrap_or(&real), |draft| File::create_new(draft));
     let draft = draft.map_err(|error| failed(error.kind().into()))?;
-    let exported = engine.export(format, vectors, draft.as_file()).await?.map_err(failed)?;
+    let exported = index.export(format, vectors, draft.as_file()).await?.map_err(failed)?;
     if let Ok(old) = fs::metadata(&real) {
         draft.as_file().set_permissions(old.permissions()).map_err(failed)?;
     }

@@ -1,17 +1,16 @@
 //! `extract`.
 
-use std::sync::Arc;
-
 use clap::Args;
 use futures_util::{StreamExt, stream};
 use serde_json::json;
-use unstale_extract::{Recipe, plain_text};
+use unstale::{ExtractOptions, Extractor};
 use url::Url;
 
-use super::Context;
-use super::exit::{Error, Exit, Result};
-use super::output::{self, Out, plain};
+use super::exit::{Exit, Result};
+use super::output::{Out, plain};
+use super::{Context, log};
 
+/// Inputs that are read at the same time.
 const AT_ONCE: usize = 4;
 
 #[derive(Args)]
@@ -32,39 +31,30 @@ pub struct Extract {
 
 impl Extract {
     pub async fn run(self, context: &Context) -> Result<Exit> {
-        let recipe = Recipe { select: self.select, ignore: self.ignore, ..Recipe::default() };
-        recipe.check().map_err(Error::usage)?;
-        let (shared, total) = (Arc::new((self.url, recipe)), self.inputs.len());
+        let extractor = Extractor::new(ExtractOptions { base: self.url, select: self.select, ignore: self.ignore })?;
+        let total = self.inputs.len();
         let mut documents = stream::iter(self.inputs)
             .map(|input| {
-                let shared = shared.clone();
-                tokio::spawn(
-                    async move { (unstale_engine::extract_one(&input, shared.0.as_ref(), &shared.1).await, input) },
-                )
+                let extractor = extractor.clone();
+                tokio::spawn(async move { (extractor.extract(&input).await, input) })
             })
             .buffered(AT_ONCE);
-        let (mut out, mut failed) = (Out::new(), 0);
+        let mut out = Out::new();
+        let mut failed = 0;
         while let Some(done) = documents.next().await {
-            match done.map_err(unstale_engine::Error::from)? {
-                (Ok(document), input) if context.json => out.json(&json!({
-                    "input": input,
-                    "title": document.title,
-                    "markdown": document.markdown(),
-                    "text": plain_text(&document.body()),
-                    "language": document.language,
-                    "fields": document.fields,
-                }))?,
+            match done.map_err(unstale::Error::from)? {
+                (Ok(document), _) if context.json => out.json(&document)?,
                 (Ok(document), input) => {
                     if total > 1 {
                         out.line(plain(&format!("==> {input} <==")).dim())?;
                     }
-                    out.line(plain(&document.markdown()))?;
+                    out.line(plain(&document.markdown))?;
                 }
                 (Err(error), input) => {
                     failed += 1;
-                    output::warning(&format!("{input}: {error}"));
+                    log::warning(&format!("{input}: {error}"));
                     if context.json {
-                        out.json(&json!({ "input": input, "error": error }))?;
+                        out.json(&json!({ "input": input, "error": error.to_string() }))?;
                     }
                 }
             }

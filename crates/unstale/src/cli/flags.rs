@@ -3,17 +3,19 @@
 use std::time::Duration;
 
 use serde::de::DeserializeOwned;
-use unstale_core::Time;
+use unstale::Time;
+
+use super::output::now;
 
 pub fn time(text: &str) -> Result<Time, String> {
-    Time::parse_relative(text, unstale_engine::now())
+    Time::parse_relative(text, now())
 }
 
 pub fn duration(text: &str) -> Result<Duration, String> {
     unstale_core::time::parse_duration(text)
 }
 
-/// One of `names`, as the engine's type that is spelled so.
+/// Returns a parser that takes one of `names`, and gives the value that is serialised so.
 pub fn one_of<T>(names: &'static [&'static str]) -> impl clap::builder::TypedValueParser<Value = T>
 where
     T: DeserializeOwned + Clone + Send + Sync + 'static,

@@ -1,4 +1,4 @@
-//! The command line: one module a command. Flags are checked here, and decisions are the engine's.
+//! The command line: one module a command. Flags are checked here, and all work is done by [`Index`].
 
 mod ask;
 mod changes;
@@ -8,6 +8,7 @@ mod explain;
 mod export;
 mod extract;
 mod flags;
+mod log;
 mod manual;
 mod migrate;
 mod output;
@@ -25,12 +26,12 @@ mod verify;
 
 use std::path::PathBuf;
 use std::process::ExitCode;
-use std::sync::{Mutex, PoisonError};
+use std::sync::OnceLock;
 
 use clap::{Parser, Subcommand};
-use unstale_engine::{Engine, Observer};
+use unstale::{Index, OpenOptions};
 
-use self::exit::{Exit, Result};
+use self::exit::{Error, Exit, Result};
 use self::progress::Progress;
 
 const AFTER_HELP: &str = "\
@@ -51,6 +52,8 @@ struct Cli {
     /// Print JSON: one object, or one a line for a list
     #[arg(long, global = true, help_heading = "Global options")]
     json: bool,
+    #[command(flatten)]
+    log: log::LogFlags,
     #[command(subcommand)]
     command: Command,
 }
@@ -106,45 +109,62 @@ pub struct Context {
     pub dir: PathBuf,
     pub json: bool,
     pub progress: Progress,
-    /// To be closed however the command ends.
-    opened: Mutex<Vec<Engine>>,
+    /// The index that the command opened, which is closed however the command ends.
+    opened: OnceLock<Index>,
 }
 
 impl Context {
-    pub async fn open(&self) -> Result<Engine> {
-        self.open_with(self.progress.observer()).await
+    /// Opens the index in `--dir`, which must exist, and shows its progress.
+    pub async fn open(&self) -> Result<Index> {
+        let index = self.open_with(OpenOptions::new().must_exist(true)).await?;
+        self.progress.follow(&index);
+        Ok(index)
     }
 
-    pub async fn open_with(&self, observer: Observer) -> Result<Engine> {
-        let engine = Engine::open(&self.dir, observer).await?;
-        self.opened.lock().unwrap_or_else(PoisonError::into_inner).push(engine.clone());
-        Ok(engine)
+    /// Opens the index in `--dir`, and shows none of its events.
+    pub async fn open_with(&self, options: OpenOptions) -> Result<Index> {
+        let index = options.open(&self.dir).await?;
+        log::hide_secrets_of(&index);
+        Ok(self.opened.get_or_init(|| index).clone())
     }
 
-    async fn close(self) {
+    async fn close(&self) {
         self.progress.clear();
-        for engine in self.opened.into_inner().unwrap_or_else(PoisonError::into_inner) {
-            engine.close().await;
+        if let Some(index) = self.opened.get() {
+            index.close().await;
         }
     }
 }
 
 pub fn run() -> ExitCode {
-    let Cli { dir, json, command } = Cli::parse();
-    exit::quieten_contained_panics();
-    let context = Context { dir, json, progress: Progress::new(), opened: Mutex::default() };
+    let cli = match Cli::try_parse() {
+        Ok(cli) => cli,
+        Err(error) => return refuse_arguments(&error),
+    };
+    log::start(&cli.log);
+    exit::report_panics();
+    let context = Context { dir: cli.dir, json: cli.json, progress: Progress::new(), opened: OnceLock::new() };
     let runtime = match tokio::runtime::Runtime::new() {
         Ok(runtime) => runtime,
         Err(error) => return exit::code(Err(error.into())),
     };
     let ended = runtime.block_on(async {
-        let ended = dispatch(command, &context).await;
+        let ended = dispatch(cli.command, &context).await;
         context.close().await;
         ended
     });
     // What is still running holds nothing that a crash could not also lose.
     runtime.shutdown_background();
     exit::code(ended)
+}
+
+/// Prints what clap has to say, which may be the help or the version, and ends with its status.
+fn refuse_arguments(error: &clap::Error) -> ExitCode {
+    log::guess_format();
+    if !(error.use_stderr() && log::is_json()) {
+        error.exit();
+    }
+    exit::code(Err(Error::usage(error.to_string().trim_end())))
 }
 
 async fn dispatch(command: Command, context: &Context) -> Result<Exit> {

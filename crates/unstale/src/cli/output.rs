@@ -1,11 +1,12 @@
-//! All that is printed. Results go to standard output and the rest to standard error, with no control characters.
+//! Results, which go to standard output with no control characters, and the phrases that several of them share.
 
 use std::borrow::Cow;
 use std::io::{self, BufWriter, Stdout, Write};
+use std::time::SystemTime;
 
-use console::{Style, StyledObject, style};
+use console::{StyledObject, style};
 use serde::Serialize;
-use unstale_core::Time;
+use unstale::Time;
 use unstale_core::time::roughly;
 
 pub struct Out(BufWriter<Stdout>);
@@ -35,23 +36,6 @@ pub fn plain(text: &str) -> StyledObject<Cow<'_, str>> {
     style(unstale_core::printable(text))
 }
 
-pub fn error(message: &str) {
-    say("error", Style::new().red().bold(), message);
-}
-
-pub fn warning(message: &str) {
-    say("warning", Style::new().yellow().bold(), message);
-}
-
-pub fn note(message: &str) {
-    say("note", Style::new().cyan(), message);
-}
-
-fn say(label: &str, style: Style, message: &str) {
-    let message = unstale_core::printable(message).replace('\n', "\n  ");
-    let _ = writeln!(io::stderr(), "{}: {message}", style.for_stderr().apply_to(label));
-}
-
 /// `7,402`.
 pub fn number(value: usize) -> String {
     let digits = value.to_string();
@@ -64,8 +48,12 @@ pub fn counted(count: usize, noun: &str) -> String {
     format!("{} {noun}{}", number(count), if count == 1 { "" } else { "s" })
 }
 
+pub fn now() -> Time {
+    SystemTime::now().into()
+}
+
 pub fn ago(time: Time) -> String {
-    format!("{} ago", roughly(unstale_engine::now().since(time)))
+    format!("{} ago", roughly(now().since(time)))
 }
 
 pub fn age(last_scanned: Time, stale: bool) -> StyledObject<String> {

@@ -1,13 +1,14 @@
 //! Progress on standard error: bars on a terminal, and elsewhere a plain line now and then.
 
 use std::collections::HashMap;
-use std::io::{self, IsTerminal, Write};
+use std::io::{self, IsTerminal};
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
-use indicatif::{MultiProgress, ProgressBar, ProgressStyle};
-use unstale_engine::{Event, Observer};
+use indicatif::{ProgressBar, ProgressStyle};
+use unstale::{Event, Index};
 
+use super::log::{self, BARS};
 use super::output;
 
 const PLAIN_EVERY: Duration = Duration::from_secs(5);
@@ -18,34 +19,34 @@ const SIZED: &str = "{spinner:.cyan} {prefix:<22!} {bar:28.cyan/dim} {bytes}/{to
 pub struct Progress(Arc<Mutex<Shown>>);
 
 enum Shown {
-    Bars(MultiProgress, HashMap<String, ProgressBar>),
+    Bars(HashMap<String, ProgressBar>),
     /// When each task began, or last printed a line.
     Lines(HashMap<String, Instant>),
 }
 
 impl Progress {
     pub fn new() -> Self {
-        let terminal = io::stderr().is_terminal();
-        let shown =
-            if terminal { Shown::Bars(MultiProgress::new(), HashMap::new()) } else { Shown::Lines(HashMap::new()) };
+        let has_bars = io::stderr().is_terminal() && !log::is_json();
+        let shown = if has_bars { Shown::Bars(HashMap::new()) } else { Shown::Lines(HashMap::new()) };
         Self(Arc::new(Mutex::new(shown)))
     }
 
-    pub fn observer(&self) -> Observer {
+    /// Shows the index's events from now on.
+    pub fn follow(&self, index: &Index) {
         let shown = self.0.clone();
-        Arc::new(move |event| shown.lock().unwrap_or_else(PoisonError::into_inner).take(event))
+        index.observe(move |event| shown.lock().unwrap_or_else(PoisonError::into_inner).show(event));
     }
 
     /// Takes the bars away, so that results can be printed.
     pub fn clear(&self) {
-        if let Shown::Bars(_, bars) = &mut *self.0.lock().unwrap_or_else(PoisonError::into_inner) {
+        if let Shown::Bars(bars) = &mut *self.0.lock().unwrap_or_else(PoisonError::into_inner) {
             bars.drain().for_each(|(_, bar)| bar.finish_and_clear());
         }
     }
 }
 
 impl Shown {
-    fn take(&mut self, event: Event) {
+    fn show(&mut self, event: Event) {
         match event {
             Event::Checking { source, done, found } => self.update(source, done as u64, found as u64, "pages"),
             Event::Checked { source } => self.end(source),
@@ -54,18 +55,15 @@ impl Shown {
             Event::Downloading { file, done, total } if total == Some(done) => self.end(file),
             Event::Downloading { file, done, total } => self.update(file, done, total.unwrap_or(done), "bytes"),
             Event::Done(_) | Event::Requested { .. } | Event::Embedded { .. } | Event::Searched { .. } => {}
-            Event::Waiting { source, what } => self.take(Event::Notice(&format!("{source}: waiting for {what}"))),
-            Event::Notice(text) => match self {
-                Self::Bars(all, _) => all.suspend(|| output::note(text)),
-                Self::Lines(_) => output::note(text),
-            },
+            Event::Waiting { source, what } => log::note(&format!("{source}: waiting for {what}")),
+            Event::Notice(text) => log::note(text),
         }
     }
 
     fn update(&mut self, task: &str, done: u64, total: u64, unit: &'static str) {
         match self {
-            Self::Bars(all, bars) => {
-                let bar = bars.entry(task.to_owned()).or_insert_with(|| all.add(new_bar(task, unit)));
+            Self::Bars(bars) => {
+                let bar = bars.entry(task.to_owned()).or_insert_with(|| BARS.add(new_bar(task, unit)));
                 bar.set_length(total);
                 bar.set_position(done);
             }
@@ -73,7 +71,7 @@ impl Shown {
                 let last = tasks.entry(task.to_owned()).or_insert_with(Instant::now);
                 if last.elapsed() >= PLAIN_EVERY {
                     *last = Instant::now();
-                    let _ = writeln!(io::stderr(), "{}: {done} of {total} {unit}", output::plain(task));
+                    log::progress(&format!("{task}: {done} of {total} {unit}"));
                 }
             }
         }
@@ -81,9 +79,9 @@ impl Shown {
 
     fn end(&mut self, task: &str) {
         match self {
-            Self::Bars(all, bars) => bars.remove(task).into_iter().for_each(|bar| {
+            Self::Bars(bars) => bars.remove(task).into_iter().for_each(|bar| {
                 bar.finish_and_clear();
-                all.remove(&bar);
+                BARS.remove(&bar);
             }),
             Self::Lines(tasks) => drop(tasks.remove(task)),
         }

@@ -5,12 +5,12 @@ use std::time::Duration;
 
 use clap::Args;
 use console::style;
-use unstale_core::{Time, terms};
-use unstale_engine::{Hit, Mode};
+use unstale::{Hit, Mode, Query, Time};
+use unstale_core::terms;
 
 use super::exit::{Exit, Result};
-use super::output::{self, Out, age, plain};
-use super::{Context, flags};
+use super::output::{Out, age, plain};
+use super::{Context, flags, log};
 
 /// How much of a hit is shown without `--full`.
 const EXCERPT_LINES: usize = 4;
@@ -51,54 +51,53 @@ pub struct SearchFlags {
 }
 
 impl SearchFlags {
-    pub fn search(self, words: &[String]) -> unstale_engine::Search {
-        let Self { k, mode, filter: filters, max_age, as_of, prefer_recent } = self;
-        unstale_engine::Search { query: words.join(" "), k, mode, filters, max_age, as_of, prefer_recent }
+    pub fn query(self, text: &str) -> Query {
+        let mut query = Query::new(text).k(self.k).mode(self.mode);
+        query = self.filter.into_iter().fold(query, Query::filter);
+        query = self.max_age.into_iter().fold(query, Query::max_age);
+        query = self.as_of.into_iter().map(Into::into).fold(query, Query::as_of);
+        self.prefer_recent.into_iter().fold(query, Query::prefer_recent)
     }
 }
 
 impl Search {
     pub async fn run(self, context: &Context) -> Result<Exit> {
-        let search = self.flags.search(&self.query);
-        let engine = context.open().await?;
-        let found = engine.search(&search).await?;
+        let text = self.query.join(" ");
+        let query = self.flags.query(&text);
+        let index = context.open().await?;
+        let found = index.search(query.clone()).await?;
         context.progress.clear();
         let mut out = Out::new();
-        for (index, hit) in found.hits.iter().enumerate() {
+        for (rank, hit) in (1..).zip(&found.hits) {
             if context.json {
                 out.json(hit)?;
             } else {
-                print_hit(&mut out, index + 1, hit, (!self.full).then_some(&search.query))?;
+                print_hit(&mut out, rank, hit, (!self.full).then_some(&text))?;
             }
         }
         out.finish()?;
         if found.hits.is_empty() && !context.json {
-            let why = engine.misspelt_filter(&search).await?.map(|why| format!(": {why}")).unwrap_or_default();
-            output::note(&format!("nothing matches{why}"));
+            let why = index.misspelt_filter(&query).await?.map(|why| format!(": {why}")).unwrap_or_default();
+            log::note(&format!("nothing matches{why}"));
         }
-        found.problems.iter().for_each(|problem| output::warning(problem));
+        found.problems.iter().for_each(|problem| log::warning(problem));
         Ok(Exit::attention_if(!found.problems.is_empty()))
     }
 }
 
-/// With a `query`, only the lines that bear on it.
+/// Prints a hit. With a `query`, it prints only the lines that bear on it.
 pub fn print_hit(out: &mut Out, rank: usize, hit: &Hit, query: Option<&str>) -> io::Result<()> {
-    let chunk = &hit.chunk;
-    let heading = if chunk.heading.is_empty() || chunk.heading == chunk.title {
-        String::new()
-    } else {
-        format!(" > {}", chunk.heading)
-    };
-    let age = age(chunk.last_scanned, hit.stale);
-    out.line(format_args!("{} {}{}", style(format!("{rank}.")).dim(), plain(&chunk.title).bold(), plain(&heading)))?;
-    out.line(format_args!("   {}  {age}", plain(&chunk.url).cyan()))?;
-    let lines =
-        query.map_or_else(|| chunk.text.lines().map(str::to_owned).collect(), |query| excerpt(&chunk.text, query));
+    let heading =
+        if hit.heading.is_empty() || hit.heading == hit.title { String::new() } else { format!(" > {}", hit.heading) };
+    let age = age(hit.last_scanned.into(), hit.stale);
+    out.line(format_args!("{} {}{}", style(format!("{rank}.")).dim(), plain(&hit.title).bold(), plain(&heading)))?;
+    out.line(format_args!("   {}  {age}", plain(&hit.url).cyan()))?;
+    let lines = query.map_or_else(|| hit.text.lines().map(str::to_owned).collect(), |query| excerpt(&hit.text, query));
     lines.iter().try_for_each(|line| out.line(format_args!("   {}", plain(line))))?;
     out.line("")
 }
 
-/// The run of lines that has most of the query's terms.
+/// Returns the run of lines that has most of the query's terms.
 fn excerpt(text: &str, query: &str) -> Vec<String> {
     let wanted = terms::of_query(query);
     let lines: Vec<&str> = text.lines().filter(|line| !line.trim().is_empty() && !line.starts_with("# ")).collect();

@@ -1,11 +1,11 @@
 //! `serve` and `mcp`: the commands that run until they are told to stop, and then end with status 0.
 
-use std::io::{self, Write};
-use std::sync::Arc;
+use std::io;
 
 use clap::Args;
 use tokio::net::TcpListener;
-use unstale_engine::{Daemon, Engine, Event, Observer, now};
+use tracing::info;
+use unstale::{DaemonOptions, Event, OpenOptions};
 
 use super::exit::{Error, Exit, Result};
 use super::{Context, summary};
@@ -27,24 +27,18 @@ impl Serve {
         let addresses: Vec<_> =
             tokio::net::lookup_host(&self.listen).await.map_err(|error| Error::usage(wrong(error)))?.collect();
         let is_local = addresses.iter().all(|address| address.ip().is_loopback());
-        let guarded = move |engine: &Engine| {
-            match engine.config().server.token {
-            None if !is_local => Err(unstale_engine::Error::Usage(
-                "listening beyond loopback takes a token\nAdd [server] with token = \"${UNSTALE_TOKEN}\" to unstale.toml".into(),
-            )),
-            _ => Ok(()),
-        }
-        };
-        let daemon = Daemon::new(context.open_with(logger()).await?, false).await?;
-        guarded(&daemon.engine())?;
+        let index = context.open_with(OpenOptions::new().must_exist(true).require_token(!is_local)).await?;
+        index.observe(log_event);
+        let daemon = index.daemon(DaemonOptions { roaming: false }).await?;
         let listener = TcpListener::bind(&addresses[..]).await.map_err(|error| Error::failed(wrong(error)))?;
-        log(&format!("serving http://{}", listener.local_addr()?));
+        let address = listener.local_addr()?;
+        // Scripts read the address from this line, so it shows even if a variable of the configuration holds its host.
+        info!(public = true, "serving http://{address}");
         tokio::select! {
-            served = http::serve(listener, daemon.clone()) => served?,
-            never = daemon.run(guarded) => match never {},
-            () = stopped => log("stopped"),
+            served = http::serve(listener, daemon.inner()) => served?,
+            () = daemon.run() => {}
+            () = stopped => info!("stopped"),
         }
-        daemon.engine().close().await;
         Ok(Exit::Done)
     }
 }
@@ -59,16 +53,14 @@ pub struct Mcp {
 impl Mcp {
     pub async fn run(self, context: &Context) -> Result<Exit> {
         let stopped = stop_signal()?;
-        if self.allow_add {
-            Engine::create(&context.dir)?;
-        }
-        let daemon = Daemon::new(context.open_with(logger()).await?, true).await?;
+        let index = context.open_with(OpenOptions::new().must_exist(!self.allow_add)).await?;
+        index.observe(log_event);
+        let daemon = index.daemon(DaemonOptions { roaming: true }).await?;
         tokio::select! {
-            served = mcp::over_stdio(mcp::Server { daemon: daemon.clone(), allows_add: self.allow_add }) => served?,
-            never = daemon.run(|_| Ok(())) => match never {},
+            served = mcp::over_stdio(mcp::Server { daemon: daemon.inner(), allows_add: self.allow_add }) => served?,
+            () = daemon.run() => {}
             () = stopped => {}
         }
-        daemon.engine().close().await;
         Ok(Exit::Done)
     }
 }
@@ -88,16 +80,11 @@ fn stop_signal() -> io::Result<impl Future<Output = ()>> {
     Ok(async { drop(tokio::signal::ctrl_c().await) })
 }
 
-fn logger() -> Observer {
-    Arc::new(|event| match event {
-        Event::Notice(text) => log(text),
-        Event::Done(report) => log(&summary::in_a_log(report)),
-        Event::Downloading { file, done, total } if total == Some(done) => log(&format!("downloaded {file}")),
+fn log_event(event: Event) {
+    match event {
+        Event::Notice(text) => info!("{text}"),
+        Event::Done(report) => info!("{}", summary::in_a_log(report)),
+        Event::Downloading { file, done, total } if total == Some(done) => info!("downloaded {file}"),
         _ => {}
-    })
-}
-
-fn log(text: &str) {
-    let text = unstale_core::printable(text).replace('\n', "\n    ");
-    let _ = writeln!(io::stderr(), "{} {text}", now().timestamp().strftime("%FT%TZ"));
+    }
 }

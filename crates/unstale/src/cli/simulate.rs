@@ -1,18 +1,14 @@
 //! `simulate`.
 
-use std::io::Read;
 use std::path::PathBuf;
 use std::time::Duration;
 
 use clap::Args;
-use unstale_core::simulate::{Outcome, Policy, Setup, Sitemap, Trace, simulate};
-use unstale_extract::records::read::unpacked;
+use unstale::{Policy, SimulateOptions, SimulatedSitemap, simulate};
 
-use super::exit::{Error, Exit, Result};
+use super::exit::{Exit, Result};
 use super::output::{Out, number};
 use super::{Context, flags};
-
-const LARGEST_TRACE: u64 = 1 << 30;
 
 #[derive(Args)]
 pub struct Simulate {
@@ -26,7 +22,7 @@ pub struct Simulate {
     every: Duration,
     /// The `lastmod` of the site's sitemap: none, honest, frozen or now
     #[arg(long, default_value = "none")]
-    sitemap: Sitemap,
+    sitemap: SimulatedSitemap,
     /// The longest wait between two checks of a page [default: 90d]
     #[arg(long, value_name = "DURATION", value_parser = flags::duration)]
     max_age: Option<Duration>,
@@ -43,38 +39,25 @@ pub struct Simulate {
 
 impl Simulate {
     pub async fn run(self, context: &Context) -> Result<Exit> {
-        let outcomes =
-            tokio::task::spawn_blocking(move || self.outcomes()).await.map_err(unstale_engine::Error::from)??;
+        let Self { trace, policy, every, sitemap, max_age, min_interval, hours, seed } = self;
+        let options = SimulateOptions { policy, every, sitemap, max_age, min_interval, hours, seed };
+        let simulated = tokio::task::spawn_blocking(move || simulate(trace, &options)).await;
+        let outcomes = simulated.map_err(unstale::Error::from)??;
         let mut out = Out::new();
         for outcome in &outcomes {
             if context.json {
                 out.json(outcome)?;
                 continue;
             }
-            let (policy, fetches) = (outcome.policy.name(), number(outcome.fetches as usize));
-            let (stale, delay) = (outcome.stale_share * 100.0, outcome.mean_delay_hours);
+            let policy = outcome.policy.name();
+            let fetches = number(outcome.fetches as usize);
+            let stale = outcome.stale_share * 100.0;
+            let delay = outcome.mean_delay_hours;
             out.line(format_args!(
                 "{policy:<8} {fetches:>11} fetches  {stale:>6.3}% stale  a change waits {delay:.1} h"
             ))?;
         }
         out.finish()?;
         Ok(Exit::Done)
-    }
-
-    fn outcomes(self) -> Result<Vec<Outcome>> {
-        let wrong = |problem: String| Error::usage(format!("{}: {problem}", self.trace.display()));
-        let mut bytes = Vec::new();
-        let read = std::fs::File::open(&self.trace)
-            .and_then(|file| unpacked(file).take(LARGEST_TRACE + 1).read_to_end(&mut bytes));
-        if read.map_err(|error| wrong(error.to_string()))? as u64 > LARGEST_TRACE {
-            return Err(wrong("it is over the limit of 1 GiB; leave some pages out".into()));
-        }
-        let trace = Trace::parse(&unstale_extract::decode(&bytes, Some("text/plain")), self.hours).map_err(wrong)?;
-        let usual = Setup::every(self.every);
-        let (max_age, min_interval) =
-            (self.max_age.unwrap_or(usual.max_age), self.min_interval.unwrap_or(usual.min_interval));
-        let setup = Setup { max_age, min_interval, sitemap: self.sitemap, seed: self.seed, ..usual };
-        let policies = Policy::ALL.into_iter().filter(|policy| self.policy.is_none_or(|only| only == *policy));
-        policies.map(|policy| simulate(&trace, policy, &setup).map_err(Error::usage)).collect()
     }
 }

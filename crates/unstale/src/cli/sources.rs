@@ -3,12 +3,11 @@
 use std::path::{Path, absolute};
 
 use clap::Args;
-use unstale_core::config::edit::NewSource;
-use unstale_engine::{Engine, Options, Report};
+use unstale::{Index, Report, Source};
 
 use super::exit::{Error, Exit, Result};
-use super::output::{self, Out, counted, plain};
-use super::{Context, flags, summary};
+use super::output::{Out, counted, plain};
+use super::{Context, flags, log, summary};
 
 #[derive(Args)]
 pub struct Add {
@@ -49,35 +48,11 @@ pub struct Add {
 
 impl Add {
     pub async fn run(self, context: &Context) -> Result<Exit> {
-        let Self { target, name, max_age, preset, category, include, exclude, header, table, no_crawl, no_sync } = self;
-        let headers = header.iter().map(|header| split_header(header)).collect::<Result<_>>()?;
-        let target = as_written(target, &context.dir);
-        let source = NewSource {
-            name,
-            target,
-            max_age,
-            preset,
-            category,
-            include,
-            exclude,
-            headers,
-            no_crawl,
-            table,
-            ..NewSource::default()
-        };
-        let name = Engine::add_source(&context.dir, &source)?;
-        if !no_sync {
-            let synced = async {
-                context.open().await?.sync(std::slice::from_ref(&name), &Options::default()).await.map_err(Error::from)
-            }
-            .await;
-            let is_empty =
-                synced.as_ref().ok().is_none_or(|report| report.counts.pages == 0 && report.needs_attention());
-            let ended = synced.and_then(|report| summary::print(context, &report));
-            if is_empty {
-                output::note(&format!("`{name}` stays in unstale.toml; to drop it: unstale remove {name}"));
-            }
-            return ended;
+        let source = self.source(&context.dir)?;
+        // The file is written first, so that a source that is refused leaves no new index behind.
+        let name = Index::add_to_file(&context.dir, &source)?;
+        if !self.no_sync {
+            return first_sync(context, &name, source).await;
         }
         let mut out = Out::new();
         if context.json {
@@ -88,6 +63,36 @@ impl Add {
         out.finish()?;
         Ok(Exit::Done)
     }
+
+    fn source(&self, dir: &Path) -> Result<Source> {
+        let mut source = Source::new(as_written(self.target.clone(), dir)).crawl(!self.no_crawl);
+        source = self.name.iter().fold(source, Source::name);
+        source = self.max_age.iter().fold(source, Source::max_age_text);
+        source = self.preset.iter().fold(source, Source::preset);
+        source = self.category.iter().fold(source, Source::category);
+        source = self.table.iter().fold(source, Source::table);
+        source = self.include.iter().fold(source, Source::include);
+        source = self.exclude.iter().fold(source, Source::exclude);
+        for header in &self.header {
+            let (name, value) = split_header(header)?;
+            source = source.header(name, value);
+        }
+        Ok(source)
+    }
+}
+
+/// Syncs the source that was just written. If that gives nothing, it says how to take the source out again.
+async fn first_sync(context: &Context, name: &str, source: Source) -> Result<Exit> {
+    let synced: Result<Report> = async { Ok(context.open().await?.add(source).await?) }.await;
+    let gave_nothing = match &synced {
+        Ok(report) => report.details.counts.pages == 0 && !report.problems.is_empty(),
+        Err(_) => true,
+    };
+    let ended = synced.and_then(|report| summary::print(context, &report));
+    if gave_nothing {
+        log::note(&format!("`{name}` stays in unstale.toml; to drop it: unstale remove {name}"));
+    }
+    ended
 }
 
 /// The value is not echoed, as it may be a secret.
@@ -126,11 +131,7 @@ impl Remove {
         }
         context.progress.clear();
         let mut out = Out::new();
-        out.line(format_args!(
-            "removed {} and its {}",
-            plain(&self.name).bold(),
-            counted(report.counts.removed, "page")
-        ))?;
+        out.line(format_args!("removed {} and its {}", plain(&self.name).bold(), counted(report.removed, "page")))?;
         out.finish()?;
         Ok(summary::remarks(&report))
     }

@@ -2,8 +2,8 @@
 
 use clap::Args;
 use console::style;
+use unstale::{Health, SourceStatus, Status as IndexStatus};
 use unstale_core::time::roughly;
-use unstale_engine::{Health, SourceStatus, Status as Standing};
 
 use super::Context;
 use super::exit::{Exit, Result};
@@ -18,7 +18,8 @@ pub struct Status {
 
 impl Status {
     pub async fn run(self, context: &Context) -> Result<Exit> {
-        let (status, mut out) = (context.open().await?.status().await?, Out::new());
+        let status = context.open().await?.status().await?;
+        let mut out = Out::new();
         if context.json {
             out.json(&status)?;
         } else {
@@ -45,7 +46,9 @@ fn of_source(source: &SourceStatus) -> Vec<String> {
         (0, held) => style(format!("{} held", number(held))).yellow(),
         (stale, _) => style(format!("{} older than {promise}", number(stale))).red(),
     };
-    let (name, pages, fresh) = (plain(&source.name).bold(), counted(source.pages, "page"), source.freshness * 100.0);
+    let name = plain(&source.name).bold();
+    let pages = counted(source.pages, "page");
+    let fresh = source.freshness * 100.0;
     let mut facts = vec![format!(
         "last scanned {}, last changed {}",
         source.last_scanned.map_or("never".into(), ago),
@@ -74,12 +77,12 @@ fn of_source(source: &SourceStatus) -> Vec<String> {
     }
     let mut lines = vec![format!("{name}  {pages}, {verdict}, about {fresh:.1}% fresh")];
     lines.extend(facts.iter().map(|fact| format!("  {}", style(fact).dim())));
-    lines.extend(source.problems.iter().map(|problem| remark("problem", problem)));
+    lines.extend(source.problems.iter().map(|problem| remark("problem", &problem.to_string())));
     lines.extend(source.advice.iter().map(|advice| remark("advice", advice)));
     lines
 }
 
-fn of_the_rest(status: &Standing) -> Vec<String> {
+fn of_the_rest(status: &IndexStatus) -> Vec<String> {
     let behind =
         |pending, noun| if pending == 0 { "up to date".into() } else { format!("{} behind", counted(pending, noun)) };
     let mut lines: Vec<String> = status
@@ -97,7 +100,7 @@ fn of_the_rest(status: &Standing) -> Vec<String> {
     lines.extend(
         status.sources.is_empty().then(|| "unstale.toml has no [[source]]; add one with: unstale add URL".into()),
     );
-    lines.extend(status.problems.iter().map(|problem| remark("problem", problem)));
+    lines.extend(status.problems.iter().map(|problem| remark("problem", &problem.to_string())));
     lines.push(match status.health {
         Health::Ok => format!("health: {}", style("ok").green()),
         Health::Degraded => {

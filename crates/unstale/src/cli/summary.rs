@@ -1,11 +1,11 @@
 //! Prints what a sync did: one line a source, what was saved, and what needs attention.
 
 use console::style;
-use unstale_engine::{Counts, Report, SourceReport};
+use unstale::{Counts, Report, SourceReport};
 
-use super::Context;
 use super::exit::{Exit, Result};
-use super::output::{self, Out, counted, number, plain};
+use super::output::{Out, counted, number, plain};
+use super::{Context, log};
 
 pub fn print(context: &Context, report: &Report) -> Result<Exit> {
     context.progress.clear();
@@ -21,19 +21,22 @@ pub fn print(context: &Context, report: &Report) -> Result<Exit> {
 
 /// Prints the notes and problems alone.
 pub fn remarks(report: &Report) -> Exit {
+    let report = &report.details;
     for SourceReport { name, notes, problems, .. } in &report.sources {
-        notes.iter().for_each(|note| output::note(&format!("{name}: {note}")));
-        problems.iter().for_each(|problem| output::warning(&format!("{name}: {problem}")));
+        notes.iter().for_each(|note| log::note(&format!("{name}: {note}")));
+        problems.iter().for_each(|problem| log::warning(&format!("{name}: {problem}")));
     }
-    report.notes.iter().for_each(|note| output::note(note));
-    report.problems.iter().for_each(|problem| output::warning(problem));
+    report.notes.iter().for_each(|note| log::note(note));
+    report.problems.iter().for_each(|problem| log::warning(&problem.to_string()));
     Exit::attention_if(report.needs_attention())
 }
 
 pub fn lines(report: &Report) -> Vec<String> {
+    let report = &report.details;
     let width = report.sources.iter().map(|source| source.name.chars().count()).max().unwrap_or(0);
     let source = |source: &SourceReport| {
-        let (name, pages) = (plain(&source.name).bold(), counted(source.counts.pages.max(source.counts.added), "page"));
+        let name = plain(&source.name).bold();
+        let pages = counted(source.counts.pages.max(source.counts.added), "page");
         match source.counts {
             Counts { checked: 0, removed: 0, held: 0, failed: 0, reprocessed: 0, .. } if source.problems.is_empty() => {
                 format!("{name:<width$}  nothing to do")
@@ -42,7 +45,8 @@ pub fn lines(report: &Report) -> Vec<String> {
         }
     };
     let mut lines: Vec<String> = report.sources.iter().map(source).collect();
-    let (embedded, reused) = (report.chunks_embedded, report.counts.chunks_reused);
+    let embedded = report.chunks_embedded;
+    let reused = report.counts.chunks_reused;
     let verb = if report.dry_run { "would embed" } else { "embedded" };
     let mut cost = match embedded {
         0 => format!("{verb} nothing"),
@@ -83,8 +87,9 @@ fn outcomes(counts: &Counts) -> String {
     usual.chain(troubled).collect::<Vec<_>>().join(", ")
 }
 
-/// What a daemon did to one source, as one entry of its log.
+/// Returns what a daemon did to one source, as one entry of its log.
 pub fn in_a_log(report: &SourceReport) -> String {
-    let outcomes = format!("{}: {}", report.name, console::strip_ansi_codes(&outcomes(&report.counts)));
-    [&outcomes].into_iter().chain(&report.problems).map(String::as_str).collect::<Vec<_>>().join("\n")
+    let mut lines = vec![format!("{}: {}", report.name, console::strip_ansi_codes(&outcomes(&report.counts)))];
+    lines.extend(report.problems.iter().map(ToString::to_string));
+    lines.join("\n")
 }

@@ -1,10 +1,10 @@
 //! `sync` and `reprocess`.
 
 use clap::Args;
-use unstale_engine::{Options, Shard};
+use unstale::{Shard, SyncOptions};
 
 use super::exit::{Exit, Result};
-use super::{Context, output, summary};
+use super::{Context, log, summary};
 
 #[derive(Args)]
 pub struct Sync {
@@ -34,16 +34,12 @@ pub struct Sync {
 impl Sync {
     pub async fn run(self, context: &Context) -> Result<Exit> {
         let Self { sources, due, shard, force, dry_run, accept_removals, accept_cost } = self;
-        let engine = context.open().await?;
-        if engine.config().sources.is_empty() && sources.is_empty() {
-            output::note("unstale.toml has no [[source]]; add one with: unstale add URL");
+        let index = context.open().await?;
+        if index.source_names().is_empty() && sources.is_empty() {
+            log::note("unstale.toml has no [[source]]; add one with: unstale add URL");
         }
-        summary::print(
-            context,
-            &engine
-                .sync(&sources, &Options { force, dry_run, accept_removals, accept_cost, due, shard, roaming: false })
-                .await?,
-        )
+        let options = SyncOptions { force, dry_run, accept_removals, accept_cost, due, shard, roaming: false };
+        summary::print(context, &index.sync_with(&sources, &options).await?)
     }
 }
 

@@ -4,8 +4,7 @@ mod site;
 
 use console::style;
 use serde_json::json;
-use unstale_core::config::edit::NewSource;
-use unstale_engine::{ChangeQuery, Engine, Found, Options, Report, Search};
+use unstale::{ChangeQuery, Found, Index, Query, Report, Source};
 
 use self::site::Site;
 use super::changes::print_change;
@@ -17,27 +16,29 @@ use super::{Context, summary};
 const QUESTION: &str = "How much does the team plan cost?";
 
 pub async fn run(context: &Context) -> Result<Exit> {
-    let (site, folder) = (Site::serve().await?, tempfile::tempdir()?);
-    let source = NewSource { name: Some("demo".into()), target: site.url.clone(), ..NewSource::default() };
-    Engine::add_source(folder.path(), &source)?;
-    let engine = Engine::open(folder.path(), context.progress.observer()).await?;
-    let (stage, question) = (Stage(context), Search { k: 1, ..Search::new(QUESTION) });
+    let site = Site::serve().await?;
+    let folder = tempfile::tempdir()?;
+    let index = Index::open(folder.path()).await?;
+    context.progress.follow(&index);
+    index.add_without_sync(&Source::new(&site.url).name("demo"))?;
+    let stage = Stage(context);
+    let question = Query::new(QUESTION).k(1);
 
     stage.step("A small site is running on this machine. Index it", &format!("add {}", site.url))?;
-    let first = stage.synced(engine.sync(&[], &Options::default()).await?)?;
+    let first = stage.synced(index.sync().await?)?;
     stage.step("Ask it something", &format!("search \"{QUESTION}\""))?;
-    let before = stage.found(engine.search(&question).await?)?;
+    let before = stage.found(index.search(question.clone()).await?)?;
 
-    let seen = engine.changes(ChangeQuery { newest: true, limit: 1, ..ChangeQuery::default() }).await?;
+    let seen = index.changes_matching(ChangeQuery { newest: true, limit: 1, ..ChangeQuery::default() }).await?;
     site.publish_next_release();
     stage.step("The site raises the price from $49 to $75, and deletes a page", "sync")?;
-    let second = stage.synced(engine.sync(&[], &Options::default()).await?)?;
+    let second = stage.synced(index.sync().await?)?;
     stage.step("Ask again", &format!("search \"{QUESTION}\""))?;
-    let after = stage.found(engine.search(&question).await?)?;
+    let after = stage.found(index.search(question.clone()).await?)?;
 
     let since = seen.first().map_or(0, |change| change.seq);
     stage.step("See what changed", &format!("changes --since {since}"))?;
-    let changes = engine.changes(ChangeQuery { after: since, limit: 10, ..ChangeQuery::default() }).await?;
+    let changes = index.changes(since, 10).await?;
     let mut out = Out::new();
     if context.json {
         out.json(&json!({ "first": first, "before": before.hits, "second": second, "after": after.hits, "changes": changes }))?;
@@ -60,7 +61,9 @@ impl Stage<'_> {
     fn print(&self, print: impl FnOnce(&mut Out) -> std::io::Result<()>) -> Result<()> {
         self.0.progress.clear();
         let mut out = Out::new();
-        (!self.0.json).then(|| print(&mut out)).transpose()?;
+        if !self.0.json {
+            print(&mut out)?;
+        }
         Ok(out.finish()?)
     }
 
