@@ -77,7 +77,7 @@ pub fn add(text: &str, new: &NewSource) -> Result<(String, String), String> {
     if let Some(table) = same {
         table.extend(new.settings());
         let name = named(table);
-        return Ok((document.to_string(), name));
+        return Ok((with_line_breaks_of(text, &document), name));
     }
     let name = match &new.name {
         Some(name) if names.contains(name) => {
@@ -116,8 +116,13 @@ pub fn set_kind(text: &str, name: &str, added: &NewSource, kind: SourceKind) -> 
         Some(table) if !table.contains_key("kind") => table["kind"] = value(kind_name(kind)),
         _ => return Ok(text.to_owned()),
     }
+    Ok(with_line_breaks_of(text, &document))
+}
+
+/// Returns the text of `document` with CRLF if `original` has that, because toml_edit writes only LF.
+fn with_line_breaks_of(original: &str, document: &DocumentMut) -> String {
     let edited = document.to_string();
-    Ok(if text.contains("\r\n") { edited.replace("\r\n", "\n").replace('\n', "\r\n") } else { edited })
+    if original.contains("\r\n") { edited.replace("\r\n", "\n").replace('\n', "\r\n") } else { edited }
 }
 
 fn kind_name(kind: SourceKind) -> &'static str {
@@ -186,6 +191,7 @@ mod tests {
     fn a_kind_is_written_once_and_only_for_the_source_that_was_added() {
         let added = site("docs");
         let (text, name) = add("# my notes\r\n", &added).unwrap();
+        assert_eq!(add(&text, &added).unwrap().0, text);
         let with_kind = set_kind(&text, &name, &added, SourceKind::Documents).unwrap();
         assert_eq!(with_kind, format!("{text}kind = \"documents\"\r\n"));
         for untouched in [with_kind, text.replace("path = \"docs", "path = \"other"), String::new()] {
