@@ -25,7 +25,7 @@
 //! # Results and events
 //!
 //! Results implement `serde::Serialize`, and give the same JSON as the command line's `--json`. [`Index::observe`]
-//! reports progress as [`Event`]s. The log goes to `tracing`; pass its lines through [`Index::hide_secrets`].
+//! reports progress as [`Event`]s. The log goes to `tracing`; pass its lines through [`Index::redactor`].
 //!
 //! # Cancellation
 //!

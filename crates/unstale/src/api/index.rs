@@ -5,8 +5,7 @@ use std::sync::{Arc, PoisonError, RwLock};
 
 use unstale_engine::{Engine, Observer};
 
-use super::secrets::Redactor;
-use super::{CancellationToken, Error, ErrorKind, Event};
+use super::{CancellationToken, Error, ErrorKind, Event, Redactor};
 
 /// An open index. Clones share it, and are cheap: each sees the sources that any of them adds, removes or reloads.
 #[derive(Clone)]
@@ -48,7 +47,8 @@ impl Index {
 
     /// Calls `observer` with every later event of this index and its clones.
     ///
-    /// It is called from any thread, and often, so it must not block or call `observe` itself.
+    /// It is called from any thread, and often, so it must not block or call `observe` itself. If it
+    /// holds a clone of the index, the index is never dropped.
     pub fn observe(&self, observer: impl Fn(Event<'_>) + Send + Sync + 'static) {
         self.shared.observers.0.write().unwrap_or_else(PoisonError::into_inner).push(Arc::new(observer));
     }
@@ -71,7 +71,12 @@ impl Index {
         Ok(())
     }
 
-    /// Ends the browser, if a page needed one. Call it before the program exits.
+    /// Returns what hides this index's secrets in a log. It follows each reload, and does not keep the index open.
+    pub fn redactor(&self) -> Redactor {
+        self.shared.redactor.clone()
+    }
+
+    /// Ends the browser, if a page needed one. Call it before the program exits. The store closes with the last clone.
     pub async fn close(&self) {
         self.engine().close().await;
     }
@@ -91,10 +96,6 @@ impl Index {
 
     pub(super) fn engine(&self) -> Engine {
         self.shared.engine.read().unwrap_or_else(PoisonError::into_inner).clone()
-    }
-
-    pub(super) fn redactor(&self) -> &Redactor {
-        &self.shared.redactor
     }
 
     /// Puts in force the configuration that a daemon has read, unless it is refused.

@@ -32,6 +32,7 @@ pub use open::OpenOptions;
 pub use pages::{PageText, ShowOptions};
 pub use query::{Mode, Query};
 pub use search::{Found, Hit};
+pub use secrets::Redactor;
 pub use shared_types::*;
 pub use simulate::{SimulateOptions, simulate};
 pub use sources::Source;

@@ -2,12 +2,10 @@
 
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
-use std::sync::{LazyLock, PoisonError, RwLock};
+use std::sync::{Arc, LazyLock, PoisonError, RwLock};
 
 use regex::Regex;
 use unstale_core::config::{Config, Secret};
-
-use super::Index;
 
 /// Stands for a secret that is written out in the configuration, and so has no variable to be named by.
 const MASK: &str = "***";
@@ -19,23 +17,28 @@ static URL_PASSWORD: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new(r#"(://[^\s/?#:]*:)[^\s/?#]+(@)|([?&][\w.]*password=)[^\s&"]+"#).expect("the pattern is valid")
 });
 
-impl Index {
-    /// Returns `text` without this index's secrets, also where they are escaped as in JSON.
-    ///
-    /// Those are the values of `${VARIABLES}`, headers, keys and tokens in any configuration that it has had since it
-    /// was opened, and the password of any URL.
-    pub fn hide_secrets(&self, text: &str) -> String {
-        self.redactor().hide(text)
-    }
-}
-
 /// Maps each spelling of a secret to what is shown in its place. Longer ones come first, as one may contain another.
-#[derive(Default)]
-pub(super) struct Redactor(RwLock<BTreeMap<(Reverse<usize>, String), String>>);
+type Spellings = BTreeMap<(Reverse<usize>, String), String>;
+
+/// Hides the secrets of one index: see [`Index::redactor`](crate::Index::redactor).
+///
+/// Those are the values of `${VARIABLES}`, headers, keys and tokens in any configuration that the index has had since
+/// it was opened, and the password of any URL.
+#[derive(Clone, Default)]
+pub struct Redactor(Arc<RwLock<Spellings>>);
 
 impl Redactor {
+    /// Returns `text` without the secrets, also where they are escaped as in JSON.
+    pub fn hide(&self, text: &str) -> String {
+        let mut text = text.to_owned();
+        for ((_, spelling), shown) in self.0.read().unwrap_or_else(PoisonError::into_inner).iter() {
+            text = text.replace(spelling, shown);
+        }
+        URL_PASSWORD.replace_all(&text, format!("${{1}}${{3}}{MASK}${{2}}")).into_owned()
+    }
+
     /// Adds the secrets of `config`. Earlier ones are kept, since work under the old configuration may still log them.
-    pub fn learn(&self, config: &Config) {
+    pub(super) fn learn(&self, config: &Config) {
         for (placeholder, value) in config.secrets.hidden() {
             self.insert(value, placeholder);
         }
@@ -57,14 +60,6 @@ impl Redactor {
         for spelling in [secret, unquoted(&as_json), unquoted(&as_debug)] {
             spellings.entry((Reverse(spelling.len()), spelling.to_owned())).or_insert_with(|| shown.to_owned());
         }
-    }
-
-    fn hide(&self, text: &str) -> String {
-        let mut text = text.to_owned();
-        for ((_, spelling), shown) in self.0.read().unwrap_or_else(PoisonError::into_inner).iter() {
-            text = text.replace(spelling, shown);
-        }
-        URL_PASSWORD.replace_all(&text, "${1}${3}***${2}").into_owned()
     }
 }
 

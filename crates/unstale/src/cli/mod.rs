@@ -128,9 +128,10 @@ impl Context {
         Ok(self.opened.get_or_init(|| index).clone())
     }
 
-    async fn close(&self) {
+    /// Drops the index too, so that SQLite moves its write-ahead log into the store's file.
+    async fn close(self) {
         self.progress.clear();
-        if let Some(index) = self.opened.get() {
+        if let Some(index) = self.opened.into_inner() {
             index.close().await;
         }
     }

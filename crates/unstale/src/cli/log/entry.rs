@@ -4,7 +4,7 @@ use std::time::SystemTime;
 
 use serde_json::{Map, Value, json};
 use tracing::Level;
-use unstale::{Index, Time};
+use unstale::{Redactor, Time};
 
 /// The keys that are ours, and so can hold no secret.
 const OWN_KEYS: [&str; 3] = ["timestamp", "level", "target"];
@@ -32,13 +32,13 @@ impl Entry {
         self.0["message"].as_str().unwrap_or_default()
     }
 
-    /// Takes the index's secrets and all control characters out of every value.
-    pub fn sanitise(&mut self, index: Option<&Index>) {
+    /// Takes secrets and all control characters out of every value.
+    pub fn sanitise(&mut self, redactor: Option<&Redactor>) {
         let Value::Object(keys) = &mut self.0 else { return };
-        let index = if keys.remove(PUBLIC).is_some() { None } else { index };
+        let redactor = if keys.remove(PUBLIC).is_some() { None } else { redactor };
         for (key, value) in keys {
             if !OWN_KEYS.contains(&key.as_str()) {
-                sanitise(value, index);
+                sanitise(value, redactor);
             }
         }
     }
@@ -63,16 +63,16 @@ impl Entry {
     }
 }
 
-fn sanitise(value: &mut Value, index: Option<&Index>) {
+fn sanitise(value: &mut Value, redactor: Option<&Redactor>) {
     match value {
         Value::String(text) => {
             *text = unstale_core::printable(text).into_owned();
-            if let Some(index) = index {
-                *text = index.hide_secrets(text);
+            if let Some(redactor) = redactor {
+                *text = redactor.hide(text);
             }
         }
-        Value::Array(items) => items.iter_mut().for_each(|item| sanitise(item, index)),
-        Value::Object(keys) => keys.values_mut().for_each(|value| sanitise(value, index)),
+        Value::Array(items) => items.iter_mut().for_each(|item| sanitise(item, redactor)),
+        Value::Object(keys) => keys.values_mut().for_each(|value| sanitise(value, redactor)),
         _ => {}
     }
 }

@@ -12,7 +12,7 @@ use console::Style;
 use indicatif::MultiProgress;
 use tracing::Level;
 use tracing_subscriber::EnvFilter;
-use unstale::Index;
+use unstale::{Index, Redactor};
 
 use self::entry::Entry;
 
@@ -23,8 +23,8 @@ const DEFAULT_FILTER: &str = "unstale=warn,unstale::cli=info,unstale::http=info,
 const DAEMON_FILTER: &str = "unstale::cli=info";
 
 static FORMAT: OnceLock<Format> = OnceLock::new();
-/// The index whose secrets are hidden. A process opens only one.
-static INDEX: OnceLock<Index> = OnceLock::new();
+/// Hides the secrets of the index, once that is open. A process opens only one.
+static REDACTOR: OnceLock<Redactor> = OnceLock::new();
 /// The progress bars, which are taken off the terminal while a line is written.
 pub static BARS: LazyLock<MultiProgress> = LazyLock::new(MultiProgress::new);
 
@@ -82,7 +82,7 @@ pub fn is_json() -> bool {
 
 /// Hides this index's secrets from now on, those of any configuration that it reloads too.
 pub fn hide_secrets_of(index: &Index) {
-    INDEX.get_or_init(|| index.clone());
+    REDACTOR.get_or_init(|| index.redactor());
 }
 
 pub fn error(message: &str) {
@@ -109,7 +109,7 @@ fn say(level: Level, label: &str, style: Style, message: &str) {
 }
 
 fn write(mut entry: Entry, as_text: impl FnOnce(&Entry) -> String) {
-    entry.sanitise(INDEX.get());
+    entry.sanitise(REDACTOR.get());
     let line = if is_json() { entry.to_json() } else { as_text(&entry) } + "\n";
     // There is nowhere to report that standard error is closed.
     let _ = BARS.suspend(|| io::stderr().write_all(line.as_bytes()));
