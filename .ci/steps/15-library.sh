@@ -3,7 +3,7 @@
 set -euo pipefail
 
 linked=$(cargo tree --locked -p unstale --no-default-features --edges normal --prefix none --format '{p}')
-if grep -E '^(axum|clap|console|indicatif|prometheus-client|rmcp|tracing-subscriber|utoipa)[-_a-z]* ' <<<"$linked"; then
+if grep -E '^(axum|clap|console|indicatif|prometheus-client|rmcp|tracing-subscriber)[-_a-z]* ' <<<"$linked"; then
     echo "the library links the crates above, which belong to the cli feature" >&2
     exit 1
 fi

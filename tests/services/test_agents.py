@@ -14,16 +14,19 @@ from mcp import Client, StdioServerParameters
 from world import free_port, get, running
 
 ROOT = Path(__file__).parents[2]
+CURRENT = "2026-07-28"
 
 
 @pytest.mark.parametrize("transport", ["stdio", "http"])
-def test_the_official_client_finds_the_new_price(transport, index, shop):
+@pytest.mark.parametrize(("mode", "revision"), [("legacy", "2025-11-25"), ("auto", CURRENT), (CURRENT, CURRENT)])
+def test_the_official_client_finds_the_new_price(transport, mode, revision, index, shop):
     shop.products[shop.add("desk", price=49)]["title"] = "Walnut desk"
     index.run("sync")
     shop.products["desk"]["price"] = 75
 
     async def converse(server):
-        async with Client(server) as client:
+        async with Client(server, mode=mode) as client:
+            assert client.protocol_version == revision
             assert {tool.name for tool in (await client.list_tools()).tools} == {
                 "search",
                 "read_page",

@@ -46,7 +46,7 @@ def test_prometheus_scrapes_the_daemon_and_each_panel_and_rule_has_data(index, d
 
             panels = json.loads((DEPLOY / "grafana/dashboard.json").read_text())["panels"]
             measured = set(re.findall(r"unstale_\w+", (DEPLOY / "prometheus/alerts.yml").read_text()))
-            for query in [panel["targets"][0]["expr"] for panel in panels] + sorted(measured):
+            for query in [target["expr"] for panel in panels for target in panel["targets"]] + sorted(measured):
                 until(query, lambda query=query: data(query), 60)
             assert data('unstale_pages{source="shop"}')[0]["value"][1] == "7"
     index.run("remove", 'the "stock"')

@@ -24,12 +24,6 @@ pub struct Daemon {
 }
 
 impl Daemon {
-    /// Returns the engine's daemon, for as long as the HTTP API and MCP stand on that.
-    #[doc(hidden)]
-    pub fn inner(&self) -> unstale_engine::Daemon {
-        self.inner.clone()
-    }
-
     /// Works until the future is dropped, or the token of [`Index::cancelled_by`] is cancelled.
     ///
     /// A change to the configuration is put in force within about a second, for every clone of the index. Failures

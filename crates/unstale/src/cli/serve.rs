@@ -35,7 +35,7 @@ impl Serve {
         // Scripts read the address from this line, so it shows even if a variable of the configuration holds its host.
         info!(public = true, "serving http://{address}");
         tokio::select! {
-            served = http::serve(listener, daemon.inner()) => served?,
+            never = http::serve(listener, index) => match never {},
             () = daemon.run() => {}
             () = stopped => info!("stopped"),
         }
@@ -57,7 +57,7 @@ impl Mcp {
         index.observe(log_event);
         let daemon = index.daemon(DaemonOptions { roaming: true }).await?;
         tokio::select! {
-            served = mcp::over_stdio(mcp::Server { daemon: daemon.inner(), allows_add: self.allow_add }) => served?,
+            served = mcp::over_stdio(mcp::Server { index, allows_add: self.allow_add }) => served?,
             () = daemon.run() => {}
             () = stopped => {}
         }

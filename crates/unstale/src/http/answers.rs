@@ -1,40 +1,67 @@
-//! Search, questions and MCP.
+//! Routes that search, and answer questions.
 
 use std::convert::Infallible;
+use std::time::Duration;
 
 use axum::Json;
 use axum::body::Bytes;
 use axum::extract::State;
+use axum::http::HeaderMap;
 use axum::http::header::ACCEPT;
-use axum::http::{HeaderMap, StatusCode};
 use axum::response::sse::{Event, KeepAlive};
 use axum::response::{IntoResponse, Response, Sse};
 use futures_util::{StreamExt, stream};
 use serde::Deserialize;
-use serde_json::json;
+use serde_json::{Value, json};
 use tokio::sync::mpsc;
-use unstale_core::Time;
+use unstale::{Error, Found, Index, Mode, Query, Time};
 use unstale_core::config::Span;
-use unstale_engine::{Daemon, Found, Mode, Search, now};
 
 use super::guard::header;
 use super::params::{self, Params};
-use super::problem::{Problem, Reply};
-use crate::mcp;
+use super::problem::{ProblemDetails, Reply};
 
-pub async fn search(State(daemon): State<Daemon>, mut params: Params) -> Reply<Json<Found>> {
-    let usual = Search::new(params.required("q")?);
-    let search = Search {
-        k: params.read("k", str::parse)?.unwrap_or(usual.k),
-        mode: params.choice("mode")?.unwrap_or_default(),
+/// What both routes take beside the words.
+struct SearchOptions {
+    k: Option<usize>,
+    mode: Option<Mode>,
+    filters: Vec<String>,
+    max_age: Option<Duration>,
+    as_of: Option<Time>,
+    prefer_recent: Option<Duration>,
+}
+
+impl SearchOptions {
+    fn query(self, text: String) -> Query {
+        let mut query = Query::new(text).mode(self.mode.unwrap_or_default());
+        if let Some(k) = self.k {
+            query = query.k(k);
+        }
+        if let Some(max_age) = self.max_age {
+            query = query.max_age(max_age);
+        }
+        if let Some(time) = self.as_of {
+            query = query.as_of(time.into());
+        }
+        if let Some(within) = self.prefer_recent {
+            query = query.prefer_recent(within);
+        }
+        self.filters.into_iter().fold(query, Query::filter)
+    }
+}
+
+pub async fn search(State(index): State<Index>, mut params: Params) -> Reply<Json<Found>> {
+    let text = params.required("q")?;
+    let options = SearchOptions {
+        k: params.read("k", str::parse)?,
+        mode: params.choice("mode")?,
         filters: params.all("filter"),
         max_age: params.duration("max_age")?,
         as_of: params.time("as_of")?,
         prefer_recent: params.duration("prefer_recent")?,
-        ..usual
     };
     params.finish()?;
-    Ok(Json(daemon.engine().search(&search).await?))
+    Ok(Json(index.search(options.query(text)).await?))
 }
 
 #[derive(Deserialize)]
@@ -50,56 +77,44 @@ struct Question {
     prefer_recent: Option<Span>,
 }
 
-pub async fn ask(State(daemon): State<Daemon>, headers: HeaderMap, body: Bytes) -> Reply<Response> {
-    let Question { question, k, mode, filters, max_age, as_of, prefer_recent } = params::json(&body)?;
-    let (usual, engine) = (Search::new(question), daemon.engine());
-    let as_of = as_of.map(|time| Time::parse_relative(&time, now())).transpose().map_err(Problem::bad)?;
-    let [max_age, prefer_recent] = [max_age, prefer_recent].map(|span| span.map(|span| span.0));
-    let search = Search {
-        k: k.unwrap_or(usual.k),
-        mode: mode.unwrap_or_default(),
-        filters,
-        max_age,
-        as_of,
-        prefer_recent,
-        ..usual
+pub async fn ask(State(index): State<Index>, headers: HeaderMap, body: Bytes) -> Reply<Response> {
+    let asked: Question = params::json(&body)?;
+    let options = SearchOptions {
+        k: asked.k,
+        mode: asked.mode,
+        filters: asked.filters,
+        max_age: asked.max_age.map(|span| span.0),
+        as_of: asked.as_of.as_deref().map(params::parse_time).transpose().map_err(ProblemDetails::bad_request)?,
+        prefer_recent: asked.prefer_recent.map(|span| span.0),
     };
-    if !header(&headers, ACCEPT).is_some_and(|accept| accept.contains("text/event-stream")) {
-        return Ok(Json(engine.ask(&search, &mut |_| {}).await?).into_response());
+    let query = options.query(asked.question);
+    if header(&headers, ACCEPT).is_some_and(|accept| accept.contains("text/event-stream")) {
+        return stream_answer(index, query).await;
     }
-    // The chat client bounds the length of an answer, and so this queue.
-    let (sender, mut events) = mpsc::unbounded_channel();
+    Ok(Json(index.ask(query).await?).into_response())
+}
+
+/// Returns the answer as server-sent events: a `delta` for each piece, and then `done` or `error`.
+async fn stream_answer(index: Index, query: Query) -> Reply<Response> {
+    // The chat client bounds the length of an answer, and so that of this queue.
+    let (sender, mut events) = mpsc::unbounded_channel::<Result<Event, Error>>();
     tokio::spawn(async move {
-        let event = |name, data: serde_json::Value| Event::default().event(name).data(data.to_string());
-        let mut on_text = |text: &str| drop(sender.send(Ok(event("delta", json!({ "text": text })))));
+        let on_text = |text: &str| drop(sender.send(Ok(event("delta", json!({ "text": text })))));
         tokio::select! {
-            answer = engine.ask(&search, &mut on_text) => drop(sender.send(answer.map(|answer| event("done", json!(answer))))),
+            answer = index.ask_streaming(query, on_text) => {
+                drop(sender.send(answer.map(|answer| event("done", json!(answer)))));
+            }
             () = sender.closed() => {}
         }
     });
-    // What fails before the first word still gets its status.
+    // The response waits for the first event, so that a failure before the first word still gets its status.
     let first = events.recv().await.transpose()?;
-    let rest = stream::poll_fn(move |context| events.poll_recv(context));
-    let rest = rest.map(|event| {
-        event.unwrap_or_else(|error| {
-            Event::default().event("error").data(json!({ "detail": error.to_string() }).to_string())
-        })
-    });
-    Ok(Sse::new(stream::iter(first).chain(rest).map(Ok::<_, Infallible>))
-        .keep_alive(KeepAlive::default())
-        .into_response())
+    let rest = stream::poll_fn(move |context| events.poll_recv(context))
+        .map(|next| next.unwrap_or_else(|error| event("error", json!({ "detail": error.to_string() }))));
+    let events = stream::iter(first).chain(rest).map(Ok::<_, Infallible>);
+    Ok(Sse::new(events).keep_alive(KeepAlive::default()).into_response())
 }
 
-/// Streamable HTTP, with each reply as one JSON body.
-pub async fn mcp(State(daemon): State<Daemon>, headers: HeaderMap, body: Bytes) -> Reply<Response> {
-    if header(&headers, "mcp-protocol-version").is_some_and(|version| !mcp::VERSIONS.contains(&version)) {
-        return Err(Problem::bad(format!("the protocol versions are {}", mcp::VERSIONS.join(", "))));
-    }
-    Ok(match (mcp::Server { daemon, allows_add: false }).answer(&body).await {
-        Some(reply) if reply.get("id").is_some_and(|id| id.is_null()) => {
-            (StatusCode::BAD_REQUEST, Json(reply)).into_response()
-        }
-        Some(reply) => Json(reply).into_response(),
-        None => StatusCode::ACCEPTED.into_response(),
-    })
+fn event(name: &str, data: Value) -> Event {
+    Event::default().event(name).data(data.to_string())
 }

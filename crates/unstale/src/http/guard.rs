@@ -1,62 +1,103 @@
-//! Who may call. With a token, whoever has it. Without one, programs on this machine, but no web page that it visits.
+//! Decides who may call. With a token, that is whoever has it. Without one, it is any program on this machine, but no web
+//! page that the machine's browser visits.
 
 use axum::extract::{Request, State};
-use axum::http::header::{AUTHORIZATION, HOST, ORIGIN, WWW_AUTHENTICATE};
+use axum::http::header::{AUTHORIZATION, AsHeaderName, HOST, ORIGIN, WWW_AUTHENTICATE};
 use axum::http::{HeaderMap, StatusCode};
 use axum::middleware::Next;
 use axum::response::{IntoResponse, Response};
 use base64::prelude::{BASE64_STANDARD, Engine};
-use unstale_core::Hash;
-use unstale_engine::Daemon;
+use unstale::Index;
 use url::{Host, Url};
 
-use super::problem::Problem;
+use super::problem::ProblemDetails;
 
-pub async fn admit(State(daemon): State<Daemon>, request: Request, next: Next) -> Response {
-    let (engine, path, headers) = (daemon.engine(), request.uri().path(), request.headers());
-    // The dashboard's own files hold no data, and a hook has its signature.
-    let is_open = path == "/" || path == "/healthz" || path.starts_with("/assets/") || path.starts_with("/hooks/");
-    match &engine.config().server.token {
-        // Hashes are compared, so that the time taken tells nothing of the token.
-        Some(token) if !is_open && offered(headers).is_none_or(|given| Hash::of(given) != Hash::of(token.expose())) => {
-            let problem = Problem(
-                StatusCode::UNAUTHORIZED,
-                "send the token of [server], as `Authorization: Bearer TOKEN`".into(),
-            );
-            ([(WWW_AUTHENTICATE, "Bearer")], problem).into_response()
-        }
-        None if !is_local(headers, is_open) => {
-            let detail = "with no `token` in [server], only requests to and from localhost are answered";
-            Problem(StatusCode::FORBIDDEN, detail.into()).into_response()
-        }
-        _ => next.run(request).await,
+pub async fn admit(State(index): State<Index>, request: Request, next: Next) -> Response {
+    match refusal(&index, request.uri().path(), request.headers()) {
+        Some(refusal) => refusal,
+        None => next.run(request).await,
     }
 }
 
-pub fn header(headers: &HeaderMap, name: impl axum::http::header::AsHeaderName) -> Option<&str> {
+/// Returns the response that refuses a request, or `None` if the request may pass.
+fn refusal(index: &Index, path: &str, headers: &HeaderMap) -> Option<Response> {
+    // The dashboard's own files hold no data, and a hook has its signature.
+    let is_open = path == "/" || path == "/healthz" || path.starts_with("/assets/") || path.starts_with("/hooks/");
+    if !index.has_token() {
+        if is_local(headers, is_open) {
+            return None;
+        }
+        return Some(forbidden("with no `token` in [server], only requests to and from localhost are answered"));
+    }
+    // MCP requires this whatever the credentials. A proxy before the server may speak TLS.
+    if path == "/mcp" && has_foreign_origin(headers, &["http://", "https://"]) {
+        return Some(forbidden(
+            "MCP is not served to other sites' pages, and this request's `Origin` is not its `Host`",
+        ));
+    }
+    if is_open {
+        return None;
+    }
+    match offered_token(headers) {
+        Some(offered) if index.accepts_token(&offered) => None,
+        Some(_) => Some(unauthorized("the token is wrong")),
+        None => Some(unauthorized("the token is missing")),
+    }
+}
+
+fn forbidden(detail: &str) -> Response {
+    ProblemDetails::new(StatusCode::FORBIDDEN, detail).into_response()
+}
+
+fn unauthorized(cause: &str) -> Response {
+    let detail = format!("{cause}\nSend the token of [server], as `Authorization: Bearer TOKEN`");
+    ([(WWW_AUTHENTICATE, "Bearer")], ProblemDetails::new(StatusCode::UNAUTHORIZED, detail)).into_response()
+}
+
+/// Returns a header's value. One that is not ASCII is returned as empty, so that it still counts as present.
+pub fn header(headers: &HeaderMap, name: impl AsHeaderName) -> Option<&str> {
     headers.get(name).map(|value| value.to_str().unwrap_or_default())
 }
 
-/// A feed reader can send only a password.
-fn offered(headers: &HeaderMap) -> Option<String> {
+/// Returns the bearer token, or else the Basic password, because a feed reader can send only a password.
+fn offered_token(headers: &HeaderMap) -> Option<String> {
     let (scheme, value) = header(headers, AUTHORIZATION)?.split_once(' ')?;
     match scheme.to_ascii_lowercase().as_str() {
         "bearer" => Some(value.trim().into()),
-        "basic" => Some(String::from_utf8(BASE64_STANDARD.decode(value.trim()).ok()?).ok()?.split_once(':')?.1.into()),
+        "basic" => {
+            let credentials = String::from_utf8(BASE64_STANDARD.decode(value.trim()).ok()?).ok()?;
+            let (_user, password) = credentials.split_once(':')?;
+            Some(password.into())
+        }
         _ => None,
     }
 }
 
-/// A foreign `Host` is a name that was pointed at this machine. A foreign `Origin` is another site's script or form.
+/// Returns whether the request is addressed to this machine, and comes from no other site's script, form or link.
 fn is_local(headers: &HeaderMap, is_open: bool) -> bool {
-    let Some(host) = header(headers, HOST) else { return !headers.contains_key(ORIGIN) };
-    let is_loopback = Url::parse(&format!("http://{host}")).is_ok_and(|url| match url.host() {
-        _ if url.authority().contains('@') => false,
+    let is_cross_site = header(headers, "sec-fetch-site") == Some("cross-site");
+    // Any other `Host` is a stranger's name that was pointed at this machine.
+    header(headers, HOST).is_none_or(is_loopback)
+        && !has_foreign_origin(headers, &["http://"])
+        && (is_open || !is_cross_site)
+}
+
+/// Returns whether there is an `Origin` that is not the request's `Host` under one of these schemes.
+fn has_foreign_origin(headers: &HeaderMap, schemes: &[&str]) -> bool {
+    let Some(origin) = header(headers, ORIGIN) else { return false };
+    let Some(host) = header(headers, HOST) else { return true };
+    !schemes.iter().any(|scheme| origin.strip_prefix(scheme) == Some(host))
+}
+
+fn is_loopback(host: &str) -> bool {
+    let Ok(url) = Url::parse(&format!("http://{host}")) else { return false };
+    if url.authority().contains('@') {
+        return false;
+    }
+    match url.host() {
         Some(Host::Domain(name)) => name == "localhost" || name.ends_with(".localhost"),
         Some(Host::Ipv4(address)) => address.is_loopback(),
         Some(Host::Ipv6(address)) => address.is_loopback(),
         None => false,
-    });
-    let is_own = header(headers, ORIGIN).is_none_or(|origin| origin.strip_prefix("http://") == Some(host));
-    is_loopback && is_own && (is_open || header(headers, "sec-fetch-site") != Some("cross-site"))
+    }
 }

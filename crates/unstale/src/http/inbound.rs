@@ -10,15 +10,16 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 use tokio::sync::Semaphore;
 use tokio::time::timeout;
-use unstale_engine::{Daemon, Engine, Error, Pushed, Report, is_signed, now};
+use unstale::{Error, Index, Pushed, Report};
 
 use super::guard::header;
 use super::params;
-use super::problem::{Problem, Reply};
+use super::problem::{ProblemDetails, Reply};
 
-/// Anyone may send a hook, and its body must be read whole to be checked. These bound what a stranger can make us hold.
-static UNVERIFIED: Semaphore = Semaphore::const_new(8);
-const BODY_PATIENCE: Duration = Duration::from_secs(10);
+/// Anyone may send a hook, and its body must be read whole to be checked. So only this many are read at once, and each
+/// for only so long, which bounds the memory that a stranger can take.
+static UNVERIFIED_HOOKS: Semaphore = Semaphore::const_new(8);
+const HOOK_BODY_TIMEOUT: Duration = Duration::from_secs(10);
 
 type Accepted<T> = Reply<(StatusCode, Json<T>)>;
 
@@ -29,58 +30,77 @@ struct Refresh {
     source: Option<String>,
 }
 
-pub async fn refresh(State(daemon): State<Daemon>, body: Bytes) -> Accepted<Value> {
+pub async fn refresh(State(index): State<Index>, body: Bytes) -> Accepted<Value> {
     let Refresh { urls, source } = params::json(&body)?;
-    let engine = source.as_ref().map_or(Ok(daemon.engine()), |name| having(&daemon, name))?;
-    engine.request_check(source.as_deref(), urls.as_deref()).await?;
-    Ok((StatusCode::ACCEPTED, Json(json!({ "source": source, "urls": urls.map(|urls| urls.len()) }))))
+    if let Some(source) = &source {
+        require_source(&index, source)?;
+    }
+    request_check(&index, source.as_deref(), urls).await
 }
 
-pub async fn hook(State(daemon): State<Daemon>, Path(source): Path<String>, request: Request) -> Accepted<Value> {
-    let (engine, headers) = (daemon.engine(), request.headers().clone());
-    // A stranger is not told which sources there are.
-    let refused = || {
+pub async fn hook(State(index): State<Index>, Path(source): Path<String>, request: Request) -> Accepted<Value> {
+    // An unknown source is refused like a wrong signature, so that a stranger is not told which sources there are.
+    let unsigned = || {
         let detail =
             "sign the body with the source's `hook_secret`, as GitHub (X-Hub-Signature-256) or Standard Webhooks do";
-        Problem(StatusCode::UNAUTHORIZED, detail.into())
+        ProblemDetails::new(StatusCode::UNAUTHORIZED, detail)
     };
-    let secret = engine.config().source(&source).and_then(|source| source.hook_secret.as_ref()).ok_or_else(refused)?;
-    let _turn = UNVERIFIED.acquire().await;
-    let too_slow =
-        |_| Problem(StatusCode::REQUEST_TIMEOUT, format!("the body took over {} s", BODY_PATIENCE.as_secs()));
-    let body = timeout(BODY_PATIENCE, Bytes::from_request(request, &())).await.map_err(too_slow)?;
-    let body = body.map_err(|refusal| Problem(refusal.status(), refusal.body_text()))?;
-    if !is_signed(secret, |name| header(&headers, name), &body, now()) {
-        return Err(refused());
+    if !index.takes_hooks(&source) {
+        return Err(unsigned());
     }
-    let said: Value = serde_json::from_slice(&body).unwrap_or_default();
-    let urls =
-        said["urls"].as_str().map(|one| vec![one.into()]).or_else(|| Vec::<String>::deserialize(&said["urls"]).ok());
-    engine.request_check(Some(&source), urls.as_deref()).await?;
-    Ok((StatusCode::ACCEPTED, Json(json!({ "source": source, "urls": urls.map(|urls| urls.len()) }))))
+    let _permit = UNVERIFIED_HOOKS.acquire().await;
+    let headers = request.headers().clone();
+    let body = read_hook_body(request).await?;
+    if !index.is_hook_signed(&source, |name| header(&headers, name), &body) {
+        return Err(unsigned());
+    }
+    request_check(&index, Some(&source), urls_in(&body)).await
 }
 
-pub async fn records(State(daemon): State<Daemon>, Path(name): Path<String>, body: Bytes) -> Accepted<Pushed> {
-    let engine = having(&daemon, &name)?;
-    let pushed = detached(async move { engine.push_records(&name, &body).await }).await?;
-    if pushed.failed > 0 && pushed.added + pushed.changed + pushed.unchanged + pushed.late == 0 {
-        return Err(Problem::bad(format!("no record could be read\n{}", pushed.problems.join("\n"))));
+pub async fn records(State(index): State<Index>, Path(name): Path<String>, body: Bytes) -> Accepted<Pushed> {
+    require_source(&index, &name)?;
+    let pushed = detached(async move { index.push_records(&name, &body).await }).await?;
+    let read = pushed.added + pushed.changed + pushed.unchanged + pushed.late;
+    if pushed.failed > 0 && read == 0 {
+        let problems: Vec<String> = pushed.problems.iter().map(ToString::to_string).collect();
+        return Err(ProblemDetails::bad_request(format!("no record could be read\n{}", problems.join("\n"))));
     }
     Ok((StatusCode::ACCEPTED, Json(pushed)))
 }
 
-pub async fn accept_removals(State(daemon): State<Daemon>, Path(name): Path<String>) -> Reply<Json<Report>> {
-    let engine = having(&daemon, &name)?;
-    Ok(Json(detached(async move { engine.accept_removals(&name).await }).await?))
+pub async fn accept_removals(State(index): State<Index>, Path(name): Path<String>) -> Reply<Json<Report>> {
+    require_source(&index, &name)?;
+    Ok(Json(detached(async move { index.accept_removals(&name).await }).await?))
 }
 
-fn having(daemon: &Daemon, source: &str) -> Reply<Engine> {
-    let engine = daemon.engine();
-    engine.source(source).map_err(|error| Error::NotFound(error.to_string()))?;
-    Ok(engine)
+async fn read_hook_body(request: Request) -> Reply<Bytes> {
+    let Ok(body) = timeout(HOOK_BODY_TIMEOUT, Bytes::from_request(request, &())).await else {
+        let detail = format!("the body took over {} s", HOOK_BODY_TIMEOUT.as_secs());
+        return Err(ProblemDetails::new(StatusCode::REQUEST_TIMEOUT, detail));
+    };
+    body.map_err(|rejection| ProblemDetails::new(rejection.status(), rejection.body_text()))
 }
 
-/// Finishes the work even if the caller hangs up.
+/// Returns the `urls` of a hook's body, which may be a single string. Any other body gives `None`, for the whole source.
+fn urls_in(body: &[u8]) -> Option<Vec<String>> {
+    let body: Value = serde_json::from_slice(body).ok()?;
+    match &body["urls"] {
+        Value::String(url) => Some(vec![url.clone()]),
+        urls => Vec::deserialize(urls).ok(),
+    }
+}
+
+async fn request_check(index: &Index, source: Option<&str>, urls: Option<Vec<String>>) -> Accepted<Value> {
+    index.request_check(source, urls.as_deref()).await?;
+    Ok((StatusCode::ACCEPTED, Json(json!({ "source": source, "urls": urls.map(|urls| urls.len()) }))))
+}
+
+/// Fails with 404 unless there is a source of this name.
+fn require_source(index: &Index, name: &str) -> Reply<()> {
+    index.require_source(name).map_err(|error| ProblemDetails::new(StatusCode::NOT_FOUND, error.to_string()))
+}
+
+/// Returns the result of `work`, which goes on to its end even if the caller hangs up.
 async fn detached<T: Send + 'static>(
     work: impl Future<Output = Result<T, Error>> + Send + 'static,
 ) -> Result<T, Error> {

@@ -1,44 +1,58 @@
-//! Every error is `application/problem+json`, the framework's own included.
+//! Every error is `application/problem+json` (RFC 9457), the framework's own included.
 
+use axum::Extension;
 use axum::body::to_bytes;
 use axum::http::header::{CONTENT_LENGTH, CONTENT_TYPE, X_CONTENT_TYPE_OPTIONS};
 use axum::http::{HeaderValue, StatusCode};
 use axum::response::{IntoResponse, Response};
 use serde_json::json;
-use unstale_engine::Error;
+use unstale::{Error, ErrorKind};
 
-const TYPE: &str = "application/problem+json";
+use super::log::Cause;
 
-pub type Reply<T> = Result<T, Problem>;
+const MEDIA_TYPE: &str = "application/problem+json";
+/// The bytes of a plain error from the framework that are kept as its detail.
+const LONGEST_PLAIN_ERROR: usize = 4096;
 
-pub struct Problem(pub StatusCode, pub String);
+pub type Reply<T> = Result<T, ProblemDetails>;
 
-impl Problem {
-    pub fn bad(detail: impl Into<String>) -> Self {
-        Self(StatusCode::BAD_REQUEST, detail.into())
+pub struct ProblemDetails {
+    status: StatusCode,
+    detail: String,
+}
+
+impl ProblemDetails {
+    pub fn new(status: StatusCode, detail: impl Into<String>) -> Self {
+        Self { status, detail: detail.into() }
+    }
+
+    pub fn bad_request(detail: impl Into<String>) -> Self {
+        Self::new(StatusCode::BAD_REQUEST, detail)
     }
 }
 
-impl From<Error> for Problem {
+impl From<Error> for ProblemDetails {
     fn from(error: Error) -> Self {
-        let status = match error {
-            Error::Usage(_) => StatusCode::BAD_REQUEST,
-            Error::NotFound(_) => StatusCode::NOT_FOUND,
-            Error::Failed(_) => StatusCode::SERVICE_UNAVAILABLE,
+        let status = match error.kind() {
+            ErrorKind::Usage => StatusCode::BAD_REQUEST,
+            ErrorKind::NotFound => StatusCode::NOT_FOUND,
+            _ => StatusCode::SERVICE_UNAVAILABLE,
         };
-        Self(status, error.to_string())
+        Self::new(status, error.to_string())
     }
 }
 
-impl IntoResponse for Problem {
+impl IntoResponse for ProblemDetails {
     fn into_response(self) -> Response {
-        let Self(status, detail) = self;
-        let body = json!({ "type": "about:blank", "title": status.canonical_reason(), "status": status.as_u16(), "detail": detail });
-        (status, [(CONTENT_TYPE, TYPE)], body.to_string()).into_response()
+        let Self { status, detail } = self;
+        let title = status.canonical_reason();
+        let body = json!({ "type": "about:blank", "title": title, "status": status.as_u16(), "detail": detail });
+        (status, [(CONTENT_TYPE, MEDIA_TYPE)], Extension(Cause(detail)), body.to_string()).into_response()
     }
 }
 
-pub async fn dress(mut response: Response) -> Response {
+/// Turns an error that is not JSON into problem details, and tells browsers not to guess the type of any response.
+pub async fn standardize(mut response: Response) -> Response {
     response.headers_mut().insert(X_CONTENT_TYPE_OPTIONS, HeaderValue::from_static("nosniff"));
     let is_json = response.headers().get(CONTENT_TYPE).is_some_and(|kind| kind.as_bytes().ends_with(b"json"));
     if response.status().as_u16() < 400 || is_json {
@@ -51,10 +65,9 @@ pub async fn dress(mut response: Response) -> Response {
         StatusCode::PAYLOAD_TOO_LARGE => {
             "the body is over the limit: 32 MiB for records and hooks, 1 MiB for the rest".into()
         }
-        _ => String::from_utf8_lossy(&to_bytes(body, 4096).await.unwrap_or_default()).into_owned(),
+        _ => String::from_utf8_lossy(&to_bytes(body, LONGEST_PLAIN_ERROR).await.unwrap_or_default()).into_owned(),
     };
     head.headers.remove(CONTENT_LENGTH);
-    head.headers.insert(CONTENT_TYPE, HeaderValue::from_static(TYPE));
-    let body = Problem(head.status, detail).into_response().into_body();
-    Response::from_parts(head, body)
+    head.headers.remove(CONTENT_TYPE);
+    (head.headers, ProblemDetails::new(head.status, detail)).into_response()
 }

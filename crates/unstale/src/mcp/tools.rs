@@ -1,24 +1,45 @@
-//! The tools, described for a model. Their results are kept small, since each byte takes room in its context.
+//! Carries out the tools. Their results are kept small, since each byte takes room in a model's context.
+
+use std::time::SystemTime;
 
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
-use unstale_core::Time;
+use unstale::{ChangeQuery, Error, ErrorKind, Hit, Index, Query, ShowOptions, Time};
 use unstale_core::time::{parse_duration, roughly};
-use unstale_engine::{ChangeQuery, Engine, Error, Format, Hit, Result, Search, Tool, now};
 
-use super::Server;
-
-const MOST_HITS: usize = 50;
+pub const DEFAULT_HITS: usize = 5;
+pub const MOST_HITS: usize = 50;
+pub const DEFAULT_CHANGES: usize = 20;
+pub const MOST_CHANGES: usize = 100;
+/// A site that an agent adds is a library's manual, not the web.
+pub const MOST_ADDED_PAGES: u32 = 2000;
 const PAGE_CHARACTERS: usize = 12_000;
 const DIFF_CHARACTERS: usize = 1500;
-const MOST_CHANGES: usize = 100;
-/// An agent's site is a library's manual, not the web.
-const MOST_ADDED_PAGES: u32 = 2000;
+
+/// Returns the result of the tool of this name, which the caller has found in the catalog.
+pub async fn call(index: &Index, name: &str, arguments: &Value) -> Result<Value, Error> {
+    match name {
+        "search" => search(index, read(arguments)?).await,
+        "read_page" => read_page(index, read(arguments)?).await,
+        "recent_changes" => recent_changes(index, read(arguments)?).await,
+        "status" => Ok(json!(index.status().await?)),
+        "add_source" => add_source(index, read(arguments)?).await,
+        _ => call_live(index, name, arguments).await,
+    }
+}
+
+fn read<T: DeserializeOwned>(arguments: &Value) -> Result<T, Error> {
+    T::deserialize(arguments).map_err(|error| usage(format!("wrong arguments: {error}")))
+}
+
+fn usage(message: String) -> Error {
+    Error::new(ErrorKind::Usage, message)
+}
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
-struct Searching {
+struct SearchArguments {
     query: String,
     k: Option<usize>,
     source: Option<String>,
@@ -26,169 +47,111 @@ struct Searching {
     max_age: Option<String>,
 }
 
+async fn search(index: &Index, arguments: SearchArguments) -> Result<Value, Error> {
+    let mut query = Query::new(arguments.query).k(arguments.k.unwrap_or(DEFAULT_HITS).min(MOST_HITS));
+    for filter in arguments.filters.unwrap_or_default() {
+        query = query.filter(filter);
+    }
+    if let Some(source) = arguments.source {
+        index.require_source(&source)?;
+        query = query.filter(format!("source={source}"));
+    }
+    if let Some(max_age) = arguments.max_age {
+        query = query.max_age(parse_duration(&max_age).map_err(usage)?);
+    }
+    let found = index.search(query).await?;
+    let hits: Value = found.hits.iter().map(summary).collect();
+    Ok(json!({ "hits": hits, "problems": found.problems }))
+}
+
+/// Returns what a model needs of a hit, with its age in words.
+fn summary(hit: &Hit) -> Value {
+    json!({
+        "url": hit.url,
+        "title": hit.title,
+        "heading": hit.heading,
+        "source": hit.source,
+        "text": hit.text,
+        "fields": hit.fields,
+        "last_scanned": Time::from(hit.last_scanned),
+        "age": roughly(hit.last_scanned.elapsed().unwrap_or_default()),
+        "stale": hit.stale,
+    })
+}
+
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
-struct Reading {
+struct ReadPageArguments {
     url: String,
     source: Option<String>,
     offset: Option<usize>,
 }
 
+async fn read_page(index: &Index, arguments: ReadPageArguments) -> Result<Value, Error> {
+    let ReadPageArguments { url, source, offset } = arguments;
+    let shown = index.show(&url, &ShowOptions { source, ..ShowOptions::default() }).await?;
+    if shown.page.withheld {
+        let message = format!("{url} has not been confirmed for so long that its text is withheld");
+        return Err(Error::new(ErrorKind::NotFound, message));
+    }
+    let start = offset.unwrap_or(0);
+    let end = start.saturating_add(PAGE_CHARACTERS);
+    let total = shown.text.chars().count();
+    let part: String = shown.text.chars().skip(start).take(PAGE_CHARACTERS).collect();
+    Ok(json!({
+        "url": shown.url,
+        "title": shown.page.title,
+        "state": shown.page.state,
+        "last_scanned": shown.page.last_scanned,
+        "text": part,
+        "total_characters": total,
+        "next_offset": (end < total).then_some(end),
+    }))
+}
+
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
-struct Recent {
+struct RecentChangesArguments {
     since: Option<String>,
     source: Option<String>,
     url: Option<String>,
     limit: Option<usize>,
 }
 
-#[derive(Deserialize)]
-#[serde(deny_unknown_fields)]
-struct Adding {
-    url: String,
-    name: Option<String>,
-}
-
-impl Server {
-    pub(super) fn tools(&self) -> Vec<Value> {
-        let engine = self.daemon.engine();
-        let names: Vec<&str> = engine.config().sources.iter().take(30).map(|source| &*source.name).collect();
-        let text = |description: &str| json!({ "type": "string", "description": description });
-        let source = text(&format!("Only this source. The index has: {}", names.join(", ")));
-        let tool = |name: &str, description: &str, required: &[&str], properties: Value| Tool {
-            name: name.into(),
-            description: description.into(),
-            schema: json!({ "type": "object", "properties": properties, "required": required }),
-        };
-        let mut tools = vec![
-            tool(
-                "search",
-                "Find the passages that best answer a question, by meaning and by keyword. Each has its URL and age; cite the \
-                URL, and say so if a passage is stale.",
-                &["query"],
-                json!({
-                    "query": text("A question, or words to look for"),
-                    "k": { "type": "integer", "minimum": 1, "maximum": MOST_HITS, "description": "How many passages; 5 by default" },
-                    "source": source,
-                    "filters": { "type": "array", "items": text("Such as price<100, language=en or category=Earbuds"), "description": "Conditions that must all hold" },
-                    "max_age": text("Such as 10m. Older passages are first checked at their origin, which takes up to 5 seconds. Use it for prices, stock and news"),
-                }),
-            ),
-            tool(
-                "read_page",
-                "Read an indexed page as Markdown, when a passage is not enough. A long page comes in parts: pass \
-                next_offset as offset for the next.",
-                &["url"],
-                json!({
-                    "url": text("A URL that search gave"),
-                    "source": source,
-                    "offset": { "type": "integer", "minimum": 0, "description": "The character to start at" },
-                }),
-            ),
-            tool(
-                "recent_changes",
-                "List the pages that were added, changed or removed, newest first, with what changed in each.",
-                &[],
-                json!({
-                    "since": text("A date, a time, or a duration ago such as 7d"),
-                    "source": source,
-                    "url": text("Only this page"),
-                    "limit": { "type": "integer", "minimum": 1, "maximum": MOST_CHANGES, "description": "20 by default" },
-                }),
-            ),
-            tool(
-                "status",
-                "List the indexed sources, with the number of pages of each and how fresh they are.",
-                &[],
-                json!({}),
-            ),
-        ];
-        tools.extend(self.allows_add.then(|| {
-            let description = format!("Index a public site, such as a library's documentation: the given path and below, up to \
-                {MOST_ADDED_PAGES} pages. Pages become searchable as they are fetched, a few a second; status shows how many.");
-            tool("add_source", &description, &["url"], json!({ "url": text("A site, sitemap, feed or llms.txt"), "name": text("What to call it") }))
-        }));
-        let described = |Tool { name, description, schema }| {
-            let hints = json!({ "readOnlyHint": name != "add_source", "destructiveHint": false });
-            json!({ "name": name, "description": description, "inputSchema": schema, "annotations": hints })
-        };
-        tools.into_iter().chain(engine.live_tools()).map(described).collect()
-    }
-
-    pub(super) async fn call(&self, name: &str, arguments: &Value) -> Result<Value> {
-        let engine = self.daemon.engine();
-        match name {
-            "search" => search(&engine, read(arguments)?).await,
-            "read_page" => read_page(&engine, read(arguments)?).await,
-            "recent_changes" => recent_changes(&engine, read(arguments)?).await,
-            "status" => Ok(json!(engine.status().await?)),
-            "add_source" => {
-                let Adding { url, name } = read(arguments)?;
-                let name = engine.add_public_site(&url, name.as_deref(), MOST_ADDED_PAGES).await?;
-                self.daemon.reload(|_| Ok(()))?;
-                Ok(json!({ "source": name, "state": "being indexed; search it in a few seconds" }))
-            }
-            _ => {
-                let (text, age) = engine.call_live(name, arguments).await?;
-                Ok(
-                    json!({ "result": serde_json::from_str(&text).unwrap_or(Value::String(text)), "age_seconds": age.round() }),
-                )
-            }
-        }
-    }
-}
-
-fn read<T: DeserializeOwned>(arguments: &Value) -> Result<T> {
-    T::deserialize(arguments).map_err(|error| Error::Usage(format!("wrong arguments: {error}")))
-}
-
-async fn search(engine: &Engine, Searching { query, k, source, filters, max_age }: Searching) -> Result<Value> {
-    let mut filters = filters.unwrap_or_default();
-    if let Some(source) = source {
-        filters.push(format!("source={}", engine.source(&source)?.name));
-    }
-    let max_age = max_age.as_deref().map(parse_duration).transpose().map_err(Error::Usage)?;
-    let found =
-        engine.search(&Search { k: k.unwrap_or(5).min(MOST_HITS), filters, max_age, ..Search::new(query) }).await?;
-    let brief = |Hit { chunk, stale, .. }: Hit| {
-        json!({
-            "url": chunk.url, "title": chunk.title, "heading": chunk.heading, "source": chunk.source, "text": chunk.text,
-            "fields": chunk.fields, "last_scanned": chunk.last_scanned, "age": roughly(now().since(chunk.last_scanned)), "stale": stale,
-        })
-    };
-    Ok(json!({ "hits": found.hits.into_iter().map(brief).collect::<Value>(), "problems": found.problems }))
-}
-
-async fn read_page(engine: &Engine, Reading { url, source, offset }: Reading) -> Result<Value> {
-    let (page, text) = engine.show(&url, source.as_deref(), None, Format::Markdown).await?;
-    if page.withheld {
-        return Err(Error::NotFound(format!("{url} has not been confirmed for so long that its text is withheld")));
-    }
-    let (offset, total) = (offset.unwrap_or(0), text.chars().count());
-    let next = Some(offset.saturating_add(PAGE_CHARACTERS)).filter(|next| *next < total);
-    let part: String = text.chars().skip(offset).take(PAGE_CHARACTERS).collect();
-    Ok(json!({
-        "url": page.url, "title": page.title, "state": page.state, "last_scanned": page.last_scanned,
-        "text": part, "total_characters": total, "next_offset": next,
-    }))
-}
-
-async fn recent_changes(engine: &Engine, Recent { since, source, url, limit }: Recent) -> Result<Value> {
-    let since = since.map(|since| Time::parse_relative(&since, now())).transpose().map_err(Error::Usage)?;
+async fn recent_changes(index: &Index, arguments: RecentChangesArguments) -> Result<Value, Error> {
+    let since = arguments.since.map(|since| Time::parse_relative(&since, SystemTime::now().into()));
     let query = ChangeQuery {
-        since,
-        source,
-        url,
+        since: since.transpose().map_err(usage)?,
+        source: arguments.source,
+        url: arguments.url,
         newest: true,
-        limit: limit.unwrap_or(20).min(MOST_CHANGES),
+        limit: arguments.limit.unwrap_or(DEFAULT_CHANGES).min(MOST_CHANGES),
         ..ChangeQuery::default()
     };
-    let mut changes = engine.changes(query).await?;
+    let mut changes = index.changes_matching(query).await?;
     for change in &mut changes {
         if let Some((end, _)) = change.diff.char_indices().nth(DIFF_CHARACTERS) {
             change.diff.replace_range(end.., "… (cut; read_page has the whole text)");
         }
     }
     Ok(json!({ "changes": changes }))
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct AddSourceArguments {
+    url: String,
+    name: Option<String>,
+}
+
+async fn add_source(index: &Index, arguments: AddSourceArguments) -> Result<Value, Error> {
+    let name = index.add_public_site(&arguments.url, arguments.name.as_deref(), MOST_ADDED_PAGES).await?;
+    Ok(json!({ "source": name, "state": "being indexed; search it in a few seconds" }))
+}
+
+/// Returns the API's reply as JSON if it is that, and otherwise as a string.
+async fn call_live(index: &Index, name: &str, arguments: &Value) -> Result<Value, Error> {
+    let reading = index.call_live(name, arguments).await?;
+    let result = serde_json::from_str(&reading.text).unwrap_or(Value::String(reading.text));
+    Ok(json!({ "result": result, "age_seconds": reading.age_seconds.round() }))
 }

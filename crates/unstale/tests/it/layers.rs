@@ -4,7 +4,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 /// The folders under `src` that may only parse, call the library, and print.
-const SURFACES: [&str; 1] = ["cli"];
+const SURFACES: [&str; 3] = ["cli", "http", "mcp"];
 
 fn rust_files(folder: &Path) -> Vec<PathBuf> {
     let mut files = Vec::new();

@@ -21,7 +21,7 @@ use tokio::net::TcpStream;
 use tokio::time::{Instant, Sleep, sleep};
 
 use super::Limits;
-use crate::http::problem::Problem;
+use crate::http::problem::ProblemDetails;
 
 /// A body must keep up this many bytes a second, so that a trickle cannot hold a connection.
 const SLOWEST_BODY: f64 = 1024.0;
@@ -86,7 +86,7 @@ async fn answer(
     let mut response = TowerToHyperService::new(routes).call(request).await?;
     if activity.state().body_timed_out {
         let detail = format!("the body stopped for {} s, or came slower than 1 KiB a second", timeout.as_secs());
-        response = Problem(StatusCode::REQUEST_TIMEOUT, detail).into_response();
+        response = ProblemDetails::new(StatusCode::REQUEST_TIMEOUT, detail).into_response();
     }
     activity.progress(|state| state.is_answering = true);
     Ok(response.map(|body| ResponseBody { body, activity }))

@@ -147,6 +147,15 @@ impl Daemon {
         serde_json::from_str(reply.split_once("\r\n\r\n").unwrap().1).unwrap()
     }
 
+    /// Returns the lines that were logged since the last wait, up to the first one that holds `words`.
+    pub fn log_until(&self, words: &str) -> Vec<String> {
+        let mut lines: Vec<String> = Vec::new();
+        while !lines.last().is_some_and(|line| line.contains(words)) {
+            lines.push(self.log.recv_timeout(PATIENCE).unwrap_or_else(|_| panic!("never logged: {words}\n{lines:#?}")));
+        }
+        lines
+    }
+
     pub fn wait_for_log(&self, words: &str) {
         while !self.log.recv_timeout(PATIENCE).unwrap_or_else(|_| panic!("never logged: {words}")).contains(words) {}
     }

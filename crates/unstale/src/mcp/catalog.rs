@@ -1,0 +1,97 @@
+//! Describes the tools for a model. `tools.rs` carries them out.
+
+use rmcp::model::{Tool, ToolAnnotations};
+use serde_json::{Value, json};
+use unstale::Index;
+
+use super::tools::{DEFAULT_CHANGES, DEFAULT_HITS, MOST_ADDED_PAGES, MOST_CHANGES, MOST_HITS};
+
+/// Descriptions take room in a model's context, so they name only the first sources.
+const NAMED_SOURCES: usize = 30;
+
+/// Returns the built-in tools, and then one for each `[[live]]` API.
+pub fn tools(index: &Index, allows_add: bool) -> Vec<Tool> {
+    let mut names = index.source_names();
+    names.truncate(NAMED_SOURCES);
+    let source = string(&format!("Only this source. The index has: {}", names.join(", ")));
+
+    let mut tools = vec![search(&source), read_page(&source), recent_changes(&source), status()];
+    if allows_add {
+        tools.push(add_source());
+    }
+    tools.extend(index.live_tools().iter().map(|live| read_only(&live.name, &live.description, &live.schema)));
+    tools
+}
+
+fn search(source: &Value) -> Tool {
+    let description = "Find the passages that best answer a question, by meaning and by keyword. Each has its URL and \
+        age; cite the URL, and say so if a passage is stale.";
+    let filter = string("Such as price<100, language=en or category=Earbuds");
+    let max_age = "Such as 10m. Older passages are first checked at their origin, which takes up to 5 seconds. Use it \
+        for prices, stock and news";
+    let properties = json!({
+        "query": string("A question, or words to look for"),
+        "k": count(MOST_HITS, &format!("How many passages; {DEFAULT_HITS} by default")),
+        "source": source,
+        "filters": { "type": "array", "items": filter, "description": "Conditions that must all hold" },
+        "max_age": string(max_age),
+    });
+    read_only("search", description, &object(properties, &["query"]))
+}
+
+fn read_page(source: &Value) -> Tool {
+    let description = "Read an indexed page as Markdown, when a passage is not enough. A long page comes in parts: \
+        pass next_offset as offset for the next.";
+    let properties = json!({
+        "url": string("A URL that search gave"),
+        "source": source,
+        "offset": { "type": "integer", "minimum": 0, "description": "The character to start at" },
+    });
+    read_only("read_page", description, &object(properties, &["url"]))
+}
+
+fn recent_changes(source: &Value) -> Tool {
+    let description = "List the pages that were added, changed or removed, newest first, with what changed in each.";
+    let properties = json!({
+        "since": string("A date, a time, or a duration ago such as 7d"),
+        "source": source,
+        "url": string("Only this page"),
+        "limit": count(MOST_CHANGES, &format!("{DEFAULT_CHANGES} by default")),
+    });
+    read_only("recent_changes", description, &object(properties, &[]))
+}
+
+fn status() -> Tool {
+    let description = "List the indexed sources, with the number of pages of each and how fresh they are.";
+    read_only("status", description, &object(json!({}), &[]))
+}
+
+fn add_source() -> Tool {
+    let description = format!(
+        "Index a public site, such as a library's documentation: the given path and below, up to {MOST_ADDED_PAGES} \
+        pages. Pages become searchable as they are fetched, a few a second; status shows how many."
+    );
+    let properties = json!({ "url": string("A site, sitemap, feed or llms.txt"), "name": string("What to call it") });
+    let hints = ToolAnnotations::new().read_only(false).destructive(false);
+    tool("add_source", &description, &object(properties, &["url"])).annotate(hints)
+}
+
+fn read_only(name: &str, description: &str, schema: &Value) -> Tool {
+    tool(name, description, schema).annotate(ToolAnnotations::new().read_only(true).destructive(false))
+}
+
+fn tool(name: &str, description: &str, schema: &Value) -> Tool {
+    Tool::new(name.to_owned(), description.to_owned(), schema.as_object().cloned().unwrap_or_default())
+}
+
+fn object(properties: Value, required: &[&str]) -> Value {
+    json!({ "type": "object", "properties": properties, "required": required })
+}
+
+fn string(description: &str) -> Value {
+    json!({ "type": "string", "description": description })
+}
+
+fn count(most: usize, description: &str) -> Value {
+    json!({ "type": "integer", "minimum": 1, "maximum": most, "description": description })
+}
