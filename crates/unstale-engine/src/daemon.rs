@@ -1,36 +1,52 @@
 //! Keeps an index fresh until it is dropped, under whatever `unstale.toml` last said that was sound.
 //!
-//! Each loop takes its work from the store under a lease, so any number of daemons and commands can run side by side.
+//! It only decides when each service runs. Each takes its work from the store under a lease, so any number of daemons
+//! and commands can run side by side.
 
 use std::collections::HashSet;
 use std::convert::Infallible;
 use std::panic::AssertUnwindSafe;
 use std::sync::Arc;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use futures_util::{FutureExt, TryFutureExt};
 use tokio::sync::{Semaphore, watch};
 use tokio::task::JoinSet;
-use tokio::time::{sleep, timeout};
+use tokio::time::{Instant, sleep, timeout};
 use unstale_core::Time;
-use unstale_core::config::{Location, Source};
+use unstale_core::config::Source;
 use unstale_core::time::MINUTE;
 
-use crate::run::Run;
-use crate::{Engine, Error, Event, Options, Report, Result, SourceReport, embedding, lease, now, stream, sync};
+use crate::follow::embedding::EmbedOptions;
+use crate::sources::Access;
+use crate::sync::peers::{self, Heartbeat};
+use crate::{Context, Engine, Error, Event, Options, Result, SourceReport, migrate};
 
 /// How often the file, and the store's queues that other processes fill, are looked at.
 const POLL: Duration = Duration::from_millis(500);
-/// A round ends after this long, so that what it staged is decided and other sources get a turn.
-const ROUND: Duration = MINUTE;
 /// Pages that come due within this of each other share a round.
 const SHORTEST_REST: Duration = Duration::from_millis(50);
-const AFTER_TROUBLE: Duration = Duration::from_secs(5);
+/// A loop that has failed rests this long before it tries again.
+const RETRY_DELAY: Duration = Duration::from_secs(5);
 /// A passage that changes again within this is embedded once.
-const SETTLE: Duration = Duration::from_millis(200);
-/// They are counted apart, so that hours of first syncs keep no promise waiting.
-const PASSES_AT_ONCE: usize = 8;
-const ROUNDS_AT_ONCE: usize = 16;
+const DEBOUNCE: Duration = Duration::from_millis(200);
+/// A failing embedder is tried at least this often.
+const LONGEST_EMBEDDER_BACKOFF: Duration = Duration::from_secs(120);
+/// An embedder that goes on failing is reported again after this long.
+const REPEAT_WARNING: Duration = Duration::from_secs(600);
+
+/// Limits how many sources are worked on at once. First passes have a limit of their own, so that hours of them keep
+/// no promise waiting.
+struct Permits {
+    first_passes: Semaphore,
+    others: Semaphore,
+}
+
+impl Default for Permits {
+    fn default() -> Self {
+        Self { first_passes: Semaphore::new(8), others: Semaphore::new(16) }
+    }
+}
 
 #[derive(Clone)]
 pub struct Daemon {
@@ -41,12 +57,12 @@ pub struct Daemon {
 impl Daemon {
     /// With `roaming`, a host that cannot be reached is taken for this machine being offline.
     pub async fn new(engine: Engine, roaming: bool) -> Result<Self> {
-        engine.config.secrets.require_all().map_err(Error::Usage)?;
-        engine.refuse_to_start_over().await?;
+        engine.context.require_secrets()?;
+        migrate::refuse_to_start_over(&engine.context).await?;
         Ok(Self { engine: Arc::new(watch::Sender::new(engine)), roaming })
     }
 
-    /// The index under the configuration that is in force.
+    /// Returns the index under the configuration that is in force.
     pub fn engine(&self) -> Engine {
         self.engine.borrow().clone()
     }
@@ -54,196 +70,213 @@ impl Daemon {
     /// Puts the file in force as it is now. If it is not sound, or `check` refuses it, the old one stays.
     pub fn reload(&self, check: impl Fn(&Engine) -> Result<()>) -> Result<Engine> {
         let engine = self.engine().reloaded()?;
-        engine.config.secrets.require_all().map_err(Error::Usage)?;
+        engine.context.require_secrets()?;
         check(&engine)?;
         self.engine.send_replace(engine.clone());
         Ok(engine)
     }
 
+    /// Runs every loop, and starts them afresh whenever another configuration comes into force.
     pub async fn run(&self, check: impl Fn(&Engine) -> Result<()>) -> Infallible {
         loop {
             let engine = self.engine();
-            let presence = engine.show_presence().await;
+            let heartbeat = Heartbeat::start(&engine.context).await;
             let mut loops = JoinSet::new();
-            let (worker, roaming) = (engine.clone(), self.roaming);
+            let options = Options { roaming: self.roaming, ..Options::default() };
+            let worker = engine.clone();
             loops.spawn(async move {
                 loop {
-                    outlive(&worker, "the daemon", work(worker.clone(), roaming).map(Ok)).await;
+                    supervise(&worker.context, "the daemon", run_loops(&worker, &options).map(Ok)).await;
                 }
             });
-            let (mut seen, mut judged) = (Some(engine.stamp), Some(engine.stamp));
-            while self.engine().stamp == engine.stamp {
-                sleep(POLL).await;
-                // An editor may be halfway through saving it.
-                let before = std::mem::replace(&mut seen, engine.present_stamp());
-                if seen == before && std::mem::replace(&mut judged, seen) != seen {
-                    engine.tell(Event::Notice(&match self.reload(&check) {
-                        Ok(_) => "unstale.toml was read again".into(),
-                        Err(error) => format!("{error}\nThe configuration before it stays in force"),
-                    }));
-                }
-            }
+            self.wait_for_reload(&engine.context, &check).await;
             loops.shutdown().await;
-            if let Ok(presence) = presence {
-                let _ = presence.end().await;
+            if let Err(error) = async { heartbeat?.end().await }.await {
+                tracing::warn!(%error, "this worker's heartbeat could not be stored");
+            }
+        }
+    }
+
+    /// Watches the file, and returns once the configuration of `context` is no longer in force.
+    async fn wait_for_reload(&self, context: &Context, check: impl Fn(&Engine) -> Result<()>) {
+        let mut seen = Some(context.config_hash);
+        let mut tried = seen;
+        while self.engine.borrow().context.config_hash == context.config_hash {
+            sleep(POLL).await;
+            // An editor may be halfway through saving it, so the text must be the same twice in a row.
+            let before = std::mem::replace(&mut seen, context.settings.present_hash());
+            if seen == before && std::mem::replace(&mut tried, seen) != seen {
+                context.tell(Event::Notice(&match self.reload(&check) {
+                    Ok(_) => "unstale.toml was read again".into(),
+                    Err(error) => format!("{error}\nThe configuration before it stays in force"),
+                }));
             }
         }
     }
 }
 
-async fn work(engine: Engine, roaming: bool) {
-    while let Err(error) =
-        async { engine.announce_remodel().await.and(engine.aim().await).and(engine.enrol_receivers().await) }.await
-    {
-        troubled(&engine, "the store", error).await;
+async fn run_loops(engine: &Engine, options: &Options) {
+    let prepare = async || {
+        engine.embedding.announce_model_change().await?;
+        engine.embedding.set_target_model().await?;
+        engine.webhooks.enrol_receivers().await
+    };
+    while let Err(error) = prepare().await {
+        report_and_rest(&engine.context, "the store", error).await;
     }
-    let (mut sources, turns) = (JoinSet::new(), Arc::new([PASSES_AT_ONCE, ROUNDS_AT_ONCE].map(Semaphore::new)));
-    for source in engine.config.sources.iter().cloned() {
-        let (engine, turns) = (engine.clone(), turns.clone());
+    let permits = Arc::<Permits>::default();
+    let mut sources = JoinSet::new();
+    for source in engine.config().sources.iter().cloned() {
+        let (engine, options, permits) = (engine.clone(), options.clone(), permits.clone());
         sources.spawn(async move {
             loop {
-                let options = Options { roaming, ..Options::default() };
-                match source.location {
-                    Location::Stream { .. } => outlive(&engine, &source.name, stream::follow(&engine, &source)).await,
-                    _ => outlive(&engine, &source.name, tend(&engine, &source, &options, &turns)).await,
-                }
+                supervise(&engine.context, &source.name, tend(&engine, &source, &options, &permits)).await;
             }
         });
     }
     tokio::join!(
-        answer_requests(&engine),
-        embed(&engine),
-        engine.keep_delivering(),
-        engine.keep_notifying(),
-        keep_watch(&engine)
+        answer_requests(engine),
+        embed(engine),
+        engine.sinks.keep_delivering(),
+        engine.webhooks.keep_notifying(),
+        keep_house(engine)
     );
 }
 
 /// Runs `work`. If it fails, or even panics, says so and rests, so that the caller can try again.
-async fn outlive(engine: &Engine, what: &str, work: impl Future<Output = Result<()>>) {
+async fn supervise(context: &Context, what: &str, work: impl Future<Output = Result<()>>) {
     let ended = AssertUnwindSafe(work).catch_unwind().await;
-    if let Err(error) = ended.unwrap_or_else(|_| Err(Error::Failed("an internal task ended early".into()))) {
-        troubled(engine, what, error).await;
+    if let Err(error) = ended.unwrap_or_else(|_| Err(Error::failed("an internal task ended early".into()))) {
+        report_and_rest(context, what, error).await;
     }
 }
 
-async fn troubled(engine: &Engine, what: &str, error: Error) {
-    engine.tell(Event::Notice(&engine.config.secrets.hide(&format!("{what}: {error}"))));
-    sleep(AFTER_TROUBLE).await;
+async fn report_and_rest(context: &Context, what: &str, error: Error) {
+    context.tell(Event::Notice(&context.config.secrets.hide(&format!("{what}: {error}"))));
+    sleep(RETRY_DELAY).await;
 }
 
-/// Does the source's next pass or round if it is due, and otherwise waits a while.
-async fn tend(engine: &Engine, source: &Source, options: &Options, [passes, rounds]: &[Semaphore; 2]) -> Result<()> {
-    // Other processes, hooks and questions move the source's times too.
-    let glance = (source.max_age / 10).clamp(SHORTEST_REST, MINUTE / 2);
-    let (due, is_pass) = engine.next_work(source).await?;
-    if due > now() {
-        sleep(due.since(now()).clamp(SHORTEST_REST, glance)).await;
+/// Follows the source if it is a stream. Otherwise does its next pass or round if that is due, and then waits a while.
+async fn tend(engine: &Engine, source: &Source, options: &Options, permits: &Permits) -> Result<()> {
+    let context = &engine.context;
+    let connector = engine.sources.connector(source).await?;
+    if let Access::Stream(stream) = connector.access() {
+        return stream.follow().await;
+    }
+    // Other processes, hooks and questions move the source's times too, so they are read again after this long.
+    let longest_rest = (source.max_age / 10).clamp(SHORTEST_REST, MINUTE / 2);
+    let work = engine.syncer.next_work(source, &*connector).await?;
+    if work.due > context.now() {
+        sleep(work.due.since(context.now()).clamp(SHORTEST_REST, longest_rest)).await;
         return Ok(());
     }
-    let turn = if is_pass && due == Time(0) { passes } else { rounds }.acquire().await;
-    let Some(held) =
-        engine.try_lease(&lease::of_source(&source.name)).await?.filter(|_| !engine.has_dropped(&source.name))
-    else {
-        drop(turn);
-        sleep(glance.min(POLL * 4)).await;
-        return Ok(());
+    let is_first_pass = work.is_pass && work.due == Time(0);
+    let permit = if is_first_pass { &permits.first_passes } else { &permits.others }.acquire().await;
+    let done = engine.syncer.do_work(source, &*connector, work, options).await?;
+    drop(permit);
+    let rest = match done {
+        None => longest_rest.min(POLL * 4),
+        Some(done) if done.was_offline => longest_rest,
+        Some(done) => {
+            tell_if_news(context, &done.report);
+            SHORTEST_REST
+        }
     };
-    // Another worker may have done it while this one waited for its turn.
-    if is_pass && !matches!(engine.next_work(source).await?, (due, true) if due <= now()) {
-        return Ok(());
-    }
-    let run = Run::start(engine, source, options, Some(held.fence()), None).await?;
-    let report = if is_pass {
-        sync::full_pass(&run).await?
-    } else {
-        run.round(Some(now() + ROUND)).await?;
-        run.finish().await?
-    };
-    let is_offline = run.is_offline() && report.counts.checked == 0;
-    drop((run, held, turn));
-    if !is_offline {
-        tell(engine, &report);
-    }
-    sleep(if is_offline { glance } else { SHORTEST_REST }).await;
+    sleep(rest).await;
     Ok(())
 }
 
-fn tell(engine: &Engine, report: &SourceReport) {
+fn tell_if_news(context: &Context, report: &SourceReport) {
     let counts = report.counts;
     if counts.added + counts.changed + counts.removed > 0 || !report.problems.is_empty() {
-        engine.tell(Event::Done(report));
+        context.tell(Event::Done(report));
     }
 }
 
+/// Carries out the checks that hooks and clients ask for, with one task at a time for each source.
 async fn answer_requests(engine: &Engine) {
-    let (mut tasks, mut busy) = (JoinSet::new(), HashSet::new());
+    let context = &engine.context;
+    let mut tasks = JoinSet::new();
+    let mut busy = HashSet::new();
     loop {
         while let Some(done) = tasks.try_join_next() {
             done.iter().for_each(|name| _ = busy.remove(name));
         }
-        let names = engine.store.requested_sources().await.unwrap_or_default();
-        for source in
-            names.iter().filter_map(|name| engine.config.source(name)).filter(|it| busy.insert(it.name.clone()))
-        {
+        let names = context.store.requested_sources().await.unwrap_or_default();
+        for source in names.iter().filter_map(|name| context.config.source(name)) {
+            if !busy.insert(source.name.clone()) {
+                continue;
+            }
             let (engine, source) = (engine.clone(), source.clone());
             tasks.spawn(async move {
-                let answered = engine
-                    .answer_requests(&source)
-                    .map_ok(|report| report.iter().for_each(|report| tell(&engine, report)));
-                outlive(&engine, &source.name, answered).await;
+                let tell =
+                    |report: Option<SourceReport>| report.iter().for_each(|it| tell_if_news(&engine.context, it));
+                supervise(&engine.context, &source.name, engine.syncer.answer_requests(&source).map_ok(tell)).await;
                 source.name
             });
         }
-        let _ = timeout(POLL, engine.requested.notified()).await;
+        let _ = timeout(POLL, context.signals.check_requested.notified()).await;
     }
 }
 
+/// Embeds what commits queue, and backs off while the embedder fails.
 async fn embed(engine: &Engine) {
-    let (mut pause, mut said) = (AFTER_TROUBLE, None);
+    let context = &engine.context;
+    let mut backoff = RETRY_DELAY;
+    let mut last_warning: Option<Instant> = None;
     loop {
-        let (queued, mut report) = (engine.embedding.queued.notified(), Report::default());
-        let pass = embedding::Pass { accept_cost: false, waits: false };
-        let ended = engine.embed_pending(pass, watch::channel(false).1, &mut report).await;
-        if let Some(problem) = ended.err().map(|error| error.to_string()).or(report.problems.pop()) {
-            if said.is_none_or(|at: Instant| at.elapsed() > MINUTE * 10) {
-                engine.tell(Event::Notice(&problem));
-                said = Some(Instant::now());
+        let queued = context.signals.passages_queued.notified();
+        let options = EmbedOptions { accept_cost: false, waits: false };
+        let failure = match engine.embedding.embed_pending(options, watch::channel(false).1).await {
+            Ok(embedded) => embedded.problem.map(|problem| problem.to_string()),
+            Err(error) => Some(error.to_string()),
+        };
+        if let Some(failure) = failure {
+            if last_warning.is_none_or(|at| at.elapsed() > REPEAT_WARNING) {
+                context.tell(Event::Notice(&failure));
+                last_warning = Some(Instant::now());
             }
-            sleep(pause).await;
-            pause = (pause * 2).min(MINUTE * 2);
+            sleep(backoff).await;
+            backoff = (backoff * 2).min(LONGEST_EMBEDDER_BACKOFF);
             continue;
         }
-        (pause, said) = (AFTER_TROUBLE, None);
+        backoff = RETRY_DELAY;
+        last_warning = None;
         let _ = timeout(POLL * 2, queued).await;
-        sleep(SETTLE).await;
+        sleep(DEBOUNCE).await;
     }
 }
 
-/// What only the passing of time brings about: broken promises, text to withhold, and old versions to prune.
-async fn keep_watch(engine: &Engine) {
-    let shortest = engine.config.sources.iter().map(|source| source.max_age).min().unwrap_or(MINUTE * 10);
-    let (every, mut disagreed) = ((shortest / 10).clamp(POLL, MINUTE), false);
+/// Does what only the passing of time calls for: alerts of broken promises, withholding old text, and pruning history.
+async fn keep_house(engine: &Engine) {
+    /// Freshness is recorded once in this many ticks, since that reads a sample of every source.
+    const TICKS_A_RECORD: u32 = 5;
+    let context = &engine.context;
+    let shortest_promise = context.config.sources.iter().map(|source| source.max_age).min().unwrap_or(MINUTE * 10);
+    let interval = (shortest_promise / 10).clamp(POLL, MINUTE);
+    let mut disagreed = false;
     for tick in 0u32.. {
-        sleep(if tick == 0 { POLL * 4 } else { every }).await;
-        let looked = async {
-            let disagreement = engine.disagreement().await?;
-            if let Some(problem) = disagreement.as_ref().filter(|_| !disagreed) {
-                engine.tell(Event::Notice(problem));
+        sleep(if tick == 0 { POLL * 4 } else { interval }).await;
+        let chores = async {
+            let disagreement = peers::disagreement(context).await?;
+            if let Some(problem) = &disagreement
+                && !disagreed
+            {
+                context.tell(Event::Notice(&problem.to_string()));
             }
             disagreed = disagreement.is_some();
-            let Some(_turn) = engine.try_lease("the watch").await? else { return Ok(()) };
-            for source in &engine.config.sources {
-                engine.store.withhold(&source.name, source.withhold_after.map(|limit| now() - limit), now()).await?;
+            let Some(_lease) = context.try_lease("the watch").await? else { return Ok(()) };
+            for source in &context.config.sources {
+                context.withhold_old_pages(source).await?;
             }
-            if !engine.config.notify.is_empty() {
-                engine.raise_alerts().await?;
+            if !context.config.notify.is_empty() {
+                engine.webhooks.raise_alerts().await?;
             }
-            if tick % 5 == 0 {
-                engine.record_freshness().await?;
+            if tick % TICKS_A_RECORD == 0 {
+                engine.monitor.record_freshness().await?;
             }
-            engine.prune().await
+            engine.webhooks.prune_history().await
         };
-        outlive(engine, "the store", looked).await;
+        supervise(context, "the store", chores).await;
     }
 }

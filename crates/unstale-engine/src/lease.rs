@@ -5,12 +5,13 @@ use std::time::Duration;
 use tokio::task::JoinHandle;
 use unstale_store::{Fence, Lease};
 
-use crate::{Engine, Event, Result, now};
+use crate::{Context, Event, Result};
 
 /// How long a frozen process keeps others from its work.
 const TERM: Duration = Duration::from_secs(60);
 const RETRY: Duration = Duration::from_millis(200);
 
+/// A lease that this process holds. Dropping it frees the work.
 pub struct Held {
     lease: Lease,
     renewal: JoinHandle<()>,
@@ -28,21 +29,27 @@ impl Drop for Held {
     }
 }
 
-impl Engine {
-    /// `None` while another process does this work.
+impl Context {
+    /// Returns `None` while another process does this work.
     pub(crate) async fn try_lease(&self, name: &str) -> Result<Option<Held>> {
-        let Some(lease) = self.store.lease(name, now() + TERM, now()).await? else { return Ok(None) };
-        let (store, fence) = (self.store.clone(), lease.fence.clone());
+        let Some(lease) = self.store.lease(name, self.now() + TERM, self.now()).await? else { return Ok(None) };
+        let store = self.store.clone();
+        let clock = self.clock.clone();
+        let fence = lease.fence.clone();
+        let name = name.to_owned();
         let renewal = tokio::spawn(async move {
             loop {
                 tokio::time::sleep(TERM / 4).await;
-                // A lost lease shows when the next commit is refused.
-                let _ = store.renew(&fence, now() + TERM).await;
+                // The work goes on. If the lease is lost, its next commit is refused.
+                if let Err(error) = store.renew(&fence, clock.now() + TERM).await {
+                    tracing::warn!(lease = name, %error, "a lease could not be renewed");
+                }
             }
         });
         Ok(Some(Held { lease, renewal }))
     }
 
+    /// Waits until no other process does this work.
     pub(crate) async fn lease(&self, name: &str) -> Result<Held> {
         let mut waiting = false;
         loop {

@@ -1,48 +1,47 @@
 //! Moves an index from SQLite to PostgreSQL. Nothing is fetched or embedded, and the old store is only read.
 
-use unstale_core::config::Config;
 use unstale_store::{Copied, Store};
 
-use crate::{Engine, Error, Result, STORE, lease};
+use crate::settings::STORE;
+use crate::{Advice, Context, Error, Result, lease};
 
-impl Engine {
-    /// A sync into an empty database, beside a store that has pages, would pay for them all again and lose their history.
-    pub(crate) async fn refuse_to_start_over(&self) -> Result<()> {
-        let folder = self.folder.join(STORE);
-        if self.config.store.url.is_none()
-            || !Store::exists(&folder)
-            || self.store.last_seq().await? > 0
-            || Store::open(&folder).await?.last_seq().await? == 0
-        {
-            return Ok(());
-        }
-        Err(Error::Usage(format!(
-            "the database in [store] is empty, and {} holds an index\nTo move it there: unstale migrate. To start afresh, delete that folder",
-            folder.display()
-        )))
+/// Fails if the configured database is empty while the folder's SQLite store has pages. A sync would then pay for them
+/// all again, and lose their history.
+pub async fn refuse_to_start_over(context: &Context) -> Result<()> {
+    let folder = context.folder.join(STORE);
+    if context.config.store.url.is_none()
+        || !Store::exists(&folder)
+        || context.store.last_seq().await? > 0
+        || Store::open(&folder).await?.last_seq().await? == 0
+    {
+        return Ok(());
     }
+    let message = format!(
+        "the database in [store] is empty, and {} holds an index\nTo start afresh, delete that folder",
+        folder.display()
+    );
+    Err(Error::usage(message).with_advice(Advice::Migrate))
+}
 
-    /// Copies the SQLite store in this folder into the database that `[store]` names.
+impl Context {
+    /// Copies the SQLite store in the index's folder into the database that `[store]` names.
     pub async fn migrate(&self) -> Result<Copied> {
-        let Config { store, sources, .. } = &*self.config;
-        if store.url.is_none() {
-            return Err(Error::Usage(
+        let folder = self.folder.join(STORE);
+        if self.config.store.url.is_none() {
+            return Err(Error::usage(
                 "unstale.toml names no database to move to\nAdd [store] with url = \"postgres://...\"".into(),
             ));
         }
-        if !Store::exists(&self.folder.join(STORE)) {
-            return Err(Error::Usage(format!("there is no SQLite store in {}", self.folder.join(STORE).display())));
+        if !Store::exists(&folder) {
+            return Err(Error::usage(format!("there is no SQLite store in {}", folder.display())));
         }
-        let old = Self { store: Store::open(&self.folder.join(STORE)).await?, ..self.clone() };
-        let mut turns = Vec::new();
-        for source in sources {
-            let busy = || {
-                Error::Failed(format!(
-                    "another unstale is working on `{}` in the old store\nStop it first",
-                    source.name
-                ))
-            };
-            turns.push(old.try_lease(&lease::of_source(&source.name)).await?.ok_or_else(busy)?);
+        let old = Self { store: Store::open(&folder).await?, ..self.clone() };
+        let mut leases = Vec::new();
+        for source in &self.config.sources {
+            let name = &source.name;
+            let busy =
+                || Error::failed(format!("another unstale is working on `{name}` in the old store\nStop it first"));
+            leases.push(old.try_lease(&lease::of_source(name)).await?.ok_or_else(busy)?);
         }
         Ok(old.store.copy_to(&self.store).await?)
     }

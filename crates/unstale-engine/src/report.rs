@@ -1,10 +1,12 @@
-//! What a sync did, and what needs attention.
+//! What a sync did to one source, and what needs attention.
 
 use std::ops::AddAssign;
 
 use serde::Serialize;
 
-use crate::SinkReport;
+use unstale_core::config::Source;
+
+use crate::Problem;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize)]
 pub struct Counts {
@@ -48,41 +50,24 @@ pub struct SourceReport {
     pub counts: Counts,
     pub seconds: f64,
     /// Each one needs attention.
-    pub problems: Vec<String>,
+    pub problems: Vec<Problem>,
     /// Worth knowing, though nothing is wrong.
     pub notes: Vec<String>,
 }
 
-#[derive(Clone, Debug, Default, Serialize)]
-pub struct Report {
-    #[serde(flatten)]
-    pub counts: Counts,
-    /// In a dry run, these two are what would be embedded.
-    pub chunks_embedded: usize,
-    pub tokens_embedded: usize,
-    /// Chunks that still lack a vector.
-    pub chunks_pending: usize,
-    pub seconds: f64,
-    pub dry_run: bool,
-    pub sources: Vec<SourceReport>,
-    pub sinks: Vec<SinkReport>,
-    /// Those that belong to no source.
-    pub problems: Vec<String>,
-    pub notes: Vec<String>,
-}
-
-impl Report {
-    pub fn needs_attention(&self) -> bool {
-        !self.problems.is_empty() || self.sources.iter().any(|source| !source.problems.is_empty())
+impl SourceReport {
+    /// The report of a source for which nothing has been done yet.
+    pub(crate) fn new(name: &str) -> Self {
+        Self { name: name.to_owned(), ..Self::default() }
     }
 
-    pub(crate) fn include(&mut self, source: SourceReport) {
-        self.counts += source.counts;
-        self.sources.push(source);
+    /// The report of a source that was left alone, with the reason as its note.
+    pub(crate) fn idle(source: &Source, reason: &str) -> Self {
+        Self { notes: vec![reason.to_owned()], ..Self::new(&source.name) }
     }
 }
 
-/// `1 page`, `12 pages`.
+/// Returns the count with its noun, as in `1 page` or `12 pages`.
 pub(crate) fn plural(count: usize, noun: &str) -> String {
     format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
 }

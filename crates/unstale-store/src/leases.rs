@@ -6,7 +6,7 @@
 use unstale_core::Time;
 
 use crate::driver::{Backend, Db, Lock, values};
-use crate::{Error, Result, Store, blocking, patiently};
+use crate::{Error, Result, Store, blocking, retry_while_unreachable};
 
 /// Dropping it frees the work.
 pub struct Lease {
@@ -39,7 +39,9 @@ impl Store {
     pub async fn lease(&self, name: &str, until: Time, now: Time) -> Result<Option<Lease>> {
         let [read, locked, name] = [name; 3].map(str::to_owned);
         let (last, backend) = (self.read(move |db| grant(db, &read)).await?, self.backend.clone());
-        let Some((slot, lock)) = blocking(move || patiently(|| free_slot(&*backend, &locked, last, now))).await? else {
+        let Some((slot, lock)) =
+            blocking(move || retry_while_unreachable(|| free_slot(&*backend, &locked, last, now))).await?
+        else {
             return Ok(None);
         };
         let fence = self.write(move |db| {

@@ -25,10 +25,10 @@ mod search;
 mod sinks;
 mod sources;
 mod staged;
+mod stats;
 mod summaries;
 mod vectors;
 mod verify;
-mod vitals;
 
 use std::path::Path;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
@@ -50,10 +50,10 @@ pub use search::{Query, Scored};
 pub use sinks::{Backlog, SinkState};
 pub use sources::Tally;
 pub use staged::Suspect;
+pub use stats::{Alert, SourceStats, Work};
 pub use summaries::{Confirmation, PageSummary};
 use tokio::sync::Semaphore;
 pub use vectors::{Model, Models, Pending};
-pub use vitals::{Alert, Vitals, Work};
 
 /// How long a database server may be away before work fails: enough for a restart or a failover.
 const OUTAGE: Duration = Duration::from_secs(120);
@@ -130,7 +130,7 @@ impl Store {
     {
         let backend = self.backend.clone();
         if backend.dialect() == Dialect::Postgres {
-            return blocking(move || patiently(|| attempt(&*backend, &access, work.clone()))).await;
+            return blocking(move || retry_while_unreachable(|| attempt(&*backend, &access, work.clone()))).await;
         }
         let turn = self.turns[usize::from(access != Access::Read)].clone().acquire_owned().await;
         blocking(move || {
@@ -157,7 +157,7 @@ fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
 }
 
 /// Tries again for as long as the server may be restarting.
-fn patiently<T>(mut work: impl FnMut() -> Result<T>) -> Result<T> {
+fn retry_while_unreachable<T>(mut work: impl FnMut() -> Result<T>) -> Result<T> {
     let mut away: Option<Instant> = None;
     loop {
         match (work(), away) {

@@ -40,7 +40,7 @@ impl Store {
     }
 
     /// Makes this the target model, and queues each served passage that lacks its vector. `None` queues nothing.
-    pub async fn aim(&self, identity: Option<String>) -> Result<Models> {
+    pub async fn set_target_model(&self, identity: Option<String>) -> Result<Models> {
         let before = self.models().await?;
         if before.target.as_ref().map(|model| &model.identity) == identity.as_ref() {
             return Ok(before);

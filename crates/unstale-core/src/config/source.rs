@@ -9,11 +9,12 @@ use percent_encoding::percent_decode_str;
 use serde::Deserialize;
 use url::Url;
 
-use super::{Secret, Secrets, Share, Span};
+use super::{Location, Secret, Secrets, Share, SourceKind, Span, StreamLocation};
 use crate::Time;
 use crate::scope::PathRules;
 use crate::time::{DAY, HOUR, MINUTE};
 
+/// One source. Its own fields hold for every kind, and each kind reads only its own group of settings.
 #[derive(Clone, Debug, Deserialize)]
 #[serde(try_from = "Table")]
 pub struct Source {
@@ -24,74 +25,53 @@ pub struct Source {
     pub max_age: Duration,
     pub min_interval: Duration,
     pub withhold_after: Option<Duration>,
-    pub preset: Option<Preset>,
     pub weight: f64,
     pub category: Option<String>,
+    /// The globs of `include` and `exclude`.
     pub rules: PathRules,
-    pub crawl: bool,
     pub max_pages: usize,
-    pub select: Option<String>,
-    pub ignore: Vec<String>,
-    pub fields: BTreeMap<String, String>,
-    pub render: Render,
     pub max_removed: f64,
+    pub hook_secret: Option<Secret>,
+    pub web: WebSettings,
+    pub extraction: ExtractionSettings,
+    pub records: RecordSettings,
+}
+
+/// How a source's hosts are asked.
+#[derive(Clone, Debug)]
+pub struct WebSettings {
+    pub crawl: bool,
+    pub render: Render,
     pub headers: Vec<(String, Secret)>,
     pub cookies: Option<PathBuf>,
     pub obey_robots: bool,
-    /// Even its own host may not be at a private address.
+    /// Even the source's own host may not be at a private address.
     pub public_only: bool,
-    pub hook_secret: Option<Secret>,
+}
+
+impl WebSettings {
+    pub fn has_credentials(&self) -> bool {
+        self.cookies.is_some() || !self.headers.is_empty()
+    }
+}
+
+/// How text and fields are found in a page or document. Records use the currency and the locale too.
+#[derive(Clone, Debug)]
+pub struct ExtractionSettings {
+    pub select: Option<String>,
+    pub ignore: Vec<String>,
+    pub fields: BTreeMap<String, String>,
+    pub currency: Option<String>,
+    pub locale: Option<String>,
+}
+
+/// How records are named and read, from files or from a stream.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct RecordSettings {
     pub mode: Mode,
     pub latest: bool,
     pub id: Option<String>,
     pub columns: BTreeMap<String, String>,
-    pub currency: Option<String>,
-    pub locale: Option<String>,
-    /// The user's own publication of a PostgreSQL table.
-    pub publication: Option<String>,
-}
-
-#[derive(Clone, Debug, PartialEq)]
-pub enum Location {
-    /// A site, a sitemap, a feed or an llms.txt: its content tells which.
-    Site(Url),
-    Urls(Vec<Url>),
-    UrlsFile(PathBuf),
-    /// A file, a folder or a glob.
-    Path(PathBuf),
-    /// A PostgreSQL table or a Kafka topic. Its URL may hold a password.
-    Stream {
-        url: Secret,
-        table: Option<String>,
-    },
-    /// Its records come over HTTP, and from nowhere else.
-    Pushed,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
-#[serde(rename_all = "lowercase")]
-pub enum SourceKind {
-    Site,
-    Documents,
-    Records,
-    Stream,
-}
-
-impl SourceKind {
-    /// Says what this kind of source needs, if `location` is not that.
-    fn check(self, location: &Location) -> Result<(), String> {
-        let needs = match (self, location) {
-            (Self::Site, Location::Site(_) | Location::Urls(_) | Location::UrlsFile(_))
-            | (Self::Documents, Location::Path(_))
-            | (Self::Records, Location::Site(_) | Location::Path(_) | Location::Pushed)
-            | (Self::Stream, Location::Stream { .. }) => return Ok(()),
-            (Self::Site, _) => "kind = \"site\" needs `url`, `urls` or `urls_file`, with web addresses",
-            (Self::Documents, _) => "kind = \"documents\" needs a `path`",
-            (Self::Records, _) => "kind = \"records\" needs a `path`, or a `url` on the web",
-            (Self::Stream, _) => "kind = \"stream\" needs a `url` that starts with postgres:// or kafka://",
-        };
-        Err(needs.into())
-    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
@@ -206,7 +186,11 @@ impl Source {
                 if url.trim().starts_with("kafka") == table.table.is_some() {
                     return Err("a postgres:// source needs table = \"public.inventory\"; a kafka:// one has its topic in the URL".into());
                 }
-                Location::Stream { url: Secret::new(url.trim()), table: table.table }
+                Location::Stream(StreamLocation {
+                    url: Secret::new(url.trim()),
+                    table: table.table,
+                    publication: table.publication,
+                })
             }
             _ if table.table.is_some() && table.url.as_ref().is_none_or(|url| !url.contains("${")) => {
                 return Err("`table` is for a source whose `url` starts with postgres://".into());
@@ -246,46 +230,45 @@ impl Source {
             max_age,
             min_interval,
             withhold_after: table.withhold_after.map(|span| span.0).or(patience.map(|times| max_age * times)),
-            preset: table.preset,
             weight,
             category: table.category,
             rules: PathRules::new(&table.include, &table.exclude)?,
-            crawl: table.crawl.unwrap_or(true),
             max_pages,
-            select: table.select,
-            ignore: table.ignore,
-            fields: table.fields,
-            render: table.render,
             max_removed: table.max_removed.map_or(0.3, |share| share.0),
-            headers: table.headers.into_iter().collect(),
-            cookies: table.cookies,
-            obey_robots: table.robots == Robots::Obey,
-            public_only: table.public_only,
             hook_secret: table.hook_secret,
-            mode: table.mode,
-            latest: table.latest,
-            id: table.id,
-            columns: table.columns,
-            currency: table.currency,
-            locale: table.locale,
-            publication: table.publication,
+            web: WebSettings {
+                crawl: table.crawl.unwrap_or(true),
+                render: table.render,
+                headers: table.headers.into_iter().collect(),
+                cookies: table.cookies,
+                obey_robots: table.robots == Robots::Obey,
+                public_only: table.public_only,
+            },
+            extraction: ExtractionSettings {
+                select: table.select,
+                ignore: table.ignore,
+                fields: table.fields,
+                currency: table.currency,
+                locale: table.locale,
+            },
+            records: RecordSettings { mode: table.mode, latest: table.latest, id: table.id, columns: table.columns },
         })
     }
 
     /// Makes paths absolute, and takes credentials out of URLs, since URLs are stored and shown.
     pub(super) fn settle(&mut self, folder: &Path, secrets: &mut Secrets) {
-        self.cookies = self.cookies.take().map(|file| folder.join(file));
+        self.web.cookies = self.web.cookies.take().map(|file| folder.join(file));
         let urls = match &mut self.location {
             Location::Site(url) => std::slice::from_mut(url),
             Location::Urls(urls) => urls,
             Location::UrlsFile(path) | Location::Path(path) => return *path = folder.join(&path),
-            Location::Stream { .. } | Location::Pushed => return,
+            Location::Stream(_) | Location::Pushed => return,
         };
         for url in urls {
             if !url.username().is_empty() {
                 let login = format!("{}:{}", url.username(), url.password().unwrap_or_default());
                 let encoded = BASE64_STANDARD.encode(percent_decode_str(&login).collect::<Vec<_>>());
-                self.headers.push(("Authorization".into(), Secret::new(format!("Basic {encoded}"))));
+                self.web.headers.push(("Authorization".into(), Secret::new(format!("Basic {encoded}"))));
                 let _ = (url.set_username(""), url.set_password(None));
             }
             secrets.learn(url);
@@ -298,13 +281,32 @@ impl Source {
         self.withhold_after.is_some_and(|limit| now.since(scanned) > limit)
     }
 
-    /// Whether its pages may be checked one at a time, each at its own URL.
-    pub fn is_on_the_web(&self) -> bool {
-        matches!(self.location, Location::Site(_) | Location::Urls(_) | Location::UrlsFile(_))
-    }
-
-    pub fn has_credentials(&self) -> bool {
-        self.cookies.is_some() || !self.headers.is_empty()
+    /// Returns a text that changes when the source would have other pages. A hash of it is stored, so its form must not
+    /// change. `read` gives the bytes of a `urls_file`.
+    pub fn coverage(&self, read: impl Fn(&Path) -> Vec<u8>) -> String {
+        let Self { location, rules, max_pages, category, web, records, .. } = self;
+        let render = match web.render {
+            Render::Auto => "Auto",
+            Render::Always => "Always",
+            Render::Never => "Never",
+        };
+        let mode = match records.mode {
+            Mode::Snapshot => "Snapshot",
+            Mode::Append => "Append",
+        };
+        let settings = serde_json::json!([
+            location.identity(read),
+            rules.globs(),
+            web.crawl,
+            max_pages,
+            format!("{render} {mode}"),
+            web.obey_robots,
+            records.latest,
+            records.id,
+            records.columns,
+            category
+        ]);
+        settings.to_string()
     }
 }
 

@@ -13,6 +13,7 @@ use std::collections::{BTreeMap, HashSet};
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use unstale_core::Document;
+use unstale_core::config::{ExtractionSettings, Source};
 use url::Url;
 
 use crate::directives::Directives;
@@ -41,6 +42,11 @@ pub struct Recipe {
 }
 
 impl Recipe {
+    pub fn of(source: &Source) -> Self {
+        let ExtractionSettings { select, ignore, fields, currency, locale } = source.extraction.clone();
+        Self { select, ignore, fields, currency, locale }
+    }
+
     /// Names the first selector that is not CSS.
     pub fn check(&self) -> Result<(), String> {
         html::Rules::of(self).map(drop)

@@ -62,9 +62,9 @@ impl Normaliser {
     pub fn new(source: &Source) -> Self {
         let named = |name: &str| (!name.trim().is_empty()).then(|| columns::spelled(name));
         let renames: Vec<_> =
-            source.columns.iter().map(|(ours, theirs)| (columns::spelled(ours), named(theirs))).collect();
-        let id: Vec<_> = source.id.iter().flat_map(|names| names.split(',')).filter_map(named).collect();
-        let (currency, locale) = (source.currency.clone(), source.locale.clone());
+            source.records.columns.iter().map(|(ours, theirs)| (columns::spelled(ours), named(theirs))).collect();
+        let id: Vec<_> = source.records.id.iter().flat_map(|names| names.split(',')).filter_map(named).collect();
+        let (currency, locale) = (source.extraction.currency.clone(), source.extraction.locale.clone());
         let settings = serde_json::json!([VERSION, chunk::VERSION, id, renames, currency, locale]);
         let recipe = Hash::of(settings.to_string()).short();
         Self { source: source.name.clone(), id, renames, currency, locale, habits: Habits::default(), recipe }

@@ -161,7 +161,7 @@ impl Rig {
 
     /// Aims at the model, and makes every pending vector. Returns the model and how many that was.
     pub async fn embed(&self, identity: &str, dimensions: usize) -> (i64, usize) {
-        let model = self.store.aim(Some(identity.into())).await.unwrap().target.unwrap().id;
+        let model = self.store.set_target_model(Some(identity.into())).await.unwrap().target.unwrap().id;
         let pending = self.store.pending(0, usize::MAX).await.unwrap();
         let vectors = pending.iter().map(|one| (one.passage, vector(&one.text, dimensions))).collect();
         self.store.put_vectors(model, vectors).await.unwrap();

@@ -39,7 +39,7 @@ async fn text_that_goes_before_its_turn_is_not_embedded(rig: &Rig) {
 async fn searches_keep_the_old_model_until_the_new_one_is_whole(rig: &Rig) {
     rig.put("/a", sections(&[1, 2]), 1).await;
     let (old, _) = rig.embed("old", 8).await;
-    let models = rig.store.aim(Some("new".into())).await.unwrap();
+    let models = rig.store.set_target_model(Some("new".into())).await.unwrap();
     assert_eq!((models.active.unwrap().id, rig.store.count_pending().await.unwrap()), (old, 2));
     assert!(!rig.store.switch_model().await.unwrap());
     // More dimensions than pgvector can index.
@@ -54,7 +54,7 @@ async fn searches_keep_the_old_model_until_the_new_one_is_whole(rig: &Rig) {
 
 async fn a_vector_of_another_length_is_refused_with_its_batch(rig: &Rig) {
     rig.put("/a", sections(&[1, 2]), 1).await;
-    let model = rig.store.aim(Some("model".into())).await.unwrap().target.unwrap().id;
+    let model = rig.store.set_target_model(Some("model".into())).await.unwrap().target.unwrap().id;
     let passages: Vec<_> = rig.store.pending(0, 9).await.unwrap().iter().map(|one| one.passage).collect();
     for lengths in [[0, 0], [8, 9]] {
         let vectors = passages.iter().zip(lengths).map(|(passage, length)| (*passage, vec![0.5; length]));

@@ -18,17 +18,17 @@ impl Index {
         mut on_text: impl FnMut(&str) + Send,
     ) -> Result<Answer, Error> {
         let search = question.into().0;
-        self.run(self.engine().ask(&search, &mut on_text)).await
+        self.run(self.engine().answerer.ask(&search, &mut on_text)).await
     }
 
     /// Returns the `[[live]]` APIs of the configuration.
     pub fn live_tools(&self) -> Vec<LiveTool> {
-        self.engine().live_tools()
+        self.engine().answerer.live_tools()
     }
 
     /// Calls the `[[live]]` API of this name, with `arguments` that fit its schema.
     pub async fn call_live(&self, name: &str, arguments: &Value) -> Result<LiveReading, Error> {
-        let (text, age_seconds) = self.run(self.engine().call_live(name, arguments)).await?;
+        let (text, age_seconds) = self.run(self.engine().answerer.call_live(name, arguments)).await?;
         Ok(LiveReading { text, age_seconds })
     }
 }

@@ -18,7 +18,7 @@ impl Index {
 
     /// Returns the changes of one page, source or span of time, or the newest ones.
     pub async fn changes_matching(&self, query: ChangeQuery) -> Result<Vec<Change>, Error> {
-        let changes = self.run(self.engine().changes(query)).await?;
+        let changes = self.run(self.engine().ledger.changes(query)).await?;
         Ok(changes.into_iter().map(Change::of).collect())
     }
 }

@@ -1,11 +1,20 @@
 //! The library's one error type.
 
+use std::fmt;
+use std::panic::AssertUnwindSafe;
+use std::sync::Arc;
+
+use super::Advice;
+
 /// Why a call did not finish. Its text names the cause and the way out. Nothing stored was lost.
-#[derive(Clone, Debug, thiserror::Error)]
-#[error("{message}")]
+///
+/// [`std::error::Error::source`] gives the underlying failure, such as that of the store, where there is one.
+#[derive(Clone, Debug)]
 pub struct Error {
     kind: ErrorKind,
     message: String,
+    /// It is never changed, so this type stays usable across `catch_unwind`.
+    engine_error: Option<Arc<AssertUnwindSafe<unstale_engine::Error>>>,
 }
 
 /// What sort of [`Error`] it is, which tells whether trying again can help.
@@ -25,7 +34,7 @@ pub enum ErrorKind {
 impl Error {
     /// Makes an error, for code that is built on an index and fails in the same ways.
     pub fn new(kind: ErrorKind, message: impl Into<String>) -> Self {
-        Self { kind, message: message.into() }
+        Self { kind, message: message.into(), engine_error: None }
     }
 
     /// The kind of error.
@@ -37,13 +46,30 @@ impl Error {
         Self::new(ErrorKind::Usage, message)
     }
 
+    /// The operation that would help, for a program that words its own advice. The text has it as a command.
+    pub fn advice(&self) -> Option<&Advice> {
+        self.engine_error.as_ref()?.advice()
+    }
+
     pub(super) fn of(error: unstale_engine::Error) -> Self {
-        let kind = match error {
-            unstale_engine::Error::Usage(_) => ErrorKind::Usage,
-            unstale_engine::Error::NotFound(_) => ErrorKind::NotFound,
-            unstale_engine::Error::Failed(_) => ErrorKind::Failed,
+        let kind = match error.kind() {
+            unstale_engine::ErrorKind::Usage => ErrorKind::Usage,
+            unstale_engine::ErrorKind::NotFound => ErrorKind::NotFound,
+            unstale_engine::ErrorKind::Failed => ErrorKind::Failed,
         };
-        Self::new(kind, error.to_string())
+        Self { kind, message: error.to_string(), engine_error: Some(Arc::new(AssertUnwindSafe(error))) }
+    }
+}
+
+impl fmt::Display for Error {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.message)
+    }
+}
+
+impl std::error::Error for Error {
+    fn source(&self) -> Option<&(dyn std::error::Error + 'static)> {
+        self.engine_error.as_ref()?.source()
     }
 }
 

@@ -10,12 +10,12 @@ impl Index {
     /// Stores a request to check these URLs, or with no URLs the whole source. A running daemon, or else the next sync,
     /// carries it out. If a URL belongs to no source, or not to the one that is named, nothing is requested.
     pub async fn request_check(&self, source: Option<&str>, urls: Option<&[String]>) -> Result<(), Error> {
-        self.run(self.engine().request_check(source, urls)).await
+        self.run(self.engine().syncer.request_check(source, urls)).await
     }
 
     /// Stores records in a source, from one JSON object a line. A line that cannot be read is named, and the rest go in.
     pub async fn push_records(&self, source: &str, lines: &[u8]) -> Result<Pushed, Error> {
-        self.run(self.engine().push_records(source, lines)).await
+        self.run(self.engine().sources.push_records(source, lines)).await
     }
 
     /// Whether there is a source of this name that has a `hook_secret`.

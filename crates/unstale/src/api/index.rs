@@ -78,12 +78,12 @@ impl Index {
 
     /// Ends the browser, if a page needed one. Call it before the program exits. The store closes with the last clone.
     pub async fn close(&self) {
-        self.engine().close().await;
+        self.engine().sources.close().await;
     }
 
     pub(super) fn new(engine: Engine, observers: Observers, requires_token: bool) -> Result<Self, Error> {
         let shared = Shared {
-            folder: engine.folder().to_owned(),
+            folder: engine.context.folder.clone(),
             engine: RwLock::new(engine),
             observers,
             redactor: Redactor::default(),
@@ -113,11 +113,11 @@ impl Index {
             return Ok(());
         }
         // A variable that is not set would leave its own name as the token.
-        config.secrets.require_all().map_err(unstale_engine::Error::Usage)?;
+        config.secrets.require_all().map_err(unstale_engine::Error::usage)?;
         if config.server.token.is_none() {
             let message = "listening beyond loopback takes a token\n\
                 Add [server] with token = \"${UNSTALE_TOKEN}\" to unstale.toml";
-            return Err(unstale_engine::Error::Usage(message.into()));
+            return Err(unstale_engine::Error::usage(message.into()));
         }
         Ok(())
     }

@@ -2,18 +2,18 @@
 
 use serde::Serialize;
 
-use super::{Error, Index, SinkVerdict, VerifyOptions};
+use super::{Error, Index, Problem, ProblemKind, SinkVerdict, VerifyOptions};
 
 impl Index {
     /// Compares the store with itself and with each sink, and mends what `options` allow.
     pub async fn verify(&self, options: VerifyOptions) -> Result<Verification, Error> {
         let engine = self.engine();
-        let repaired = if options.repair { self.run(engine.verify(true)).await? } else { Vec::new() };
-        let faults = self.run(engine.verify(false)).await?;
-        let sinks = if engine.is_read_only() && !options.take_over {
+        let repaired = if options.repair { self.run(engine.context.verify(true)).await? } else { Vec::new() };
+        let faults = self.run(engine.context.verify(false)).await?;
+        let sinks = if engine.context.store.is_read_only() && !options.take_over {
             engine.config().sinks.iter().map(|sink| unverified(&sink.name)).collect()
         } else {
-            self.run(engine.verify_sinks(options)).await?
+            self.run(engine.sinks.verify(options)).await?
         };
         let ok = faults.is_empty() && sinks.iter().all(|sink| sink.problems.is_empty());
         Ok(Verification { ok, faults, repaired, sinks })
@@ -21,7 +21,7 @@ impl Index {
 
     /// Copies the folder's SQLite store into the PostgreSQL database that `[store]` names. The old store is only read.
     pub async fn migrate(&self) -> Result<Migrated, Error> {
-        let copied = self.run(self.engine().migrate()).await?;
+        let copied = self.run(self.engine().context.migrate()).await?;
         Ok(Migrated {
             pages: copied.pages,
             versions: copied.versions,
@@ -37,7 +37,7 @@ fn unverified(name: &str) -> SinkVerdict {
         format!("sink `{name}` was not verified, as the store is read-only\nRun it as a user who may write there");
     let mut verdict = SinkVerdict::default();
     verdict.name = name.into();
-    verdict.problems.push(problem);
+    verdict.problems.push(Problem::new(ProblemKind::Sink, problem));
     verdict
 }
 

@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use unstale_engine::Engine;
+use unstale_engine::{Engine, Settings, Setup};
 
 use super::index::Observers;
 use super::{Error, Index};
@@ -44,17 +44,17 @@ impl OpenOptions {
     /// Opens the index in `folder`.
     pub async fn open(self, folder: impl AsRef<Path>) -> Result<Index, Error> {
         let observers = Observers::default();
-        let folder = folder.as_ref().to_owned();
-        let engine = match self.config {
-            Some(toml) => Engine::open_with_config(&folder, toml, observers.as_one()).await,
-            None => {
-                if !self.must_exist {
-                    Engine::create(&folder).map_err(Error::of)?;
-                }
-                Engine::open(&folder, observers.as_one()).await
-            }
+        let settings = match self.config {
+            Some(toml) => Settings::in_memory(folder.as_ref(), toml),
+            None => Settings::in_file(folder.as_ref()),
         };
-        Index::new(engine.map_err(Error::of)?, observers, self.requires_token)
+        let settings = settings.map_err(Error::of)?;
+        if !self.must_exist {
+            settings.create().map_err(Error::of)?;
+        }
+        let setup = Setup { observer: observers.as_one(), ..Setup::default() };
+        let engine = Engine::open(settings, setup).await.map_err(Error::of)?;
+        Index::new(engine, observers, self.requires_token)
     }
 }
 

@@ -9,19 +9,20 @@ use super::{Error, Explanation, ExportFormat, Exported, Index, PageQuery, PageRe
 impl Index {
     /// Returns pages in the order that they were first met. To read on, pass the last one's `id` as `after`.
     pub async fn pages(&self, query: PageQuery) -> Result<Vec<PageRecord>, Error> {
-        self.run(self.engine().pages(query)).await
+        self.run(self.engine().ledger.pages(query)).await
     }
 
     /// Returns the stored text of the page at this URL or path.
     pub async fn show(&self, url: &str, options: &ShowOptions) -> Result<PageText, Error> {
         let as_of = options.as_of;
-        let (page, text) = self.run(self.engine().show(url, options.source.as_deref(), as_of, options.format)).await?;
+        let (page, text) =
+            self.run(self.engine().ledger.show(url, options.source.as_deref(), as_of, options.format)).await?;
         Ok(PageText { url: page.url.clone(), source: page.source.clone(), as_of, text, page })
     }
 
     /// Says why a URL is or is not indexed: for each source that knows it, or else for every source.
     pub async fn explain(&self, url: &str) -> Result<Vec<Explanation>, Error> {
-        self.run(self.engine().explain(url)).await
+        self.run(self.engine().explainer.explain(url)).await
     }
 
     /// Writes all that is searchable now to `out`. `vectors` adds each chunk's vector, in JSON Lines and Parquet.
@@ -33,7 +34,7 @@ impl Index {
         vectors: bool,
         out: impl Write + Send,
     ) -> Result<io::Result<Exported>, Error> {
-        self.run(self.engine().export(format, vectors, out)).await
+        self.run(self.engine().ledger.export(format, vectors, out)).await
     }
 }
 

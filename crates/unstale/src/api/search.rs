@@ -11,7 +11,7 @@ impl Index {
     /// Returns the best passages first, each once.
     pub async fn search(&self, query: impl Into<Query>) -> Result<Found, Error> {
         let search = query.into().0;
-        let found = self.run(self.engine().search(&search)).await?;
+        let found = self.run(self.engine().searcher.search(&search)).await?;
         let hits = found.hits.into_iter().map(Hit::of).collect();
         let problems = found.problems.iter().map(ToString::to_string).collect();
         Ok(Found { hits, problems })
@@ -19,7 +19,7 @@ impl Index {
 
     /// Says which filter of a query that found nothing names a field that no passage has, if one does.
     pub async fn misspelt_filter(&self, query: &Query) -> Result<Option<String>, Error> {
-        self.run(self.engine().misspelt_filter(&query.0)).await
+        self.run(self.engine().searcher.misspelt_filter(&query.0)).await
     }
 }
 

@@ -69,7 +69,7 @@ fn unquoted(quoted: &str) -> &str {
 
 /// Returns every header value, key and token of the configuration.
 fn credentials(config: &Config) -> impl Iterator<Item = &Secret> {
-    let source_headers = config.sources.iter().flat_map(|source| &source.headers).map(|(_, value)| value);
+    let source_headers = config.sources.iter().flat_map(|source| &source.web.headers).map(|(_, value)| value);
     source_headers
         .chain(config.sources.iter().flat_map(|source| &source.hook_secret))
         .chain(config.live.iter().flat_map(|live| live.headers.values()))

@@ -18,6 +18,8 @@ pub use unstale_core::simulate::Outcome as SimulationOutcome;
 pub use unstale_core::simulate::Policy;
 /// How truthful the sitemap of a simulated site is.
 pub use unstale_core::simulate::Sitemap as SimulatedSitemap;
+/// The operation that a [`Problem`] or an error recommends.
+pub use unstale_engine::Advice;
 /// The answer to a question, with the pages that it cites.
 pub use unstale_engine::Answer;
 /// Selects rows of the change log. Its `limit` is 0 unless it is set.
@@ -52,6 +54,10 @@ pub use unstale_engine::Options as SyncOptions;
 pub use unstale_engine::PageQuery;
 /// What the index knows of one page, apart from its text.
 pub use unstale_engine::PageRecord;
+/// Something that needs attention, with its kind, source and URL.
+pub use unstale_engine::Problem;
+/// What sort of thing a [`Problem`] is.
+pub use unstale_engine::ProblemKind;
 /// What became of the records of one push.
 pub use unstale_engine::Pushed;
 /// All that a sync did, source by source and sink by sink.
@@ -70,5 +76,7 @@ pub use unstale_engine::SourceReport;
 pub use unstale_engine::SourceStatus;
 /// How fresh the index is, and what is wrong with it.
 pub use unstale_engine::Status;
+/// How far a stream is behind.
+pub use unstale_engine::StreamStatus;
 /// A `[[live]]` API of the configuration.
 pub use unstale_engine::Tool as LiveTool;

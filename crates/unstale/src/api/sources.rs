@@ -4,7 +4,7 @@ use std::path::Path;
 use std::time::Duration;
 
 use unstale_core::config::edit::NewSource;
-use unstale_engine::Engine;
+use unstale_engine::Settings;
 
 use super::{Error, Index, Report, SyncOptions};
 
@@ -16,7 +16,7 @@ impl Index {
         let name = self.add_without_sync(&source)?;
         let report = self.sync_with(std::slice::from_ref(&name), &SyncOptions::default()).await?;
         if report.details.counts.pages > 0 {
-            self.run(self.engine().write_kind(&name, &source.0)).await?;
+            self.run(self.engine().sources.write_kind(&name, &source.0)).await?;
             self.reload()?;
         }
         Ok(report)
@@ -24,7 +24,7 @@ impl Index {
 
     /// Writes a source into the configuration, and returns its name. The next sync, or a running daemon, indexes it.
     pub fn add_without_sync(&self, source: &Source) -> Result<String, Error> {
-        let name = self.engine().write_source(&source.0).map_err(Error::of)?;
+        let name = self.engine().context.settings.add_source(&source.0).map_err(Error::of)?;
         self.reload()?;
         Ok(name)
     }
@@ -32,13 +32,13 @@ impl Index {
     /// As [`Self::add_without_sync`], for an index that is not open. It needs no store, and creates `unstale.toml` in
     /// `folder` if need be.
     pub fn add_to_file(folder: impl AsRef<Path>, source: &Source) -> Result<String, Error> {
-        Engine::add_source(folder.as_ref(), &source.0).map_err(Error::of)
+        Settings::in_file(folder.as_ref()).and_then(|settings| settings.add_source(&source.0)).map_err(Error::of)
     }
 
     /// As [`Self::add_without_sync`], for a URL that an agent or a stranger names. It must be on a public host and hold
     /// no login or variable, and at most `max_pages` of its pages are indexed.
     pub async fn add_public_site(&self, url: &str, name: Option<&str>, max_pages: u32) -> Result<String, Error> {
-        let name = self.run(self.engine().add_public_site(url, name, max_pages)).await?;
+        let name = self.run(self.engine().sources.add_public_site(url, name, max_pages)).await?;
         self.reload()?;
         Ok(name)
     }
@@ -46,7 +46,7 @@ impl Index {
     /// Drops a source from the configuration, and its pages from the index and its sinks. If the call is cut short,
     /// make it again.
     pub async fn remove(&self, name: &str) -> Result<Report, Error> {
-        let removed = self.run(self.engine().remove(name)).await;
+        let removed = self.run(self.engine().syncer.remove(name)).await;
         // The source leaves the configuration first, so it may be gone even if the rest failed.
         let reloaded = self.reload();
         let details = removed?;
@@ -61,7 +61,7 @@ impl Index {
 
     /// Fails unless there is a source of this name. The error lists the names that there are.
     pub fn require_source(&self, name: &str) -> Result<(), Error> {
-        self.engine().source(name).map(drop).map_err(Error::of)
+        self.engine().context.source(name).map(drop).map_err(Error::of)
     }
 }
 

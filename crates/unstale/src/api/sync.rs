@@ -12,18 +12,18 @@ impl Index {
 
     /// As [`Self::sync`], with options, and for the sources of these names. No names means all sources.
     pub async fn sync_with(&self, sources: &[String], options: &SyncOptions) -> Result<Report, Error> {
-        self.run(self.engine().sync(sources, options)).await.map(Report::of)
+        self.run(self.engine().syncer.sync(sources, options)).await.map(Report::of)
     }
 
     /// Carries out the removals that a source holds: see [`Report::held`]. Each page is checked once more first, so one
     /// that has come back stays. The next sync, or a running daemon, tells sinks and receivers.
     pub async fn accept_removals(&self, source: &str) -> Result<Report, Error> {
-        self.run(self.engine().accept_removals(source)).await.map(Report::of)
+        self.run(self.engine().syncer.accept_removals(source)).await.map(Report::of)
     }
 
     /// Extracts and chunks the pages of these sources again from their stored bodies. No names means all sources.
     pub async fn reprocess(&self, sources: &[String]) -> Result<Report, Error> {
-        self.run(self.engine().reprocess(sources)).await.map(Report::of)
+        self.run(self.engine().syncer.reprocess(sources)).await.map(Report::of)
     }
 }
 

@@ -17,7 +17,7 @@ use unstale_postgres::Server;
 use self::locks::Locks;
 use self::session::Session;
 use super::{Access, Backend, Db, Dialect, Lock, Row, Transaction, Value, values};
-use crate::{Error, Result, patiently};
+use crate::{Error, Result, retry_while_unreachable};
 
 /// With the writer's and the one for locks, a process has at most 8 connections.
 const SHARED_SESSIONS: usize = 6;
@@ -54,7 +54,7 @@ impl Postgres {
         };
         let (locks, shared) = (Locks::new(server.clone()), Pool::new(SHARED_SESSIONS, Some(session)));
         let postgres = Self { server, writer: Pool::new(1, None), shared, locks };
-        patiently(|| postgres.prepare())?;
+        retry_while_unreachable(|| postgres.prepare())?;
         Ok(postgres)
     }
 
@@ -223,13 +223,15 @@ impl Transaction for Open<'_> {
             ON CONFLICT (session) DO UPDATE SET serial = ?2, at = now()";
         self.send(sql, values![session, serial])?;
         match self.end() {
-            Err(Error::Unreachable(cause)) => match patiently(|| postgres.took_place(&access, session, serial)) {
-                Ok(true) => Ok(()),
-                Ok(false) => Err(Error::Unreachable(cause)),
-                Err(_) => Err(Error::Failed(format!(
-                    "{cause}\nIts last write is stored whole or not at all. Run the command again once it is back"
-                ))),
-            },
+            Err(Error::Unreachable(cause)) => {
+                match retry_while_unreachable(|| postgres.took_place(&access, session, serial)) {
+                    Ok(true) => Ok(()),
+                    Ok(false) => Err(Error::Unreachable(cause)),
+                    Err(_) => Err(Error::Failed(format!(
+                        "{cause}\nIts last write is stored whole or not at all. Run the command again once it is back"
+                    ))),
+                }
+            }
             ended => ended,
         }
     }

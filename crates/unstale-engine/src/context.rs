@@ -1,0 +1,119 @@
+//! What every service of the engine stands on: the configuration, the store, the clock, and whoever watches progress.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use tokio::sync::Notify;
+use unstale_core::config::{Config, Source};
+use unstale_core::page::Page;
+use unstale_core::schedule::Timescale;
+use unstale_core::{Hash, Time};
+use unstale_store::{Cutoffs, Store};
+
+use crate::{Advice, Clock, Error, Event, Observer, Result, Settings};
+
+/// One index, under one version of its configuration.
+#[derive(Clone)]
+pub struct Context {
+    pub folder: PathBuf,
+    pub settings: Settings,
+    pub config: Arc<Config>,
+    pub store: Store,
+    pub clock: Clock,
+    /// The hash of the text that `config` was read from.
+    pub(crate) config_hash: Hash,
+    pub(crate) observer: Observer,
+    pub(crate) signals: Arc<Signals>,
+}
+
+/// Wakes the loops of this process at once. They also poll the store, for work that other processes leave there.
+#[derive(Default)]
+pub struct Signals {
+    /// A commit has queued passages for embedding.
+    pub passages_queued: Notify,
+    /// A hook or a client has asked for a check.
+    pub check_requested: Notify,
+}
+
+impl Context {
+    pub fn now(&self) -> Time {
+        self.clock.now()
+    }
+
+    pub fn tell(&self, event: Event) {
+        (self.observer)(event);
+    }
+
+    /// Returns the configured source of this name.
+    pub fn source(&self, name: &str) -> Result<&Source> {
+        self.config.source(name).ok_or_else(|| self.no_source(name))
+    }
+
+    /// Returns the sources with these names, or all of them if no name is given.
+    pub(crate) fn sources_named(&self, names: &[String]) -> Result<Vec<&Source>> {
+        for name in names {
+            self.source(name)?;
+        }
+        Ok(self.config.sources.iter().filter(|source| names.is_empty() || names.contains(&source.name)).collect())
+    }
+
+    /// Returns the names of the sources that still have pages in the store, but are no longer configured.
+    pub(crate) async fn paused_sources(&self) -> Result<Vec<String>> {
+        let mut names = self.store.sources().await?;
+        names.retain(|name| self.config.source(name).is_none());
+        Ok(names)
+    }
+
+    /// Fails unless a source of this name is configured or paused.
+    pub(crate) async fn require_known_source(&self, name: &str) -> Result<()> {
+        if self.config.source(name).is_some() || self.paused_sources().await?.iter().any(|paused| paused == name) {
+            Ok(())
+        } else {
+            Err(self.no_source(name))
+        }
+    }
+
+    /// Checks the store against itself, and returns what is wrong. With `repair`, it mends what it can.
+    pub async fn verify(&self, repair: bool) -> Result<Vec<String>> {
+        Ok(self.store.verify(repair, self.now()).await?)
+    }
+
+    /// Returns the time before which each source's text is too old to serve, for those that have `withhold_after`.
+    pub(crate) fn cutoffs(&self) -> Cutoffs {
+        let cutoff = |source: &Source| Some((source.name.clone(), self.now() - source.withhold_after?));
+        Cutoffs(self.config.sources.iter().filter_map(cutoff).collect())
+    }
+
+    /// Returns the name of the round interval, such as `daily`, that is nearest to that between the page's checks.
+    pub(crate) fn timescale(&self, page: &Page) -> &'static str {
+        let promised = || self.config.source(&page.source).map(|source| source.max_age);
+        let interval = page.next_scan.map(|next| next.since(page.last_tried)).or_else(promised);
+        interval.map_or(Timescale::Monthly, Timescale::nearest).name()
+    }
+
+    /// Fails if the configuration names an environment variable that is not set.
+    pub(crate) fn require_secrets(&self) -> Result<()> {
+        self.config.secrets.require_all().map_err(Error::usage)
+    }
+
+    /// Hides the source's pages that are past its `withhold_after`, and shows those that no longer are.
+    pub(crate) async fn withhold_old_pages(&self, source: &Source) -> Result<()> {
+        let cutoff = source.withhold_after.map(|limit| self.now() - limit);
+        Ok(self.store.withhold(&source.name, cutoff, self.now()).await?)
+    }
+
+    /// Whether `unstale.toml` has since been edited into a sound file that lacks this source. Work on the source would
+    /// then undo its removal.
+    pub(crate) fn has_dropped(&self, source: &str) -> bool {
+        self.settings.present_hash() != Some(self.config_hash)
+            && self.settings.load().is_ok_and(|(config, _)| config.source(source).is_none())
+    }
+
+    fn no_source(&self, name: &str) -> Error {
+        let names: Vec<&str> = self.config.sources.iter().map(|source| source.name.as_str()).collect();
+        if names.is_empty() {
+            return Error::usage(format!("there is no source named `{name}`")).with_advice(Advice::Add);
+        }
+        Error::usage(format!("there is no source named `{name}`\nThe sources are: {}", names.join(", ")))
+    }
+}

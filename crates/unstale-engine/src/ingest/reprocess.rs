@@ -1,0 +1,106 @@
+//! Makes pages' text again from their stored bodies. No site is asked, and no change is logged.
+
+use std::sync::Arc;
+
+use futures_util::{StreamExt, TryStreamExt, stream};
+use unstale_core::Document;
+use unstale_core::config::Source;
+use unstale_core::page::{Page, Via};
+use unstale_core::plan::{self, Raw, Write};
+use unstale_extract::Body;
+use unstale_extract::records::Normaliser;
+use url::Url;
+
+use super::RECORD_TYPE;
+use crate::compute::compute;
+use crate::report::plural;
+use crate::{ProblemKind, Result, Run};
+
+const AT_ONCE: usize = 16;
+
+/// Reprocesses every page of the run's source that has a stored body.
+pub async fn all(run: &Arc<Run>) -> Result<()> {
+    let no_pages_recipe = !run.recipe_id;
+    let urls = run.context.store.made_otherwise(&run.source.name, no_pages_recipe).await?;
+    run.count(|counts| counts.pages = urls.len());
+    again(run, urls).await
+}
+
+/// Brings the pages that another recipe made up to this one.
+pub async fn outdated(run: &Arc<Run>, recipe: i64) -> Result<()> {
+    if run.is_dry() {
+        return Ok(());
+    }
+    again(run, run.context.store.made_otherwise(&run.source.name, recipe).await?).await
+}
+
+async fn again(run: &Arc<Run>, urls: Vec<String>) -> Result<()> {
+    let total = urls.len();
+    let pages = stream::iter(urls.into_iter().enumerate()).map(|(done, url)| {
+        run.progress(done, total);
+        one(run.clone(), url)
+    });
+    let kept: Vec<String> =
+        pages.buffer_unordered(AT_ONCE).try_filter_map(|kept| async { Ok(kept) }).try_collect().await?;
+    if let Some(first) = kept.first() {
+        run.problem(
+            ProblemKind::Configuration,
+            format!(
+                "the old text of {} was kept, as `select` and `ignore` now leave none\nFor one: {first}",
+                plural(kept.len(), "page")
+            ),
+        );
+    }
+    run.flush().await
+}
+
+/// Returns the URL and the cause if the body now yields no text.
+async fn one(run: Arc<Run>, url: String) -> Result<Option<String>> {
+    let store = &run.context.store;
+    let Some(page) = store.page(&run.source.name, &url).await? else { return Ok(None) };
+    let Some(raw) = store.raw(page.id, None).await? else { return Ok(None) };
+    if raw.content_type.as_deref() == Some(RECORD_TYPE) {
+        let read = read_record(&run.source, &page, &raw).filter(|(_, recipe)| *recipe != page.recipe);
+        if let Some((document, recipe)) = read {
+            run.count(|counts| counts.reprocessed += usize::from(page.hash != Some(document.hash())));
+            run.write(plan::reprocess(page, document, recipe)).await?;
+        }
+        return Ok(None);
+    }
+    let (reader, recipe_id, before) = (run.clone(), run.recipe_id, (page.hash, page.recipe));
+    let planned = move || read(&reader, &page, &raw).map(|document| plan::reprocess(page, document, recipe_id));
+    let write: Write = match compute(planned).await? {
+        Ok(write) => write,
+        Err(cause) => return Ok(Some(format!("{url}: {cause}"))),
+    };
+    if (write.page.hash, recipe_id) != before {
+        run.count(|counts| counts.reprocessed += usize::from(write.page.hash != before.0));
+        run.write(write).await?;
+    }
+    Ok(None)
+}
+
+/// Returns what the stored body of a pushed or streamed record says under the source's present settings.
+fn read_record(source: &Source, page: &Page, raw: &Raw) -> Option<(Document, i64)> {
+    let normaliser = Normaliser::new(source);
+    let entry = normaliser.entry_at(Some(&page.url), serde_json::from_slice(&raw.bytes).ok()?).ok()?;
+    Some((normaliser.read(entry).document, normaliser.recipe()))
+}
+
+fn read(run: &Run, page: &Page, raw: &Raw) -> std::result::Result<Document, String> {
+    let recipe = &run.recipe;
+    let url =
+        Url::parse(page.receipt.answered_by.as_deref().unwrap_or(&page.url)).map_err(|error| error.to_string())?;
+    let document = if page.receipt.via == Via::Feed {
+        let fresh = unstale_extract::fragment(&String::from_utf8_lossy(&raw.bytes), &page.title, &url, recipe);
+        Document { fields: page.fields.clone(), ..fresh }
+    } else {
+        let body = Body { bytes: &raw.bytes, content_type: raw.content_type.as_deref(), url: &url };
+        let extracted = unstale_extract::extract(body, recipe).map_err(|refusal| refusal.to_string())?;
+        if extracted.unselected {
+            run.unselected(&page.url);
+        }
+        extracted.document
+    };
+    if document.is_blank() { Err("no text".into()) } else { Ok(document) }
+}

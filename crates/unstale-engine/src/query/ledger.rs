@@ -1,0 +1,187 @@
+//! Reads what the index holds: pages, their text, chunks and changes.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+use tokio::sync::mpsc;
+use unstale_core::config::Location;
+use unstale_core::page::{Change, Page, State};
+use unstale_core::{Fields, Hash, Served, Time, scope};
+use unstale_store::{ChangeQuery, PageQuery};
+use url::Url;
+
+use crate::sources::walk;
+use crate::{Advice, Context, Error, Result};
+
+/// A page as it is shown.
+#[derive(Clone, Debug, Serialize)]
+pub struct PageRecord {
+    /// For [`PageQuery::after`].
+    #[serde(skip)]
+    pub id: i64,
+    pub url: String,
+    pub source: String,
+    pub title: String,
+    pub state: State,
+    pub error: Option<String>,
+    pub hash: Option<Hash>,
+    pub version: i64,
+    pub last_scanned: Option<Time>,
+    pub last_changed: Option<Time>,
+    pub next_scan: Option<Time>,
+    pub timescale: &'static str,
+    pub category: Option<String>,
+    pub language: Option<String>,
+    pub duplicate_of: Option<String>,
+    /// Hidden from search, as it is older than `withhold_after`.
+    pub withheld: bool,
+    pub fields: Fields,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Format {
+    #[default]
+    Markdown,
+    Text,
+    /// The body as it arrived.
+    Html,
+}
+
+/// Reads the record of an index's pages and their changes.
+#[derive(Clone)]
+pub struct Ledger {
+    pub(super) context: Arc<Context>,
+}
+
+impl Ledger {
+    pub(crate) fn new(context: &Arc<Context>) -> Self {
+        Self { context: context.clone() }
+    }
+
+    pub async fn pages(&self, query: PageQuery) -> Result<Vec<PageRecord>> {
+        self.known_source(query.source.as_deref()).await?;
+        Ok(self.context.store.pages(query).await?.into_iter().map(|page| self.record(page)).collect())
+    }
+
+    pub async fn changes(&self, query: ChangeQuery) -> Result<Vec<Change>> {
+        self.known_source(query.source.as_deref()).await?;
+        let url = query.url.as_deref().map(|url| self.stored_spelling(url));
+        Ok(self.context.store.changes(ChangeQuery { url, ..query }).await?)
+    }
+
+    /// Returns all that is searchable now, in batches.
+    pub fn chunks(&self) -> mpsc::Receiver<unstale_store::Result<Vec<Served>>> {
+        self.context.store.chunks(self.context.cutoffs())
+    }
+
+    /// Returns a page, and its text now or at the time `as_of`.
+    pub async fn show(
+        &self,
+        url: &str,
+        source: Option<&str>,
+        as_of: Option<Time>,
+        format: Format,
+    ) -> Result<(PageRecord, String)> {
+        self.known_source(source).await?;
+        let pages = self.pages_named(url).await?;
+        let page = pages.into_iter().find(|page| source.is_none_or(|source| source == page.source));
+        let page = page.ok_or_else(|| {
+            Error::not_found(format!("{url} is not in the index")).with_advice(Advice::Explain(url.into()))
+        })?;
+        let text = match format {
+            Format::Markdown => self.context.store.document(page.id, as_of).await?.map(|document| document.markdown()),
+            Format::Text => {
+                self.context.store.document(page.id, as_of).await?.map(|it| unstale_extract::plain_text(&it.markdown()))
+            }
+            Format::Html => {
+                let raw = self.context.store.raw(page.id, as_of).await?;
+                raw.map(|raw| unstale_extract::decode(&raw.bytes, raw.content_type.as_deref()).to_string())
+            }
+        };
+        let lack = match (as_of, page.state) {
+            (Some(time), _) => Error::not_found(format!("no text of {url} is on record for {time}"))
+                .with_advice(Advice::History(url.into())),
+            (None, State::Removed) => Error::not_found(format!("{url} was removed")).with_advice(Advice::ShowAsOf),
+            (None, State::Skipped) => {
+                Error::not_found(format!("{url} was never indexed: {}", page.error.as_deref().unwrap_or_default()))
+            }
+            _ => {
+                Error::not_found(format!("{url} has no stored body, as it is a record\nAsk for the format `markdown`"))
+            }
+        };
+        Ok((self.record(page), text.ok_or(lack)?))
+    }
+
+    pub(crate) async fn pages_named(&self, url: &str) -> Result<Vec<Page>> {
+        let stored = self.stored_spelling(url);
+        let other = stored.strip_suffix('/').map_or_else(|| format!("{stored}/"), str::to_owned);
+        let through_a_link = self.url_through_a_link(url).unwrap_or_default();
+        for spelling in [url, &stored, &other, &through_a_link] {
+            let pages = self.context.store.pages_named(spelling).await?;
+            if !pages.is_empty() {
+                return Ok(pages);
+            }
+        }
+        Ok(Vec::new())
+    }
+
+    /// Returns the URL of the file at this path or `file://` URL, where a source reaches its folder by a symbolic link.
+    fn url_through_a_link(&self, text: &str) -> Option<String> {
+        let path = Url::parse(text).ok().and_then(|url| url.to_file_path().ok());
+        let file = path.unwrap_or_else(|| self.context.folder.join(text)).canonicalize().ok()?;
+        self.context.config.sources.iter().find_map(|source| {
+            let Location::Path(path) = &source.location else { return None };
+            let root = path.ancestors().find(|ancestor| ancestor.exists())?;
+            let below = file.strip_prefix(root.canonicalize().ok()?).ok()?;
+            let root = walk::indexed_path(&self.context.folder, root);
+            Url::from_file_path(root.components().chain(below.components()).collect::<PathBuf>()).ok().map(String::from)
+        })
+    }
+
+    /// Returns a URL, or a file's path, as a page would be stored under it.
+    pub(crate) fn stored_spelling(&self, text: &str) -> String {
+        let file =
+            || Url::from_file_path(walk::indexed_path(&self.context.folder, &self.context.folder.join(text))).ok();
+        match Url::parse(text) {
+            Ok(url) if scope::is_web(&url) => self.context.config.secrets.conceal(&scope::normal(url)).to_string(),
+            Ok(_) => text.to_owned(),
+            Err(_) if self.context.folder.join(text).exists() => file().map_or_else(|| text.to_owned(), String::from),
+            Err(_) => text.to_owned(),
+        }
+    }
+
+    /// Fails if a name is given, and no source has it. A paused source counts.
+    async fn known_source(&self, name: Option<&str>) -> Result<()> {
+        match name {
+            Some(name) => self.context.require_known_source(name).await,
+            None => Ok(()),
+        }
+    }
+
+    pub(crate) fn record(&self, page: Page) -> PageRecord {
+        let source = self.context.config.source(&page.source);
+        let timescale = self.context.timescale(&page);
+        PageRecord {
+            id: page.id,
+            state: page.shown_state(),
+            withheld: page.is_live()
+                && source.zip(page.last_scanned).is_some_and(|(it, seen)| it.withholds(seen, self.context.now())),
+            category: page.category.or_else(|| source?.category.clone()),
+            url: page.url,
+            source: page.source,
+            title: page.title,
+            error: page.error,
+            hash: page.hash,
+            version: page.version,
+            last_scanned: page.last_scanned,
+            last_changed: page.last_changed,
+            next_scan: page.next_scan,
+            timescale,
+            language: page.language,
+            duplicate_of: page.duplicate_of,
+            fields: page.fields,
+        }
+    }
+}

@@ -1,0 +1,9 @@
+//! The ways to read an index. Only a search with `max_age` asks an origin, and it does so through the `sync` layer.
+
+pub mod ask;
+pub mod explain;
+pub mod export;
+pub mod ledger;
+mod recency;
+pub mod search;
+pub mod status;

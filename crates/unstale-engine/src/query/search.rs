@@ -1,0 +1,261 @@
+//! Answers a query from the store, with the age of each hit. On request, old hits are first checked at their origin.
+
+use std::collections::{BTreeMap, HashSet};
+use std::sync::Arc;
+use std::time::Duration;
+
+use futures_util::future::join_all;
+use serde::{Deserialize, Serialize};
+use tokio::time::{Instant, timeout_at};
+use unstale_core::filter::Filter;
+use unstale_core::time::DAY;
+use unstale_core::{Served, Time};
+use unstale_net::embed::{self, Purpose};
+use unstale_store::Query;
+
+use super::recency;
+use crate::follow::embedding::Embedding;
+use crate::sync::Syncer;
+use crate::{Advice, Context, Error, Event, Problem, ProblemKind, Result};
+
+pub const MOST_HITS: usize = 1000;
+const LONGEST_QUERY: usize = 32 << 10;
+/// How long a question waits for origins. What has not answered by then is given as it was, marked stale.
+const TIMEOUT: Duration = Duration::from_secs(5);
+/// A changed page can bring other old pages into the result.
+const ROUNDS: usize = 3;
+/// The promise of a source that is no longer in the configuration.
+const DEFAULT_PROMISE: Duration = DAY.saturating_mul(7);
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Mode {
+    #[default]
+    Hybrid,
+    Keyword,
+    Vector,
+}
+
+#[derive(Clone, Debug)]
+pub struct Search {
+    pub query: String,
+    pub k: usize,
+    pub mode: Mode,
+    /// Such as `price<100`.
+    pub filters: Vec<String>,
+    pub max_age: Option<Duration>,
+    pub as_of: Option<Time>,
+    /// Prefers recent text: at this age, a hit has lost half of what age can cost it.
+    pub prefer_recent: Option<Duration>,
+}
+
+impl Search {
+    pub fn new(query: impl Into<String>) -> Self {
+        Self {
+            query: query.into(),
+            k: 5,
+            mode: Mode::Hybrid,
+            filters: Vec::new(),
+            max_age: None,
+            as_of: None,
+            prefer_recent: None,
+        }
+    }
+}
+
+#[derive(Clone, Debug, Serialize)]
+pub struct Hit {
+    #[serde(flatten)]
+    pub chunk: Served,
+    pub score: f32,
+    pub stale: bool,
+    /// The cosine of query and passage, where both have a vector.
+    #[serde(skip)]
+    pub similarity: Option<f32>,
+}
+
+#[derive(Clone, Debug, Default, Serialize)]
+pub struct Found {
+    pub hits: Vec<Hit>,
+    /// Why the answer is less than was asked for.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub problems: Vec<Problem>,
+}
+
+/// Finds the passages that best match a query.
+pub struct Searcher {
+    context: Arc<Context>,
+    embedding: Embedding,
+    syncer: Arc<Syncer>,
+}
+
+impl Searcher {
+    pub(crate) fn new(context: &Arc<Context>, embedding: &Embedding, syncer: &Arc<Syncer>) -> Self {
+        Self { context: context.clone(), embedding: embedding.clone(), syncer: syncer.clone() }
+    }
+
+    pub async fn search(&self, search: &Search) -> Result<Found> {
+        let began = Instant::now();
+        let found = self.fresh_hits(search).await?;
+        let elapsed = began.elapsed();
+        tracing::debug!(hits = found.hits.len(), ms = elapsed.as_millis() as u64, "searched");
+        self.context.tell(Event::Searched { elapsed });
+        Ok(found)
+    }
+
+    /// Searches, has the hits that are older than `max_age` checked, and searches again.
+    async fn fresh_hits(&self, search: &Search) -> Result<Found> {
+        let asked = self.context.now();
+        let mut problems = Vec::new();
+        let query = self.query(search, asked, &mut problems).await?;
+        let mut hits = self.hits(&query, search, asked).await?;
+        let Some(max_age) = search.max_age else { return Ok(Found { hits, problems }) };
+        // A hit that is dated in the future is stale if a wrong clock dated it.
+        let too_old = |hit: &&Hit| {
+            asked.since(hit.chunk.last_scanned) > max_age || (hit.stale && hit.chunk.last_scanned.is_ahead_of(asked))
+        };
+        let (deadline, mut tried) = (Instant::now() + TIMEOUT, HashSet::new());
+        // An old price that fails a filter may pass it now, so the best hits without such filters are checked too.
+        let lasting: Vec<Filter> = query.filters.iter().filter(|filter| filter.is_lasting()).cloned().collect();
+        let mut contenders = match lasting.len() < query.filters.len() {
+            true => self.hits(&Query { filters: lasting, ..query.clone() }, search, asked).await?,
+            false => Vec::new(),
+        };
+        for _ in 0..ROUNDS {
+            let mut old: BTreeMap<String, Vec<String>> = BTreeMap::new();
+            for hit in hits
+                .iter()
+                .chain(&std::mem::take(&mut contenders))
+                .filter(too_old)
+                .filter(|hit| tried.insert(hit.chunk.page))
+            {
+                old.entry(hit.chunk.source.clone()).or_default().push(hit.chunk.url.clone());
+            }
+            if old.is_empty() || Instant::now() >= deadline {
+                break;
+            }
+            // Spawned, so that a check that outlasts the deadline still serves the next question.
+            let checks =
+                old.into_iter().map(|(source, urls)| tokio::spawn(self.syncer.clone().recheck(source, urls, asked)));
+            for check in timeout_at(deadline, join_all(checks)).await.unwrap_or_default() {
+                problems.extend(check?.err().map(|error| Problem::new(ProblemKind::Stale, error.to_string())));
+            }
+            hits = self.hits(&Query { cutoffs: self.context.cutoffs(), ..query.clone() }, search, asked).await?;
+        }
+        if let Some(old) = hits.iter().find(too_old) {
+            let page = self.context.store.page(&old.chunk.source, &old.chunk.url).await?;
+            let usual = if Instant::now() < deadline {
+                "its source has nothing newer"
+            } else {
+                "its origin did not answer in time"
+            };
+            let cause = page.and_then(|page| page.error).unwrap_or_else(|| usual.into());
+            let detail = format!("{} is older than asked for, and is marked stale: {cause}", old.chunk.url);
+            problems.push(Problem::new(ProblemKind::Stale, detail).in_source(&old.chunk.source).at_url(&old.chunk.url));
+        }
+        Ok(Found { hits, problems })
+    }
+
+    /// Returns why a search with filters found nothing, if one of them names a source or a field that no near passage has.
+    pub async fn misspelt_filter(&self, search: &Search) -> Result<Option<String>> {
+        let unfiltered = Search { filters: Vec::new(), max_age: None, k: 100, ..search.clone() };
+        let hits = if search.filters.is_empty() { Vec::new() } else { self.search(&unfiltered).await?.hits };
+        let hits: Vec<serde_json::Value> = hits.iter().map(|hit| serde_json::json!(hit.chunk)).collect();
+        Ok(search.filters.iter().filter(|_| !hits.is_empty()).find_map(|filter| {
+            let (key, value) = filter.split_once(['=', '!', '<', '>'])?;
+            let root = key.trim().trim_start_matches("fields.").split('.').next()?.to_lowercase();
+            match hits.iter().any(|hit| hit.get(&root).or(hit["fields"].get(&root)).is_some()) {
+                true if root == "source" => {
+                    self.context.source(value.trim_start_matches('=').trim()).err().map(|error| error.to_string())
+                }
+                true => None,
+                false => Some(format!("none of the best passages has a field `{root}`")),
+            }
+        }))
+    }
+
+    async fn query(&self, search: &Search, now: Time, problems: &mut Vec<Problem>) -> Result<Query> {
+        let wrong = |problem: &str| Err(Error::usage(problem.into()));
+        if search.query.trim().is_empty() {
+            return wrong("the query is empty; give some words to look for");
+        } else if search.query.len() > LONGEST_QUERY {
+            return wrong(&format!("the query is over the limit of {} KiB; shorten it", LONGEST_QUERY >> 10));
+        } else if !(1..=MOST_HITS).contains(&search.k) {
+            return Err(Error::usage(format!("`k` must be from 1 to {MOST_HITS}")).with_advice(Advice::Export));
+        } else if search.max_age.is_some() && search.as_of.is_some() {
+            return wrong("the past cannot be checked again; give `max_age` or `as_of`, not both");
+        }
+        let filters = search.filters.iter().map(|filter| Filter::parse(filter, now).map_err(Error::usage));
+        let filters = filters.collect::<Result<_>>()?;
+        let vector = match search.mode {
+            Mode::Keyword => None,
+            Mode::Vector if embed::identity(&self.context.config.embedder).is_none() => {
+                return wrong("this index has no vectors, as its [embedder] has kind = \"none\"; search by keyword");
+            }
+            Mode::Vector => self.query_vector(&search.query).await?,
+            Mode::Hybrid => self.query_vector(&search.query).await.unwrap_or_else(|error| {
+                problems.push(Problem::new(ProblemKind::Embedder, format!("searched by keyword alone: {error}")));
+                None
+            }),
+        };
+        let words = (search.mode != Mode::Vector).then(|| search.query.clone());
+        Ok(Query { words, vector, k: search.k, filters, as_of: search.as_of, cutoffs: self.context.cutoffs() })
+    }
+
+    /// Returns the model and the vector, or `None` if there are no vectors to compare it with.
+    async fn query_vector(&self, query: &str) -> Result<Option<(i64, Vec<f32>)>> {
+        if embed::identity(&self.context.config.embedder).is_none() {
+            return Ok(None);
+        }
+        let Some(model) = self.context.store.models().await?.active.filter(|model| model.dimensions.is_some()) else {
+            return Ok(None);
+        };
+        let failed = |error: embed::EmbedError| {
+            Error::failed(self.context.config.secrets.hide(&error.to_string())).caused_by(error)
+        };
+        let embedder = self.embedding.for_queries(&model.identity).await.map_err(failed)?;
+        let vector =
+            embedder.embed(&[query.to_owned()], Purpose::Query).await.map_err(failed)?.pop().unwrap_or_default();
+        match model.dimensions.filter(|stored| *stored != vector.len()) {
+            Some(stored) => Err(unstale_store::Error::OtherModel { stored, given: vector.len() }.into()),
+            None => Ok(Some((model.id, vector))),
+        }
+    }
+
+    async fn hits(&self, query: &Query, search: &Search, asked: Time) -> Result<Vec<Hit>> {
+        let k = query.k + search.prefer_recent.map_or(0, |_| recency::DEPTH);
+        let mut found = self.context.store.search(Query { k, ..query.clone() }).await?;
+        if let Some(half_life) = search.prefer_recent {
+            let at = search.as_of.unwrap_or(asked);
+            found.iter_mut().for_each(|it| it.score = recency::weighted(it.score, &it.chunk, half_life, at));
+            found.sort_by(|a, b| b.score.total_cmp(&a.score));
+            found.truncate(query.k);
+        }
+        let mut hits = Vec::with_capacity(found.len());
+        for scored in found {
+            let promise =
+                self.context.config.source(&scored.chunk.source).map_or(DEFAULT_PROMISE, |source| source.max_age);
+            let age = search.as_of.unwrap_or(asked).since(scored.chunk.last_scanned);
+            let is_too_old = age > promise.min(search.max_age.unwrap_or(promise));
+            let stale = is_too_old || self.has_unknown_age(&scored.chunk).await?;
+            hits.push(Hit { chunk: scored.chunk, score: scored.score, stale, similarity: scored.similarity });
+        }
+        Ok(hits)
+    }
+
+    /// Whether the chunk was last confirmed by a clock that was ahead. A stream that has caught up since confirms it anew.
+    async fn has_unknown_age(&self, chunk: &Served) -> Result<bool> {
+        if !chunk.last_scanned.is_ahead_of(self.context.now()) {
+            return Ok(false);
+        }
+        if let Some(caught_up) = self.context.store.caught_up(&chunk.source).await? {
+            return Ok(caught_up.is_ahead_of(self.context.now()));
+        }
+        Ok(self
+            .context
+            .store
+            .page(&chunk.source, &chunk.url)
+            .await?
+            .is_some_and(|page| page.has_unknown_age(self.context.now())))
+    }
+}

@@ -1,0 +1,24 @@
+//! Sums up in one word whether anything is failing.
+
+use serde::Serialize;
+
+/// The order of the variants is from best to worst.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Health {
+    Ok,
+    /// Something is failing, and the promise still holds.
+    Degraded,
+    /// A promise is broken, a removal is held, or a sink or receiver is stuck.
+    Broken,
+}
+
+impl Health {
+    pub(super) fn of(keeps_promise: bool, is_failing: bool) -> Self {
+        match (keeps_promise, is_failing) {
+            (false, _) => Self::Broken,
+            (true, true) => Self::Degraded,
+            (true, false) => Self::Ok,
+        }
+    }
+}

@@ -1,0 +1,99 @@
+//! Walks a source's ledger once beside the survey of a delivery. What is unchanged is confirmed without being read.
+
+use unstale_core::Time;
+use unstale_core::config::Mode;
+use unstale_core::page::State;
+use unstale_store::{Confirmation, PageSummary};
+
+use super::arrival::Stored;
+use super::survey::Survey;
+use crate::Result;
+use crate::Run;
+
+const BATCH_SIZE: usize = 8192;
+
+#[derive(Default)]
+pub struct Comparison {
+    /// For each row of the delivery, whether it must be read in full.
+    pub wanted: Vec<bool>,
+    /// The URLs of the live records that a snapshot lacks.
+    pub absent: Vec<String>,
+    pub live: usize,
+    pub unchanged: usize,
+    pub late: usize,
+    /// Most of the delivery is older than what is stored.
+    pub is_behind: bool,
+}
+
+pub async fn compare(run: &Run, survey: &Survey) -> Result<Comparison> {
+    let mut walk = Walk { run, survey, found: Comparison::default(), absent: Vec::new(), revived: Vec::new(), met: 0 };
+    walk.found.wanted = vec![false; survey.rows() as usize];
+    survey.sightings.iter().for_each(|sighting| walk.found.wanted[sighting.row as usize] = true);
+    let (store, source) = (&run.context.store, &run.source.name);
+    let (mut span, mut confirmed) = (store.span(source).await?, Vec::new());
+    while let Some((first, last)) = span {
+        let confirming = store.confirm(std::mem::take(&mut confirmed), run.fence.clone(), run.now());
+        let (summaries, ()) = tokio::try_join!(store.summaries(source, (first, last), BATCH_SIZE), confirming)?;
+        span = summaries.last().map(|summary| (summary.id + 1, last));
+        let now = run.now();
+        confirmed.extend(summaries.into_iter().filter_map(|summary| walk.meet(summary, now)).filter(|_| !run.is_dry()));
+        run.progress(walk.found.unchanged, survey.sightings.len());
+    }
+    Ok(walk.conclude())
+}
+
+struct Walk<'a> {
+    run: &'a Run,
+    survey: &'a Survey,
+    found: Comparison,
+    /// Each with its own time, if it has one.
+    absent: Vec<(String, Option<Time>)>,
+    /// The rows of records that were removed before.
+    revived: Vec<u32>,
+    /// Live records that the delivery has too.
+    met: usize,
+}
+
+impl Walk<'_> {
+    fn meet(&mut self, summary: PageSummary, now: Time) -> Option<Confirmation> {
+        let PageSummary { id, revision, url, state, last_scanned, scraped_at, receipt, staged } = summary;
+        let mode = self.run.source.records.mode;
+        self.found.live += usize::from(state.is_live());
+        let Some(sighting) = self.survey.find(&url) else {
+            if state.is_live() && mode == Mode::Snapshot {
+                self.absent.push((url, last_scanned.filter(|_| receipt.dated)));
+            }
+            return None;
+        };
+        self.met += usize::from(state.is_live());
+        let moment = sighting.moment();
+        let is_late = moment.is_late(Stored { state, last_scanned, scraped_at, dated: receipt.dated }, mode, now);
+        let is_same = (receipt.bytes, receipt.dated) == (sighting.fingerprint(), moment.own) && !self.run.options.force;
+        if state == State::Indexed && !staged && is_same {
+            self.found.unchanged += 1;
+            self.found.late += usize::from(is_late);
+            self.found.wanted[sighting.row as usize] = false;
+            let confirmation = Confirmation { page: id, revision, before: last_scanned, scanned: moment.time };
+            return (!is_late && last_scanned != Some(moment.time)).then_some(confirmation);
+        }
+        if is_late {
+            self.found.unchanged += 1;
+            self.found.late += 1;
+            self.found.wanted[sighting.row as usize] = false;
+        } else if state == State::Removed {
+            self.revived.push(sighting.row);
+        }
+        None
+    }
+
+    /// An old snapshot knows nothing of what came or went after it.
+    fn conclude(mut self) -> Comparison {
+        self.found.is_behind = self.found.late * 2 > self.met;
+        if self.found.is_behind {
+            let newest = self.survey.sightings.iter().map(|sighting| sighting.moment().time).max();
+            self.absent.retain(|(_, time)| *time <= newest);
+            self.revived.iter().for_each(|row| self.found.wanted[*row as usize] = false);
+        }
+        Comparison { absent: self.absent.into_iter().map(|(url, _)| url).collect(), ..self.found }
+    }
+}

@@ -1,0 +1,135 @@
+//! Brings a source up to its delivery. Nothing is removed on the word of a damaged file, or of an old one.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+use std::time::Duration;
+
+use unstale_core::Time;
+use unstale_core::config::{Mode, SourceKind};
+use unstale_core::page::State;
+use unstale_core::plan::{self, Outcome};
+use unstale_extract::records::Normaliser;
+
+use super::compare::{Comparison, compare};
+use super::file::RecordFile;
+use super::origin::{self, Delivery, Origin};
+use super::remarks::Remarks;
+use super::survey::Survey;
+use super::truncation;
+use super::write::{Order, write};
+use crate::report::plural;
+use crate::{Evidence, Result, Run, notes};
+
+/// Some file systems keep times this coarsely, so a file this new could change again with no trace.
+const SETTLED: Duration = Duration::from_secs(2);
+const BATCH_SIZE: usize = 1024;
+
+/// Reads the files that have changed since the last pass, and returns the evidence for the guard.
+pub async fn import(run: &Arc<Run>, origin: Origin<'_>) -> Result<Evidence> {
+    let (store, source) = (&run.context.store, &run.source);
+    let normaliser = Normaliser::new(source);
+    let Delivery { mut files, missing } = origin::find(run, origin).await?;
+    let fingerprint = |file: &RecordFile| file.stamp ^ normaliser.recipe().wrapping_add(source.records.mode as i64);
+    let is_settled = |file: &&RecordFile| run.started.since(file.modified) >= SETTLED;
+    let settled: BTreeSet<i64> = files.iter().filter(is_settled).map(fingerprint).collect();
+    let note = notes::imported_files(&source.name);
+    // What is staged or held must be confirmed by another reading before the guard acts on it.
+    let reads_all = run.options.force || !run.suspects().await?.is_empty();
+    let imported = if reads_all { BTreeSet::new() } else { note.read(store).await?.unwrap_or_default() };
+    let is_unchanged = imported == settled && settled.len() == files.len();
+    if (is_unchanged || source.records.mode == Mode::Append) && missing.is_empty() {
+        files.retain(|file| !imported.contains(&fingerprint(file)));
+        if files.is_empty() {
+            let live = store.tally(&source.name).await?.live;
+            run.count(|counts| (counts.checked, counts.unchanged) = (live, live));
+            return Ok(Evidence::default());
+        }
+    }
+    if source.records.mode == Mode::Snapshot {
+        run.save(&note, None).await?;
+    }
+    let mut remarks = Remarks::default();
+    missing.into_iter().for_each(|cause| remarks.broken(|| cause));
+    let (evidence, is_clean) = read_files(run, Arc::new(files), &normaliser, remarks).await?;
+    if is_clean {
+        run.flush().await?;
+        run.save(&note, Some(&settled)).await?;
+    }
+    Ok(evidence)
+}
+
+/// Returns the evidence for the guard, and whether reading these files again would have nothing to tell.
+async fn read_files(
+    run: &Arc<Run>,
+    files: Arc<Vec<RecordFile>>,
+    normaliser: &Normaliser,
+    mut remarks: Remarks,
+) -> Result<(Evidence, bool)> {
+    let (surveyor, surveyed, reader) = (run.clone(), files.clone(), normaliser.clone());
+    let surveying = move || (Survey::of(&surveyor, &surveyed, &reader, &mut remarks), remarks);
+    let (survey, mut remarks) = tokio::task::spawn_blocking(surveying).await?;
+    let mut comparison = compare(run, &survey).await?;
+    truncation::doubt(run, &survey.open_rows, &mut comparison, &mut remarks).await?;
+    let Comparison { wanted, absent, live, unchanged, late, is_behind } = comparison;
+    run.count(|counts| (counts.checked, counts.unchanged) = (counts.checked + unchanged, counts.unchanged + unchanged));
+    let Survey { sightings, ends, rivals, empty, .. } = survey;
+    let (total, is_snapshot) = (sightings.len(), run.source.records.mode == Mode::Snapshot);
+    drop(sightings);
+    if total > 0 {
+        run.settle_kind(SourceKind::Records).await?;
+    }
+    write(run, Order { files: files.clone(), ends, wanted, normaliser: normaliser.clone(), total }, &mut remarks)
+        .await?;
+
+    // An empty file is what a failed export leaves. It is harmless where it takes nothing away.
+    for name in empty.iter().filter(|_| !absent.is_empty()) {
+        remarks.broken(|| format!("{name} cannot be read: it is empty"));
+    }
+    for file in files.iter().filter(|file| !absent.is_empty() && !file.is_intact()) {
+        remarks
+            .broken(|| format!("{} changed while it was read; write it under another name, then rename it", file.name));
+    }
+    if total == 0 && live == 0 && remarks.damaged == 0 && is_snapshot {
+        remarks.notes.push("the delivery has no records".into());
+    }
+    if late > 0 {
+        let so = if is_behind && is_snapshot { ", and nothing newer than this delivery was removed" } else { "" };
+        remarks.notes.push(format!("{} came older than the stored ones, which were kept{so}", plural(late, "record")));
+    }
+    if rivals > 0 && is_snapshot {
+        remarks.notes.push(format!(
+            "{} gave way to a later line with the same URL or id\n\
+             If each is a record of its own, set id = \"COLUMN\" and columns = {{ url = \"\" }}",
+            plural(rivals, "record")
+        ));
+    }
+    let is_quiet = remarks.is_quiet();
+    settle_absent(run, &absent, remarks.damage.first()).await?;
+    if remarks.damaged > 0 {
+        run.count(|counts| counts.failed += remarks.damaged.max(absent.len()));
+    }
+    let rest = if total > 0 { "The other records were read" } else { "No record was read" };
+    let kept = if is_snapshot && live > 0 { ", and nothing is removed until the delivery is whole" } else { "" };
+    remarks.tell(run, &format!("{rest}{kept}"));
+    let alarm = (total == 0).then(|| "the delivery has no records".into());
+    Ok((Evidence { alarm, ..Evidence::default() }, is_quiet))
+}
+
+/// Stages the removal of the records that a snapshot lacks. Any of them may be in its `damage`, so then they only fail.
+async fn settle_absent(run: &Run, urls: &[String], damage: Option<&String>) -> Result<()> {
+    let cause = damage.map(|damage| run.context.config.secrets.hide(&format!("the delivery is damaged: {damage}")));
+    for batch in urls.chunks(BATCH_SIZE) {
+        run.count(|counts| counts.checked += batch.len());
+        for page in run.context.store.pages_at(&run.source.name, batch.to_vec()).await? {
+            // It was pushed while the delivery was read, or is marked so already.
+            let was_pushed = page.was_tried_since(Time(run.started.0 + 1), run.now());
+            if was_pushed || (page.state == State::Failing && cause.is_some() && page.error == cause) {
+                continue;
+            }
+            let outcome =
+                cause.clone().map_or_else(|| Outcome::missing("it is not in the delivery"), Outcome::Unavailable);
+            run.write(plan::plan(page, None, outcome, run.now())).await?;
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,112 @@
+//! Finds the files that make up a source's delivery of records now.
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use unstale_core::Time;
+use unstale_core::config::{Mode, Source};
+use unstale_extract::records::Normaliser;
+use unstale_extract::records::read::is_record_name;
+use url::Url;
+
+use super::file::RecordFile;
+use crate::compute::compute;
+use crate::sources::site::{self, Web};
+use crate::sources::walk::{self, Walked};
+use crate::{Result, Run};
+
+/// Where a source's records come from.
+#[derive(Clone, Copy)]
+pub enum Origin<'a> {
+    /// They are in a file, a folder or a glob.
+    Files(&'a Path),
+    /// They are in one file on the web.
+    Download(&'a Arc<Web>, &'a Url),
+    /// Clients send them.
+    Pushed,
+}
+
+/// The files that a source has now, oldest first.
+#[derive(Default)]
+pub struct Delivery {
+    pub files: Vec<RecordFile>,
+    /// Says for each file that could not be had why that was.
+    pub missing: Vec<String>,
+}
+
+/// Guesses from the files at `path` whether they are records rather than documents.
+pub fn holds_records(source: &Source, path: &Path, scratch: &Path) -> bool {
+    let Walked { files, single, .. } = walk::walk(source, path);
+    let is_text = |file: &Path| file.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("txt"));
+    match &files[..] {
+        _ if has_record_name(path) => true,
+        [file] if single => (is_text(file) || !walk::is_document(file)) && opens_with_a_record(source, file, scratch),
+        _ => {
+            let is_readme = |file: &PathBuf| file.file_stem().is_some_and(|stem| stem.eq_ignore_ascii_case("readme"));
+            let documents = files.iter().filter(|file| walk::is_document(file) && !is_readme(file)).count();
+            files.iter().filter(|file| has_record_name(file)).count() > documents
+        }
+    }
+}
+
+fn has_record_name(file: &Path) -> bool {
+    is_record_name(&file.to_string_lossy())
+}
+
+fn opens_with_a_record(source: &Source, file: &Path, scratch: &Path) -> bool {
+    let normaliser = Normaliser::new(source);
+    let rows =
+        RecordFile::of_file(file.into(), String::new(), Time(0)).ok().and_then(|it| it.rows(&normaliser, scratch).ok());
+    let first = rows.and_then(|mut rows| rows.next()?.ok());
+    first.is_some_and(|row| row.object.len() > 1 && normaliser.entry(row.object).is_ok())
+}
+
+pub async fn find(run: &Arc<Run>, origin: Origin<'_>) -> Result<Delivery> {
+    match origin {
+        Origin::Download(web, url) => {
+            let name = url[..url::Position::AfterPath].to_owned();
+            Ok(match site::download(web, run, url).await? {
+                Ok(file) => {
+                    Delivery { files: vec![RecordFile::of_download(file, name, run.now())], missing: Vec::new() }
+                }
+                Err(cause) => Delivery { files: Vec::new(), missing: vec![format!("{name} cannot be read: {cause}")] },
+            })
+        }
+        Origin::Files(path) => {
+            let (run, path) = (run.clone(), path.to_owned());
+            compute(move || on_disk(&run.source, &path, &run.context.folder, run.now())).await
+        }
+        Origin::Pushed => Ok(Delivery::default()),
+    }
+}
+
+fn on_disk(source: &Source, path: &Path, folder: &Path, now: Time) -> Delivery {
+    let Walked { files, unreadable, single, .. } = walk::walk(source, path);
+    let mut found = Delivery { files: Vec::new(), missing: unreadable.into_iter().map(|(_, cause)| cause).collect() };
+    let folder = folder.canonicalize().unwrap_or_else(|_| folder.to_owned());
+    // A glob that names an extension means it. Spark leaves `_SUCCESS`, and Excel `~$feed.csv`.
+    let is_named = |file: &Path| path.extension().is_some() && file.extension() == path.extension();
+    let is_aside = |file: &Path| file.file_name().is_some_and(|name| name.to_string_lossy().starts_with(['_', '~']));
+    for file in
+        files.into_iter().filter(|file| single || ((has_record_name(file) || is_named(file)) && !is_aside(file)))
+    {
+        let name = unstale_core::printable(&file.strip_prefix(&folder).unwrap_or(&file).to_string_lossy()).into_owned();
+        match RecordFile::of_file(file, name.clone(), now) {
+            Ok(file) => found.files.push(file),
+            Err(error) => found.missing.push(format!("{name} cannot be read: {error}")),
+        }
+    }
+    // Deliveries that are appended may be cleared away once they are read.
+    if found.files.is_empty() && found.missing.is_empty() && source.records.mode == Mode::Snapshot {
+        found.missing.push(format!("{} has no JSON Lines, JSON, CSV or Parquet file", path.display()));
+    }
+    found.files.sort_by_key(|file| (file.dated, file.modified));
+    if source.records.latest {
+        let older = match found.files.last().and_then(|newest| newest.dated) {
+            Some(date) => found.files.partition_point(|file| file.dated < Some(date)),
+            None => found.files.len().saturating_sub(1),
+        };
+        found.files.drain(..older);
+    }
+    found
+}

@@ -1,0 +1,61 @@
+//! What a person should hear about a delivery, kept short however many lines are concerned.
+
+use std::collections::BTreeMap;
+
+use unstale_extract::records::Doubt;
+
+use crate::report::plural;
+use crate::{ProblemKind, Run};
+
+const SHOWN: usize = 5;
+
+#[derive(Default)]
+pub struct Remarks {
+    /// The first lines and files that could not be read, each with its place and cause.
+    pub damage: Vec<String>,
+    pub damaged: usize,
+    pub notes: Vec<String>,
+    /// For each column: its first doubt, and how many there were.
+    doubts: BTreeMap<String, (String, usize)>,
+}
+
+impl Remarks {
+    pub fn broken(&mut self, what: impl FnOnce() -> String) {
+        self.damaged += 1;
+        if self.damage.len() < SHOWN {
+            self.damage.push(what());
+        }
+    }
+
+    pub fn doubt(&mut self, place: &str, Doubt { column, message }: Doubt) {
+        if let Some((_, count)) = self.doubts.get_mut(&column) {
+            *count += 1;
+        } else if self.doubts.len() < SHOWN * 2 {
+            self.doubts.insert(column.clone(), (format!("{place}: {column}: {message}"), 1));
+        }
+    }
+
+    /// Whether reading the same files again would have nothing to tell.
+    pub fn is_quiet(&self) -> bool {
+        self.damaged == 0 && self.doubts.is_empty()
+    }
+
+    /// `consequence` says what the damage cost.
+    pub fn tell(mut self, run: &Run, consequence: &str) {
+        if self.damaged > self.damage.len() {
+            self.damage.push(format!("and {} more", self.damaged - self.damage.len()));
+        }
+        if self.damaged > 0 {
+            run.problem(ProblemKind::DamagedRecords, format!("{}\n{consequence}", self.damage.join("\n")));
+        }
+        self.notes.iter().take(SHOWN).for_each(|note| run.note(note));
+        for (first, count) in self.doubts.into_values() {
+            let others = if count > 1 {
+                format!("\nThe same holds for {}", plural(count - 1, "other record"))
+            } else {
+                String::new()
+            };
+            run.note(first + &others);
+        }
+    }
+}

@@ -1,0 +1,150 @@
+//! A first reading of a delivery, which keeps 32 bytes of each record: who it is, its time and its fingerprint.
+//!
+//! Of several records with one URL only the newest counts, wherever it stands, so a log is never replayed as changes.
+
+use unstale_core::Time;
+use unstale_extract::records::read::{self, Broken};
+use unstale_extract::records::{Doubt, Normaliser};
+use xxhash_rust::xxh3::xxh3_128;
+
+use super::arrival::Moment;
+use super::file::RecordFile;
+use super::remarks::Remarks;
+use super::truncation::OpenRow;
+use crate::Run;
+use crate::settings::STORE;
+
+/// 96 bits of a URL's hash: among a billion records, two share them once in a hundred billion deliveries.
+type Key = (u64, u32);
+
+#[derive(Clone, Copy)]
+pub struct Sighting {
+    key_high: u64,
+    key_low: u32,
+    /// Its number among the rows of the whole delivery, broken ones included.
+    pub row: u32,
+    time: Time,
+    /// A fingerprint is odd, so its last bit is free to say that the time is the record's own.
+    print: i64,
+}
+
+impl Sighting {
+    pub fn moment(&self) -> Moment {
+        Moment { time: self.time, own: self.print & 1 == 1 }
+    }
+
+    pub fn fingerprint(&self) -> i64 {
+        self.print | 1
+    }
+
+    fn key(&self) -> Key {
+        (self.key_high, self.key_low)
+    }
+}
+
+#[derive(Default)]
+pub struct Survey {
+    /// One for each URL, in order of key.
+    pub sightings: Vec<Sighting>,
+    /// For each file, the number of the row after its last.
+    pub ends: Vec<u32>,
+    /// Records that another with the same URL and time displaced, though it differs.
+    pub rivals: usize,
+    /// The files with nothing in them.
+    pub empty: Vec<String>,
+    pub open_rows: Vec<OpenRow>,
+}
+
+impl Survey {
+    pub fn of(run: &Run, files: &[RecordFile], normaliser: &Normaliser, remarks: &mut Remarks) -> Self {
+        let mut survey = Self::default();
+        for file in files {
+            let end = survey.read(run, file, normaliser, remarks);
+            survey.ends.push(end);
+        }
+        let Self { sightings, rivals, .. } = &mut survey;
+        sightings.sort_unstable_by_key(|it| (it.key(), std::cmp::Reverse((it.time, it.row))));
+        sightings.dedup_by(|older, newest| {
+            let same = older.key() == newest.key();
+            *rivals += usize::from(same && older.time == newest.time && older.print != newest.print);
+            same
+        });
+        survey
+    }
+
+    pub fn find(&self, url: &str) -> Option<&Sighting> {
+        self.sightings.binary_search_by_key(&key(url), Sighting::key).ok().map(|index| &self.sightings[index])
+    }
+
+    pub fn rows(&self) -> u32 {
+        self.ends.last().copied().unwrap_or(0)
+    }
+
+    /// Gives the number of the next row.
+    fn read(&mut self, run: &Run, file: &RecordFile, normaliser: &Normaliser, remarks: &mut Remarks) -> u32 {
+        let (mut next, now) = (self.rows(), run.now());
+        // This comes before the rows are opened, since all handles of a download share one position.
+        let lacks_final_line_break = file.lacks_final_line_break();
+        let rows = match file.rows(normaliser, &run.context.folder.join(STORE)) {
+            Ok(rows) => rows,
+            Err(cause) => {
+                if cause == read::EMPTY {
+                    self.empty.push(file.name.clone());
+                } else {
+                    remarks.broken(|| format!("{} cannot be read: {cause}", file.name));
+                }
+                return next;
+            }
+        };
+        let unmatched = |name| format!("{} has no column `{name}`, which `columns` names", file.name);
+        remarks.notes.extend(rows.unmatched.iter().map(unmatched));
+        let normaliser = rows.normaliser.clone();
+        let may_be_cut = normaliser.reads_a_table() && lacks_final_line_break;
+        let mut open_row = None;
+        for item in rows {
+            open_row = None;
+            let row = next;
+            let Some(after) = row.checked_add(1) else {
+                remarks
+                    .broken(|| format!("{}: a delivery may have at most {row} records; split the source", file.name));
+                break;
+            };
+            next = after;
+            let entry = item.map(|row| file.scrubbed(row, &run.context.config.secrets)).and_then(
+                |read::Row { place, object }| {
+                    normaliser.entry(object).map(|entry| (place, entry)).map_err(|cause| Broken { place, cause })
+                },
+            );
+            let (place, entry) = match entry {
+                Ok(found) => found,
+                Err(Broken { place, cause }) => {
+                    remarks.broken(|| format!("{}: {cause}", place.in_file(&file.name)));
+                    continue;
+                }
+            };
+            let (moment, (key_high, key_low)) = (Moment::of(&entry, file.time), key(&entry.url));
+            let ahead = moment.is_ahead(now).then(|| Doubt {
+                column: "scraped_at".into(),
+                message: format!("{} is in the future, so the record will seem fresh until then", moment.time),
+            });
+            for doubt in entry.doubts().iter().cloned().chain(ahead) {
+                remarks.doubt(&place.in_file(&file.name), doubt);
+            }
+            let print = entry.fingerprint() & !1 | i64::from(moment.own);
+            self.sightings.push(Sighting { key_high, key_low, row, time: moment.time, print });
+            if may_be_cut {
+                open_row = Some(OpenRow { row, url: entry.url, place: place.in_file(&file.name) });
+            }
+            if row % 4096 == 0 {
+                run.progress(0, row as usize);
+            }
+        }
+        self.open_rows.extend(open_row);
+        next
+    }
+}
+
+fn key(url: &str) -> Key {
+    let hash = xxh3_128(url.as_bytes());
+    (hash as u64, (hash >> 64) as u32)
+}

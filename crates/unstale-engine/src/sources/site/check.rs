@@ -1,0 +1,215 @@
+//! Checks one page in the way that its text is kept: from its own URL, its feed entry or its Markdown copy.
+
+use std::sync::Arc;
+
+use unstale_core::config::Render;
+use unstale_core::guard::Grounds;
+use unstale_core::page::{Page, Receipt, Via};
+use unstale_core::plan::{Absence, Capture, Outcome, Raw};
+use unstale_net::fetch::Reservation;
+use url::Url;
+
+use super::reach::Shape;
+use super::redirect::{Arrival, Journey};
+use super::request::{FetchOptions, Validators};
+use super::{Visit, listings};
+use crate::Result;
+use crate::compute::compute;
+
+/// A page to check, and how it was found.
+#[derive(Clone, Debug)]
+pub struct Lead {
+    pub url: Url,
+    pub by: By,
+    /// The request carries no validators.
+    pub unconditional: bool,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum By {
+    /// A page links to it.
+    Link,
+    /// The source or one of its listings names it.
+    Listing,
+    /// The feed at this URL has its full text.
+    Feed(Arc<Url>),
+    /// An llms.txt lists this Markdown copy of it.
+    Markdown(Arc<Url>),
+    /// An earlier run stored it.
+    Ledger,
+}
+
+impl Lead {
+    pub fn new(url: Url, by: By) -> Self {
+        Self { url, by, unconditional: false }
+    }
+
+    /// Returns how the text at the lead's URL is obtained.
+    pub fn via(&self) -> Via {
+        if let By::Markdown(copy) = &self.by { Via::Markdown(copy.to_string()) } else { Via::Direct }
+    }
+}
+
+pub struct Checked {
+    pub outcome: Outcome,
+    /// The links to follow, one a line. `None` means that the stored ones stand.
+    pub links: Option<String>,
+    /// The page of this source that it redirects to.
+    pub moved_to: Option<Url>,
+    pub not_modified: bool,
+}
+
+impl From<Outcome> for Checked {
+    fn from(outcome: Outcome) -> Self {
+        let links = if matches!(outcome, Outcome::Same(_)) { None } else { Some(String::new()) };
+        Self { outcome, links, moved_to: None, not_modified: false }
+    }
+}
+
+impl Visit {
+    /// `arrival` is the page's reply, if that was fetched already.
+    pub(super) async fn check(
+        &self,
+        page: &Page,
+        lead: &Lead,
+        arrival: Option<Box<Arrival>>,
+        room: &Reservation,
+    ) -> Result<Checked> {
+        let reach = self.reach();
+        if let Some(reason) = reach.refusal(&lead.url) {
+            return self.left_out(page, lead, reason, arrival).await;
+        }
+        let kept = |url: &Option<String>| Url::parse(url.as_deref()?).ok().map(Arc::new);
+        let by = match (&page.receipt.via, &lead.by) {
+            (_, by) if !page.is_live() => by.clone(),
+            (Via::Feed, by) if *by != By::Link => kept(&page.receipt.answered_by).map_or(By::Listing, By::Feed),
+            (Via::Markdown(copy), _) => Url::parse(copy).map(Arc::new).map_or(By::Listing, By::Markdown),
+            (_, By::Feed(_) | By::Markdown(_)) => By::Listing,
+            (_, by) => by.clone(),
+        };
+        match &by {
+            By::Feed(feed) => {
+                if let Some(outcome) = self.feed_entry(page, &lead.url, feed).await? {
+                    return Ok(outcome.into());
+                }
+            }
+            By::Markdown(copy) => {
+                match self.fetch(page, &Lead { url: Url::clone(copy), by: by.clone(), ..*lead }, None, room).await? {
+                    // The page may well outlive its copy.
+                    Checked { outcome: Outcome::Missing(_), .. } => {}
+                    checked => return Ok(checked),
+                }
+            }
+            _ => return self.fetch(page, &Lead { by, ..lead.clone() }, arrival, room).await,
+        }
+        self.fetch(page, &Lead { by: By::Listing, ..lead.clone() }, None, room).await
+    }
+
+    /// A page that the source does not cover goes, once any page that it has moved to is in.
+    async fn left_out(
+        &self,
+        page: &Page,
+        lead: &Lead,
+        reason: String,
+        arrival: Option<Box<Arrival>>,
+    ) -> Result<Checked> {
+        let reach = self.reach();
+        if let Some(arrival) = arrival.filter(|arrival| arrival.reply.status == 200 && reach.is_doorway(&lead.url)) {
+            let links =
+                self.read(&arrival.url, arrival.reply).await?.map(|reading| reading.raw.links).unwrap_or_default();
+            return Ok(Checked { links: Some(links), ..Outcome::missing(reason).into() });
+        }
+        let twin = reach.spelling(lead.url.clone());
+        if page.is_live() && twin != lead.url && reach.refusal(&twin).is_none() {
+            let absence = Absence {
+                reason: format!("the site moved it to {twin}"),
+                moved_to: Some(twin.to_string()),
+                ..Absence::default()
+            };
+            return Ok(Checked { moved_to: Some(twin), ..Outcome::Missing(absence).into() });
+        }
+        Ok(Outcome::gone(Grounds::OutOfScope, reason).into())
+    }
+
+    /// Returns `None` if the feed no longer has the page's text.
+    async fn feed_entry(&self, page: &Page, url: &Url, feed: &Url) -> Result<Option<Outcome>> {
+        let listing = match self.listing(feed).await? {
+            listings::Read::Listing(listing) => listing,
+            listings::Read::Missing(_) => return Ok(None),
+            listings::Read::Failed(cause) => {
+                return Ok(Some(Outcome::Unavailable(format!("its feed failed: {cause}"))));
+            }
+        };
+        let entry = listing.entries.iter().find(|entry| entry.url == *url).cloned();
+        let Some((html, entry)) = entry.and_then(|mut entry| Some((entry.full_html.take()?, entry))) else {
+            return Ok(None);
+        };
+        let (run, feed) = (self.run.clone(), feed.clone());
+        let (document, html) = compute(move || {
+            let mut document =
+                unstale_extract::fragment(&html, entry.title.as_deref().unwrap_or_default(), &feed, &run.recipe);
+            document.fields.extend(entry.published.map(|time| ("published".into(), time.to_string().into())));
+            (document, html)
+        })
+        .await?;
+        let receipt = Receipt { via: Via::Feed, answered_by: Some(listing.url.to_string()), ..Receipt::default() };
+        if page.is_live() && page.hash == Some(document.hash()) && page.recipe == self.run.recipe_id {
+            return Ok(Some(Outcome::Same(receipt)));
+        }
+        let raw = Some(Raw {
+            bytes: html.into_bytes(),
+            content_type: Some("text/html; charset=utf-8".into()),
+            ..Raw::default()
+        });
+        let capture = Capture { document, recipe: self.run.recipe_id, receipt, raw, ..Capture::default() };
+        Ok((!capture.document.is_blank()).then(|| Outcome::Fetched(Box::new(capture))))
+    }
+
+    async fn fetch(
+        &self,
+        page: &Page,
+        lead: &Lead,
+        arrival: Option<Box<Arrival>>,
+        room: &Reservation,
+    ) -> Result<Checked> {
+        let journey = match arrival {
+            Some(arrival) => Journey::Arrived(arrival),
+            None => {
+                let old = &page.receipt;
+                let trusted =
+                    self.is_comparable(page, lead) && !lead.unconditional && self.trusts_validators(&lead.url).await?;
+                let validators = Validators { etag: old.etag.as_deref(), last_modified: old.last_modified.as_deref() };
+                let validators =
+                    trusted.then_some((old.answered_by.as_deref().unwrap_or(lead.url.as_str()), validators));
+                let stop_at = |target: &Url| !page.is_live() && self.other_page(lead, target).is_some();
+                let options = FetchOptions { room: Some(room), ..FetchOptions::default() };
+                self.follow_with(&lead.url, validators, stop_at, &options).await?
+            }
+        };
+        match journey {
+            Journey::Arrived(arrival) => self.interpret(page, lead, *arrival).await,
+            Journey::Ended(outcome) => Ok(outcome.into()),
+            Journey::Stopped(target) => Ok(Checked {
+                moved_to: self.other_page(lead, &target),
+                ..Outcome::missing(format!("it redirects to {target}")).into()
+            }),
+        }
+    }
+
+    /// Whether the same body as last time would give the stored text, so that it need not be read again.
+    pub(super) fn is_comparable(&self, page: &Page, lead: &Lead) -> bool {
+        page.is_live()
+            && page.receipt.via == lead.via()
+            && page.recipe == self.run.recipe_id
+            && self.run.source.web.render != Render::Always
+            && !self.run.options.force
+    }
+
+    /// Returns a redirect's target if it is another page of this source, and not just another address for this text.
+    pub(super) fn other_page(&self, lead: &Lead, target: &Url) -> Option<Url> {
+        let reach = self.reach();
+        let target = reach.spelling(target.clone());
+        let is_page = lead.via() == Via::Direct && reach.shape != Shape::Named && reach.refusal(&target).is_none();
+        (is_page && target != lead.url).then_some(target)
+    }
+}

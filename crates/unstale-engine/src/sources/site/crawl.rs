@@ -1,0 +1,84 @@
+//! A full pass over a web source: its start, its listings, its links, and every page that earlier runs met.
+
+use std::sync::Arc;
+
+use unstale_core::page::State;
+use url::Url;
+
+use super::check::{By, Lead};
+use super::discover::{Discovered, listed};
+use super::frontier::Frontier;
+use super::reach::Shape;
+use super::start::Start;
+use super::{Visit, Web, audit, diagnosis};
+use crate::lock::locked;
+use crate::sources::{Listed, Urgency};
+use crate::{ProblemKind, Result, Run};
+
+pub async fn crawl(web: &Arc<Web>, run: &Arc<Run>) -> Result<Listed> {
+    let visit = Visit::begin(web, run, Urgency::Asked, true).await?;
+    let start = visit.start().await?;
+    if matches!(start, Start::Records) {
+        return Ok(Listed::RecordsInstead);
+    }
+    let known = run.context.store.known(&run.source.name).await?;
+    let live = known.iter().filter(|page| page.state.is_live()).count();
+    let mut frontier = Frontier::new(&visit, run.source.max_pages.saturating_sub(live));
+    known.into_iter().filter(|page| page.state != State::Skipped).for_each(|page| frontier.establish(&page.url));
+
+    let refused = find(&visit, start, &mut frontier).await?;
+    if let Some(scheduler) = &run.scheduler {
+        let listings = run.context.store.listings(&run.source.name).await?.len();
+        locked(scheduler).listings_read(listings, 0, run.now());
+    }
+    let known = run.context.store.known(&run.source.name).await?;
+    // A dead link that nothing leads to any more is not worth asking about.
+    for page in known.into_iter().filter(|page| page.state != State::Skipped || page.failed) {
+        Url::parse(&page.url).into_iter().for_each(|url| frontier.offer(Lead::new(url, By::Ledger)));
+    }
+    frontier.drain().await?;
+    audit::sample(&visit, &mut frontier).await?;
+
+    if frontier.overflowed() {
+        let limit = run.source.max_pages;
+        let detail = format!(
+            "the limit of {limit} pages is reached, so some were left out\nRaise `max_pages`, or `exclude` what is endless"
+        );
+        run.problem(ProblemKind::LimitReached, detail);
+    }
+    run.flush().await?;
+    diagnosis::few_pages(&visit, frontier.refused.or(refused)).await?;
+    Ok(Listed::Pages(visit.evidence()))
+}
+
+/// Checks the pages that the site leads to today. Returns a listed page that the source does not cover.
+async fn find(visit: &Arc<Visit>, start: Start, frontier: &mut Frontier) -> Result<Option<(Url, String)>> {
+    let reach = visit.reach();
+    reach.named.iter().for_each(|url| frontier.offer(Lead::new(url.clone(), By::Listing)));
+    let discovered = match (start, &reach.start) {
+        (Start::Page(arrival, feeds), Some(url)) => {
+            frontier.fetched = arrival.map(|arrival| (url.clone(), arrival));
+            frontier.offer(Lead::new(url.clone(), By::Listing));
+            if reach.shape == Shape::Site {
+                tokio::try_join!(visit.discover_site(url, feeds), frontier.level())?.0
+            } else {
+                Discovered::default()
+            }
+        }
+        (Start::Listing(listing), _) => visit.discover_from(listing).await?,
+        _ => Discovered::default(),
+    };
+    if reach.shape == Shape::Named {
+        visit.report_listing_failures(&[]).await?;
+    }
+    let Discovered { by_sitemap, by_feed, by_llms, refused, .. } = discovered;
+    frontier.listed(&by_sitemap);
+    listed(&by_sitemap).for_each(|lead| frontier.offer(lead));
+    drop(by_sitemap);
+    frontier.drain().await?;
+    // These come last, since a page that links lead to keeps its HTML.
+    let by_llms = visit.prefer_html(by_llms, |url| frontier.has(url) || frontier.is_established(url)).await?;
+    by_feed.into_iter().chain(by_llms).for_each(|lead| frontier.offer(lead));
+    frontier.drain().await?;
+    Ok(refused)
+}

@@ -1,0 +1,65 @@
+//! Says why a source has few pages, or lacks one, and what to set.
+
+use unstale_core::config::Source;
+use unstale_core::scope;
+use url::Url;
+
+use super::Visit;
+use super::reach::{Reach, Shape};
+use crate::{Advice, Context, ProblemKind, Result};
+
+/// `refused` is a link or a listed page that the source does not cover.
+pub async fn few_pages(visit: &Visit, refused: Option<(Url, String)>) -> Result<()> {
+    let (run, reach) = (&visit.run, visit.reach());
+    let (store, counts) = (&run.context.store, run.counts());
+    let pages = store.tally(&run.source.name).await?.live + if run.is_dry() { counts.added } else { 0 };
+    let Some(start) = reach.start.as_ref().filter(|_| reach.shape != Shape::Named && pages <= 1) else { return Ok(()) };
+    let refused = refused.map(|(url, reason)| format!("it leads to {url}, but {reason}"));
+    if pages == 0 {
+        let own = store.page(&run.source.name, start.as_str()).await?.and_then(|page| page.error);
+        let cause = own.filter(|_| !reach.is_doorway(start)).or(refused).unwrap_or_else(|| match counts.checked {
+            0 => "it lists no page".into(),
+            _ => "none of the pages that it leads to could be indexed".into(),
+        });
+        run.problem(ProblemKind::SourceUnreadable, format!("nothing was indexed from {start}: {cause}"));
+    } else if counts.added > 0 && reach.shape == Shape::Site {
+        let cause = refused.filter(|_| counts.checked == 1).unwrap_or_else(|| match counts.checked {
+            1 => {
+                "it has no link to follow, and no sitemap was found; if scripts make its links, set render = \"always\""
+                    .into()
+            }
+            _ => "the pages that it leads to were skipped or failed".into(),
+        });
+        run.note(format!("only one page was found from {start}: {cause}\nIf one is all you want, set crawl = false"));
+    }
+    Ok(())
+}
+
+/// Returns why the source has never checked this URL.
+pub async fn absence(context: &Context, source: &Source, url: &Url) -> Result<String> {
+    let (reach, _) = Reach::of(context, source).await?;
+    if let Some(reason) = reach.refusal(&reach.spelling(url.clone())) {
+        return Ok(reason);
+    }
+    let pages = context.store.tally(&source.name).await?.live;
+    Ok(match reach.shape {
+        _ if scope::is_asset(url) => "links to this type of file are not followed, as it holds no text".into(),
+        _ if pages >= source.max_pages => "the source is at its `max_pages`; raise that".into(),
+        _ if pages == 0 => format!("the source has no pages yet. {}", Advice::Sync),
+        Shape::Named => format!("it was not checked yet. {}", Advice::Sync),
+        Shape::Site => "no link that may be followed, and no sitemap or feed, led to it at the last sync; name it in a source with `urls`".into(),
+        Shape::Sitemap | Shape::Feed => "the source's listing did not have it at the last sync".into(),
+    })
+}
+
+/// Returns each URL as the source would store it, if it is a page of the source or could become one.
+pub async fn covered(context: &Context, source: &Source, urls: &[Url]) -> Result<Vec<Option<String>>> {
+    let (reach, _) = Reach::of(context, source).await?;
+    let urls: Vec<Url> =
+        urls.iter().map(|url| reach.spelling(context.config.secrets.conceal(url).into_owned())).collect();
+    let pages = context.store.pages_at(&source.name, urls.iter().map(Url::to_string).collect()).await?;
+    // A feed may list any host, but a caller may not.
+    let is_within =
+        |url: &Url| reach.is_home(url) && reach.refusal(url).is_none() && (reach.complete || reach.names(url));
+    Ok(urls.iter().zip(pages).map(|(url, page)| (page.is_live() || is_within(url)).then_some(page.url)).collect())
+}

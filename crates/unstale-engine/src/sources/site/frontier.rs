@@ -1,0 +1,325 @@
+//! Checks pages breadth first, each once, so that an endless calendar cannot crowd out real pages.
+
+use std::collections::{HashMap, HashSet, VecDeque};
+use std::sync::Arc;
+
+use tokio::task::JoinSet;
+use tracing::{Instrument, instrument};
+use unstale_core::Time;
+use unstale_core::page::{Page, State};
+use unstale_core::plan::{Absence, Outcome};
+use unstale_core::scope;
+use url::Url;
+use xxhash_rust::xxh3::xxh3_64;
+
+use super::Visit;
+use super::check::{By, Checked, Lead};
+use super::listing_updates::with_twins;
+use super::reach::Shape;
+use super::redirect::Arrival;
+use crate::Result;
+use crate::sources::Urgency;
+
+/// This many pages are checked at once. Each host's throttle is what keeps that polite.
+const CONCURRENCY: usize = 48;
+/// This many pages are read from the store at a time.
+const BATCH_SIZE: usize = 256;
+/// A crawl checks up to this many new aliases for each page that `max_pages` allows.
+const REFUNDS_PER_PAGE: usize = 10;
+/// This many pages that found no room are remembered, in case aliases give theirs back.
+const MAX_WAITING: usize = 10_000;
+
+pub struct Frontier {
+    visit: Arc<Visit>,
+    /// Pages that are queued or done, and the link texts that were looked at, by hash.
+    pages: HashSet<u64>,
+    spellings: HashSet<u64>,
+    /// Pages that have or had text. They are checked whatever `max_pages` says.
+    established: HashSet<u64>,
+    /// How many more pages may be taken on.
+    room: usize,
+    /// How many more new aliases may give their room back. This ends a crawl that finds aliases without end.
+    refunds: usize,
+    /// The pages that found no room, in the order that they were met, and their hashes.
+    waiting: VecDeque<Queued>,
+    waiting_keys: HashSet<u64>,
+    next: Vec<Queued>,
+    /// The links that a partial crawl has found. Only those that the store lacks are followed.
+    linked: Vec<Url>,
+    done: usize,
+    /// The reply for a page that was fetched before its turn.
+    pub fetched: Option<(Url, Box<Arrival>)>,
+    /// The pages that answered 304, with when their body was last seen.
+    pub vouched: Vec<(Option<Time>, String)>,
+    /// Some pages found no room, and are not among those waiting.
+    dropped: bool,
+    /// A link that the source does not cover, with the reason.
+    pub refused: Option<(Url, String)>,
+}
+
+/// Holds a [`Lead`] in a third of the memory, as a whole site may be queued.
+struct Queued {
+    url: Box<str>,
+    by: By,
+    unconditional: bool,
+}
+
+impl From<Lead> for Queued {
+    fn from(Lead { url, by, unconditional }: Lead) -> Self {
+        Self { url: url.as_str().into(), by, unconditional }
+    }
+}
+
+#[derive(Default)]
+struct Done {
+    /// It is only another address of the page in `moved_to`.
+    is_alias: bool,
+    /// It took room in this run, as the store had no text for it.
+    is_new: bool,
+    links: String,
+    moved_to: Option<Url>,
+    had_text: bool,
+    vouched: Option<(Option<Time>, String)>,
+}
+
+fn key(url: &str) -> u64 {
+    xxh3_64(url.as_bytes())
+}
+
+impl Frontier {
+    pub fn new(visit: &Arc<Visit>, room: usize) -> Self {
+        let (pages, spellings, established) = Default::default();
+        Self {
+            visit: visit.clone(),
+            pages,
+            spellings,
+            established,
+            room,
+            next: Vec::new(),
+            linked: Vec::new(),
+            done: 0,
+            fetched: None,
+            vouched: Vec::new(),
+            dropped: false,
+            refunds: visit.run.source.max_pages.saturating_mul(REFUNDS_PER_PAGE),
+            waiting: VecDeque::new(),
+            waiting_keys: HashSet::new(),
+            refused: None,
+        }
+    }
+
+    pub fn establish(&mut self, url: &str) {
+        self.established.insert(key(url));
+    }
+
+    pub fn has(&self, url: &Url) -> bool {
+        self.pages.contains(&key(url.as_str()))
+    }
+
+    pub fn is_established(&self, url: &Url) -> bool {
+        self.established.contains(&key(url.as_str()))
+    }
+
+    /// Queues a page that was not met yet, if there is room for it.
+    pub fn offer(&mut self, lead: Lead) {
+        let shard = self.visit.run.options.shard.filter(|_| self.visit.reach().start.is_none());
+        if self.has(&lead.url) || shard.is_some_and(|shard| !shard.has(lead.url.as_str())) {
+            return;
+        }
+        if !self.is_established(&lead.url) {
+            let Some(room) = self.room.checked_sub(1) else { return self.keep_waiting(lead) };
+            self.room = room;
+        }
+        self.push(lead);
+    }
+
+    fn keep_waiting(&mut self, lead: Lead) {
+        self.visit
+            .log_left_out(&lead.url, "there is no room for it within `max_pages`, unless an alias gives some back");
+        if self.waiting.len() >= MAX_WAITING {
+            self.dropped = true;
+        } else if self.waiting_keys.insert(key(lead.url.as_str())) {
+            self.waiting.push_back(lead.into());
+        }
+    }
+
+    /// Queues waiting pages for as long as there is room.
+    fn admit_waiting(&mut self) {
+        while self.room > 0
+            && let Some(Queued { url, by, unconditional }) = self.waiting.pop_front()
+        {
+            self.waiting_keys.remove(&key(&url));
+            if let Ok(url) = Url::parse(&url) {
+                self.offer(Lead { url, by, unconditional });
+            }
+        }
+    }
+
+    /// Whether some page was left out for want of room.
+    pub fn overflowed(&self) -> bool {
+        self.dropped || self.waiting_keys.iter().any(|page| !self.pages.contains(page))
+    }
+
+    /// Marks the queued pages that a listing also names, since their redirects are followed further than a link's.
+    pub fn listed(&mut self, lines: &str) {
+        let listed: HashSet<u64> = lines.lines().map(key).collect();
+        self.next.iter_mut().filter(|lead| listed.contains(&key(&lead.url))).for_each(|lead| lead.by = By::Listing);
+    }
+
+    /// Queues a page whatever the room, and even if it was checked before.
+    pub fn push(&mut self, lead: Lead) {
+        self.pages.insert(key(lead.url.as_str()));
+        self.next.push(lead.into());
+    }
+
+    pub fn is_drained(&self) -> bool {
+        self.next.is_empty()
+    }
+
+    /// Keeps the queued pages, which must all be new, and those that they lead to, within `room`.
+    pub fn limit(&mut self, room: usize) {
+        self.dropped |= self.next.len() > room;
+        self.next.truncate(room);
+        self.room = self.room.min(room - self.next.len());
+    }
+
+    /// Checks what is queued, and what that leads to.
+    pub async fn drain(&mut self) -> Result<()> {
+        while !self.next.is_empty() {
+            self.level().await?;
+        }
+        Ok(())
+    }
+
+    /// Checks what is queued, and queues what that links to.
+    pub async fn level(&mut self) -> Result<()> {
+        let (visit, mut tasks) = (self.visit.clone(), JoinSet::new());
+        let (store, crawls) =
+            (&visit.run.context.store, visit.reach().shape == Shape::Site && visit.urgency != Urgency::Question);
+        let mut leads = std::mem::take(&mut self.next);
+        if visit.reach().shape != Shape::Site {
+            interleave_hosts(&mut leads);
+        }
+        let lead = |Queued { url, by, unconditional }| Some(Lead { url: Url::parse(&url).ok()?, by, unconditional });
+        let mut leads = leads.into_iter().filter_map(lead).peekable();
+        while leads.peek().is_some() {
+            let batch: Vec<Lead> = leads.by_ref().take(BATCH_SIZE).collect();
+            let pages =
+                store.pages_at(&visit.run.source.name, batch.iter().map(|lead| lead.url.to_string()).collect()).await?;
+            let with_links = pages.iter().map(|page| page.id).filter(|_| crawls).collect();
+            let mut stored_links = store.links(with_links).await?.into_iter();
+            for (lead, page) in batch.into_iter().zip(pages) {
+                let stored_links = stored_links.next().unwrap_or_default();
+
+                if tasks.len() >= CONCURRENCY
+                    && let Some(done) = tasks.join_next().await
+                {
+                    self.record(done??, crawls);
+                }
+                let arrival = self.fetched.take_if(|(url, _)| *url == lead.url).map(|(_, arrival)| arrival);
+                tasks.spawn(check(visit.clone(), page, lead, arrival, stored_links, crawls).in_current_span());
+            }
+        }
+        while let Some(done) = tasks.join_next().await {
+            self.record(done??, crawls);
+        }
+        for batch in std::mem::take(&mut self.linked).chunks(BATCH_SIZE) {
+            // A Markdown copy is no new page where its HTML twin is known.
+            let met = visit.stored_among(batch.iter().flat_map(with_twins).collect()).await?;
+            let new = batch.iter().filter(|url| !with_twins(url).any(|name| met.contains(&name)));
+            new.for_each(|url| self.offer(Lead::new(url.clone(), By::Link)));
+        }
+        Ok(())
+    }
+
+    fn record(&mut self, Done { is_alias, is_new, links, moved_to, had_text, vouched }: Done, crawls: bool) {
+        self.done += 1;
+        self.vouched.extend(vouched);
+        if is_alias && had_text {
+            self.room += 1;
+        } else if is_alias && is_new && self.refunds > 0 {
+            self.refunds -= 1;
+            self.room += 1;
+        }
+        if let Some(target) = moved_to.filter(|target| !self.has(target)) {
+            // It takes the place of the page that moved.
+            self.room += usize::from(self.room == 0 && had_text);
+            self.offer(Lead::new(target, By::Listing));
+        }
+        self.admit_waiting();
+        let (reach, visit) = (self.visit.reach(), self.visit.clone());
+        for link in links.lines().filter(|_| crawls) {
+            let Some(url) = self.spellings.insert(key(link)).then(|| Url::parse(link).ok()).flatten() else { continue };
+            let url = reach.spelling(visit.run.context.config.secrets.conceal(&url).into_owned());
+            let is_copy = scope::html_twins(&url).iter().any(|twin| self.has(twin));
+            match reach.refusal(&url) {
+                _ if scope::is_asset(&url) => visit.log_left_out(&url, "this type of file holds no text"),
+                _ if is_copy => visit.log_left_out(&url, "it is a Markdown copy of another page"),
+                Some(reason) => {
+                    visit.log_left_out(&url, &reason);
+                    self.refused.get_or_insert((url, reason));
+                }
+                None if !visit.full => self.linked.push(url),
+                None => self.offer(Lead::new(url, By::Link)),
+            }
+        }
+        visit.run.progress(self.done, self.pages.len().max(self.established.len()).max(self.done));
+    }
+}
+
+#[instrument(level = "debug", skip_all, fields(url = visit.loggable(&lead.url)))]
+async fn check(
+    visit: Arc<Visit>,
+    page: Page,
+    lead: Lead,
+    arrival: Option<Box<Arrival>>,
+    stored_links: String,
+    crawls: bool,
+) -> Result<Done> {
+    // The body's room is held until the page has gone to the store.
+    let room = visit.web.bodies.reservation();
+    let known_alias = if crawls { visit.known_alias(&page, &lead.url) } else { None };
+    let mut is_alias = known_alias.is_some();
+    let mut checked = match known_alias {
+        Some(checked) => checked,
+        None => visit.check(&page, &lead, arrival, &room).await?,
+    };
+    if crawls && !is_alias {
+        if let Some(links) = &checked.links {
+            visit.learn_session_ids(&lead.url, links).await?;
+        }
+        is_alias = visit.resolve_alias(&page, &lead, &mut checked).await?;
+    }
+    let is_new = page.state == State::Skipped && (visit.full || page.id == 0);
+    let Checked { outcome, links, moved_to, not_modified } = checked;
+    let links = links.unwrap_or(stored_links);
+    if matches!(outcome, Outcome::Unavailable(_)) && visit.run.is_offline() && !visit.reaches_another(&lead.url) {
+        return Ok(Done { links, moved_to, ..Done::default() });
+    }
+    if lead.unconditional && visit.urgency != Urgency::Question {
+        visit.audit(&page, &lead.url, &outcome).await?;
+    }
+    let vouched = not_modified.then(|| (page.receipt.downloaded, page.url.clone()));
+    let (reach, had_text) = (visit.reach(), page.is_live());
+    if let Outcome::Missing(Absence { reason, .. }) | Outcome::Unusable(reason) = &outcome {
+        visit.log_left_out(&lead.url, reason);
+    }
+    // A link may be dead, but a page that the user named should not be.
+    if let Outcome::Missing(Absence { reason, .. }) | Outcome::Unusable(reason) = &outcome
+        && reach.shape == Shape::Named
+        && reach.names(&lead.url)
+        && page.state == State::Skipped
+    {
+        visit.run.apply(page, Outcome::Unavailable(reason.clone())).await?;
+    } else {
+        visit.run.apply(page, outcome).await?;
+    }
+    Ok(Done { is_alias, is_new, links, moved_to, had_text, vouched })
+}
+
+/// Orders the pages so that one host's rate does not keep the others waiting.
+fn interleave_hosts(leads: &mut [Queued]) {
+    let mut turns: HashMap<u64, usize> = HashMap::new();
+    let host = |lead: &Queued| key(lead.url.split('/').nth(2).unwrap_or_default());
+    leads.sort_by_cached_key(|lead| *turns.entry(host(lead)).and_modify(|turn| *turn += 1).or_default());
+}
