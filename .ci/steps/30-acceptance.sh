@@ -12,7 +12,7 @@ UNSTALE_TEST_POSTGRES=$(.ci/postgres.sh start acceptance 25491)
 PG_PREFIX=${UNSTALE_CI_CACHE:-/var/tmp/unstale-ci}/postgres
 export UNSTALE_TEST_POSTGRES PG_PREFIX
 
-groups=(sync wild faults records serve agents health services)
+groups=(sync wild faults records serve agents health services logs)
 # These handle the store's file, or bring a database of their own.
 sqlite_only=(released stress tables)
 "$suite" "${groups[@]}" "${sqlite_only[@]}" --bin "$UNSTALE_BIN"

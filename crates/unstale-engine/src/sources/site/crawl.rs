@@ -18,7 +18,7 @@ use crate::{ProblemKind, Result, Run};
 pub async fn crawl(web: &Arc<Web>, run: &Arc<Run>) -> Result<Listed> {
     let visit = Visit::begin(web, run, Urgency::Asked, true).await?;
     let start = visit.start().await?;
-    if matches!(start, Start::Records) {
+    if matches!(start, Start::Records) && run.source.kind.is_none() {
         return Ok(Listed::RecordsInstead);
     }
     let known = run.context.store.known(&run.source.name).await?;
