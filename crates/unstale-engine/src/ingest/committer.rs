@@ -3,7 +3,7 @@
 use std::sync::{Arc, Mutex, OnceLock};
 use std::time::Duration;
 
-use tokio::sync::{mpsc, oneshot};
+use tokio::sync::{OwnedSemaphorePermit, Semaphore, mpsc, oneshot};
 use tokio::time::{Instant, timeout_at};
 use tracing::{Instrument, debug, instrument};
 use unstale_store::{Batch, Fence, Prepared};
@@ -12,19 +12,25 @@ use super::run::Tally;
 use crate::lock::locked;
 use crate::{Context, Error, Result};
 
+/// At most this many pages wait for a commit.
 const QUEUE: usize = 128;
+/// They also hold at most this many bytes. A larger page waits until it has the queue to itself.
+const QUEUE_BYTES: usize = 64 << 20;
+/// A transaction takes no more pages once it has this many bytes.
 const BATCH_BYTES: usize = 4 << 20;
 /// A page waits this long for others to share its transaction, so it is also the most work that a crash loses.
 const LINGER: Duration = Duration::from_millis(150);
 
 enum Job {
-    Page(Box<Prepared>),
+    /// A page, with its share of [`QUEUE_BYTES`].
+    Page(Box<Prepared>, OwnedSemaphorePermit),
     Flush(oneshot::Sender<()>),
 }
 
 #[derive(Clone)]
 pub struct Committer {
     jobs: mpsc::Sender<Job>,
+    free_bytes: Arc<Semaphore>,
     failure: Arc<OnceLock<Error>>,
 }
 
@@ -45,11 +51,13 @@ impl Committer {
             }
         };
         tokio::spawn(commits.in_current_span());
-        Self { jobs, failure }
+        Self { jobs, free_bytes: Arc::new(Semaphore::new(QUEUE_BYTES)), failure }
     }
 
     pub async fn send(&self, page: Prepared) -> Result<()> {
-        self.jobs.send(Job::Page(Box::new(page))).await.map_err(|_| self.failure())
+        let bytes = page.weight().min(QUEUE_BYTES) as u32;
+        let share = self.free_bytes.clone().acquire_many_owned(bytes).await.map_err(|_| self.failure())?;
+        self.jobs.send(Job::Page(Box::new(page), share)).await.map_err(|_| self.failure())
     }
 
     pub async fn flush(&self) -> Result<()> {
@@ -63,12 +71,15 @@ impl Committer {
     }
 }
 
+/// Returns the pages of the next transaction, and whoever waits for it to commit. Returns `None` once the run has ended.
 async fn gather(queue: &mut mpsc::Receiver<Job>) -> Option<(Vec<Prepared>, Option<oneshot::Sender<()>>)> {
     let mut job = Some(queue.recv().await?);
-    let (mut pages, mut bytes, deadline) = (Vec::new(), 0, Instant::now() + LINGER);
+    let mut pages = Vec::new();
+    let mut bytes = 0;
+    let deadline = Instant::now() + LINGER;
     loop {
         match job {
-            Some(Job::Page(page)) => {
+            Some(Job::Page(page, _share)) => {
                 bytes += page.weight();
                 pages.push(*page);
             }
