@@ -3,29 +3,21 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-/// Called from any thread, and often: it must not block.
+/// An observer is called from any thread, and often, so it must not block.
 pub type Observer = Arc<dyn Fn(Event) + Send + Sync>;
 
+/// Something that an index tells its observer of.
 #[derive(Clone, Copy, Debug)]
+#[non_exhaustive]
 pub enum Event<'a> {
-    /// `found` grows as a crawl goes on.
-    Checking {
-        source: &'a str,
-        done: usize,
-        found: usize,
-    },
-    Checked {
-        source: &'a str,
-    },
-    Embedding {
-        done: usize,
-        total: usize,
-    },
-    Downloading {
-        file: &'a str,
-        done: u64,
-        total: Option<u64>,
-    },
+    /// So many of the pages that were found so far have been checked. `found` grows as a crawl goes on.
+    Checking { source: &'a str, done: usize, found: usize },
+    /// The checks of a source have ended.
+    Checked { source: &'a str },
+    /// So many of the queued chunks have been embedded.
+    Embedding { done: usize, total: usize },
+    /// So many bytes of a model's file have been downloaded.
+    Downloading { file: &'a str, done: u64, total: Option<u64> },
     /// An HTTP request to a source's host has ended.
     Requested {
         source: &'a str,
@@ -34,18 +26,11 @@ pub enum Event<'a> {
         elapsed: Duration,
     },
     /// A call that embeds passages has ended.
-    Embedded {
-        elapsed: Duration,
-    },
+    Embedded { elapsed: Duration },
     /// A search has ended.
-    Searched {
-        elapsed: Duration,
-    },
+    Searched { elapsed: Duration },
     /// A sync is held up, by the page or host that `what` names.
-    Waiting {
-        source: &'a str,
-        what: &'a str,
-    },
+    Waiting { source: &'a str, what: &'a str },
     /// A daemon's pass or round found something.
     Done(&'a crate::SourceReport),
     /// Something to say now, such as why nothing seems to happen.

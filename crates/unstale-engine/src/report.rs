@@ -8,16 +8,25 @@ use unstale_core::config::Source;
 
 use crate::Problem;
 
+/// What became of the pages of a sync.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize)]
+#[non_exhaustive]
 pub struct Counts {
+    /// Pages that were checked, whatever came of it.
     pub checked: usize,
+    /// Pages that got text.
     pub added: usize,
+    /// Pages whose text or fields changed.
     pub changed: usize,
+    /// Pages that were confirmed as they were.
     pub unchanged: usize,
+    /// Pages that lost their text.
     pub removed: usize,
+    /// Pages whose removal awaits consent.
     pub held: usize,
+    /// Pages whose check told nothing.
     pub failed: usize,
-    /// Checked, and never indexed: a dead link, an image, a page that robots.txt bars.
+    /// Pages that were checked and never indexed, such as a dead link or a page that robots.txt bars.
     pub skipped: usize,
     /// Pages whose text was made again from their stored bodies, and came out otherwise.
     pub reprocessed: usize,
@@ -27,6 +36,7 @@ pub struct Counts {
     pub pages: usize,
     /// Chunks of new and changed pages that needed no new vector.
     pub chunks_reused: usize,
+    /// HTTP requests that were sent.
     pub requests: usize,
 }
 
@@ -43,15 +53,20 @@ impl AddAssign for Counts {
     }
 }
 
+/// What a sync did to one source.
 #[derive(Clone, Debug, Default, Serialize)]
+#[non_exhaustive]
 pub struct SourceReport {
+    /// The source's name.
     pub name: String,
+    /// What became of its pages.
     #[serde(flatten)]
     pub counts: Counts,
+    /// How long its checks took.
     pub seconds: f64,
-    /// Each one needs attention.
+    /// What needs attention.
     pub problems: Vec<Problem>,
-    /// Worth knowing, though nothing is wrong.
+    /// What is worth knowing, though nothing is wrong.
     pub notes: Vec<String>,
 }
 

@@ -22,11 +22,14 @@ pub struct ChangeQuery {
     /// Takes the last `limit` that match, newest first, rather than the first.
     pub newest: bool,
     pub limit: usize,
+    /// Makes programs end with `..Default::default()`, so that fields can be added.
+    #[doc(hidden)]
+    pub _more: (),
 }
 
 impl Store {
     pub async fn changes(&self, query: ChangeQuery) -> Result<Vec<Change>> {
-        let ChangeQuery { after, before, since, url, source, newest, limit } = query;
+        let ChangeQuery { after, before, since, url, source, newest, limit, .. } = query;
         let order = if newest { "DESC" } else { "" };
         // One page's changes are found through the page. All others are read in the log's order.
         let (tables, page) = match url {

@@ -24,6 +24,9 @@ pub struct PageQuery {
     /// The `id` of the last page already read.
     pub after: i64,
     pub limit: usize,
+    /// Makes programs end with `..Default::default()`, so that fields can be added.
+    #[doc(hidden)]
+    pub _more: (),
 }
 
 /// The least that a crawl needs to know of a page before its turn.
@@ -73,7 +76,7 @@ impl Store {
                     THEN 'duplicate' ELSE p.state END)
             ORDER BY p.id LIMIT ?4"
         );
-        let PageQuery { source, state, after, limit } = query;
+        let PageQuery { source, state, after, limit, .. } = query;
         self.read(move |db| db.all(&sql, values![after, source, state.map(State::name), limit], page_at)).await
     }
 

@@ -72,6 +72,7 @@ pub fn add(text: &str, new: &NewSource) -> Result<(String, String), String> {
     let names: Vec<String> = tables.iter().map(|table| named(table)).collect();
     let same = tables.iter_mut().find(|table| {
         table.get(new.key()).and_then(Item::as_str) == Some(&new.target)
+            && new.table.as_deref().is_none_or(|followed| table.get("table").and_then(Item::as_str) == Some(followed))
             && new.name.as_ref().is_none_or(|name| *name == named(table))
     });
     if let Some(table) = same {
@@ -197,6 +198,14 @@ mod tests {
         for untouched in [with_kind, text.replace("path = \"docs", "path = \"other"), String::new()] {
             assert_eq!(set_kind(&untouched, &name, &added, SourceKind::Records).unwrap(), untouched);
         }
+    }
+
+    #[test]
+    fn another_table_of_the_same_database_is_another_source() {
+        let table = |name: &str| NewSource { table: Some(name.into()), ..site("postgres://db/shop") };
+        let (one, _) = add("", &table("stock")).unwrap();
+        let (two, name) = add(&one, &table("prices")).unwrap();
+        assert!(two.starts_with(&one) && name == "prices", "{two}");
     }
 
     #[test]

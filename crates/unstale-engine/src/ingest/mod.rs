@@ -45,6 +45,9 @@ pub struct Options {
     pub shard: Option<Shard>,
     /// The machine may be offline, so a host that cannot be reached counts against no page.
     pub roaming: bool,
+    /// Makes programs end with `..Default::default()`, so that fields can be added.
+    #[doc(hidden)]
+    pub _more: (),
 }
 
 /// Starts runs, and keeps what they share.

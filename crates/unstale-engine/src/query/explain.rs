@@ -16,12 +16,17 @@ use crate::{Context, PageRecord, Result};
 
 /// One source's account of a URL.
 #[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
 pub struct Explanation {
+    /// The URL as it is stored.
     pub url: String,
+    /// The name of the source that gives this account.
     pub source: String,
     /// Whether searches can find its text now.
     pub indexed: bool,
+    /// Sentences that say why it is in or out, and what to set.
     pub reasons: Vec<String>,
+    /// The stored page, if the source has ever checked the URL.
     pub page: Option<PageRecord>,
 }
 

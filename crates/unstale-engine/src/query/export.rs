@@ -8,8 +8,10 @@ use unstale_extract::export::{CsvWriter, PageFormat, PageWriter, ParquetWriter};
 use super::ledger::Ledger;
 use crate::{Advice, Error, Result};
 
+/// The formats that an index can be exported in.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, serde::Deserialize)]
 #[serde(rename_all = "kebab-case")]
+#[non_exhaustive]
 pub enum ExportFormat {
     #[default]
     Jsonl,
@@ -20,9 +22,13 @@ pub enum ExportFormat {
     LlmsTxt,
 }
 
+/// How much an export wrote.
 #[derive(Clone, Copy, Debug, Default)]
+#[non_exhaustive]
 pub struct Exported {
+    /// The number of chunks.
     pub chunks: usize,
+    /// The number of pages that they belong to.
     pub pages: usize,
     /// Chunks whose vector was asked for, and is still pending.
     pub without_vector: usize,

@@ -16,31 +16,49 @@ use crate::{Advice, Context, Error, Result};
 
 /// A page as it is shown.
 #[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
 pub struct PageRecord {
-    /// For [`PageQuery::after`].
+    /// The page's place in the list, which can be given as [`PageQuery::after`].
     #[serde(skip)]
     pub id: i64,
+    /// The page's address.
     pub url: String,
+    /// The name of its source.
     pub source: String,
+    /// Its title.
     pub title: String,
+    /// Whether it has text, and how its last check went.
     pub state: State,
+    /// Why it is failing, held, removed or skipped.
     pub error: Option<String>,
+    /// The hash of its text.
     pub hash: Option<Hash>,
+    /// This rises with each change of its text.
     pub version: i64,
+    /// When it was last confirmed at its origin.
     pub last_scanned: Option<Time>,
+    /// When it last changed.
     pub last_changed: Option<Time>,
+    /// When its next check is due, if it is checked on its own.
     pub next_scan: Option<Time>,
+    /// The round interval that is nearest to that between its checks, such as `daily`.
     pub timescale: &'static str,
+    /// Its own label, or else its source's.
     pub category: Option<String>,
+    /// Its language, as an ISO 639-1 code where there is one.
     pub language: Option<String>,
+    /// The URL of the page that it is folded into.
     pub duplicate_of: Option<String>,
-    /// Hidden from search, as it is older than `withhold_after`.
+    /// Whether it is hidden from search for being older than `withhold_after`.
     pub withheld: bool,
+    /// Its typed values, such as `price`.
     pub fields: Fields,
 }
 
+/// The forms in which a page's text can be shown.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize)]
 #[serde(rename_all = "lowercase")]
+#[non_exhaustive]
 pub enum Format {
     #[default]
     Markdown,

@@ -112,6 +112,7 @@ pub trait ChangeStream: Send + Sync {
 
 /// How far a stream is behind.
 #[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
 pub struct StreamStatus {
     /// The time since the stream was last caught up.
     pub lag_seconds: Option<f64>,

@@ -5,22 +5,30 @@ use serde::Serialize;
 use crate::follow::sinks::SinkReport;
 use crate::{Counts, Problem, SourceReport};
 
+/// What a whole sync did.
 #[derive(Clone, Debug, Default, Serialize)]
+#[non_exhaustive]
 pub struct Report {
     /// The sum over all sources.
     #[serde(flatten)]
     pub counts: Counts,
-    /// In a dry run, this and `tokens_embedded` are what would be embedded.
+    /// Chunks that got a vector. In a dry run, those that would.
     pub chunks_embedded: usize,
+    /// About how many tokens those chunks have.
     pub tokens_embedded: usize,
     /// Chunks that still lack a vector.
     pub chunks_pending: usize,
+    /// How long the sync took.
     pub seconds: f64,
+    /// Whether nothing was stored.
     pub dry_run: bool,
+    /// The report of each source, in the order of the configuration.
     pub sources: Vec<SourceReport>,
+    /// The report of each sink.
     pub sinks: Vec<SinkReport>,
     /// The problems that belong to no source.
     pub problems: Vec<Problem>,
+    /// What is worth knowing, though nothing is wrong.
     pub notes: Vec<String>,
 }
 

@@ -30,7 +30,7 @@ impl Export {
         let path = self.output.filter(|path| path != Path::new("-"));
         let format = self.format.or_else(|| format_of(path.as_deref()?)).unwrap_or_default();
         let index = context.open().await?;
-        let Exported { chunks, pages, without_vector } = match &path {
+        let Exported { chunks, pages, without_vector, .. } = match &path {
             Some(path) => to_file(&index, format, self.vectors, path).await?,
             None if format == ExportFormat::Parquet && io::stdout().is_terminal() => {
                 return Err(Error::usage("Parquet is not for a terminal; name a file with -o"));

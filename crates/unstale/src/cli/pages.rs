@@ -30,6 +30,7 @@ impl Pages {
             state: self.state.as_deref().and_then(PageState::named),
             after: 0,
             limit: BATCH_SIZE,
+            ..PageQuery::default()
         };
         loop {
             let pages = index.pages(query.clone()).await?;

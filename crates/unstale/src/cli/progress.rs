@@ -54,9 +54,9 @@ impl Shown {
             Event::Embedding { done, total } => self.update("embedding", done as u64, total as u64, "chunks"),
             Event::Downloading { file, done, total } if total == Some(done) => self.end(file),
             Event::Downloading { file, done, total } => self.update(file, done, total.unwrap_or(done), "bytes"),
-            Event::Done(_) | Event::Requested { .. } | Event::Embedded { .. } | Event::Searched { .. } => {}
             Event::Waiting { source, what } => log::note(&format!("{source}: waiting for {what}")),
             Event::Notice(text) => log::note(text),
+            _ => {}
         }
     }
 

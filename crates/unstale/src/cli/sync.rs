@@ -38,7 +38,8 @@ impl Sync {
         if index.source_names().is_empty() && sources.is_empty() {
             log::note("unstale.toml has no [[source]]; add one with: unstale add URL");
         }
-        let options = SyncOptions { force, dry_run, accept_removals, accept_cost, due, shard, roaming: false };
+        let options =
+            SyncOptions { force, dry_run, accept_removals, accept_cost, due, shard, ..SyncOptions::default() };
         summary::print(context, &index.sync_with(&sources, &options).await?)
     }
 }

@@ -19,7 +19,7 @@ pub struct Verify {
 
 impl Verify {
     pub async fn run(self, context: &Context) -> Result<Exit> {
-        let options = VerifyOptions { repair: self.repair, take_over: self.take_over };
+        let options = VerifyOptions { repair: self.repair, take_over: self.take_over, ..VerifyOptions::default() };
         let verification = context.open().await?.verify(options).await?;
         let Verification { ok, faults, repaired, sinks, .. } = &verification;
         let mut out = Out::new();

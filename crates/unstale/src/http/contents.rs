@@ -31,6 +31,7 @@ pub async fn pages(State(index): State<Index>, mut params: Params) -> Reply<Json
         state: params.read("state", |name| PageState::named(name).ok_or("there is no such state"))?,
         after: params.read("after", str::parse)?.unwrap_or(0),
         limit: limit + 1,
+        ..PageQuery::default()
     };
     params.finish()?;
     let mut pages = index.pages(query).await?;

@@ -17,16 +17,17 @@ use super::{Outcome, SinkLease, writer};
 #[derive(Clone, Debug, Default, Serialize)]
 #[non_exhaustive]
 pub struct Differences {
-    /// Rows of this index that it holds.
+    /// Rows of this index that the sink holds.
     pub rows: usize,
+    /// Chunks that have no row in the sink.
     pub missing: usize,
-    /// Their text or payload is not the page's present one.
+    /// Rows whose text or payload is not the page's present one.
     pub outdated: usize,
-    /// Ours, of nothing that is in the index.
+    /// Rows that this index wrote, for chunks that it no longer has.
     pub orphaned: usize,
-    /// Another writer's, for URLs that the index has or had.
+    /// Rows that another program wrote, for URLs that the index has or had.
     pub rivals: usize,
-    /// Another writer's, for anything else.
+    /// Rows that another program wrote, for anything else.
     pub unrelated: usize,
 }
 

@@ -12,11 +12,15 @@ use crate::{Context, Problem, ProblemKind, Result};
 
 const REFUSALS_NAMED: usize = 5;
 
+/// How far a sink is behind.
 #[derive(Clone, Debug, Serialize)]
 #[non_exhaustive]
 pub struct SinkLag {
+    /// The sink's name.
     pub name: String,
+    /// Its kind of database, such as `qdrant`.
     pub kind: &'static str,
+    /// The collection or table that gets the rows.
     pub collection: String,
     /// Pages whose rows in the sink are not yet what they should be.
     pub pending: usize,

@@ -47,10 +47,14 @@ const SWEEP_ROWS: usize = 50_000;
 #[derive(Clone, Debug, Serialize)]
 #[non_exhaustive]
 pub struct SinkReport {
+    /// How far the sink is still behind.
     #[serde(flatten)]
     pub lag: SinkLag,
+    /// Rows that were written to it.
     pub rows_written: usize,
+    /// Rows that were deleted from it.
     pub rows_deleted: usize,
+    /// What is worth knowing about it. A sync moves these to its own report's notes.
     #[serde(skip)]
     pub notes: Vec<String>,
 }

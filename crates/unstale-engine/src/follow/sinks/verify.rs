@@ -17,16 +17,23 @@ pub struct Mend {
     pub repair: bool,
     /// Deletes other writers' rows for our URLs, where ours have landed. It repairs first, so that they have.
     pub take_over: bool,
+    /// Makes programs end with `..Default::default()`, so that fields can be added.
+    #[doc(hidden)]
+    pub _more: (),
 }
 
+/// What a comparison of one sink with the index found and mended.
 #[derive(Clone, Debug, Default, Serialize)]
 #[non_exhaustive]
 pub struct SinkVerdict {
+    /// The sink's name.
     pub name: String,
-    /// As found, before any mending.
+    /// The differences as they were found, before any mending.
     #[serde(flatten)]
     pub found: Differences,
+    /// Rows that the mending wrote.
     pub rows_written: usize,
+    /// Rows that the mending deleted.
     pub rows_deleted: usize,
     /// What is still wrong.
     pub problems: Vec<Problem>,

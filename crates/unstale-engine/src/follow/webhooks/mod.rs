@@ -29,13 +29,17 @@ const LONGEST_BACKOFF: Duration = Duration::from_secs(60);
 /// The longest `Retry-After` that is obeyed, so that one wrong header or clock cannot silence a receiver for good.
 const LONGEST_WAIT: Duration = DAY;
 
+/// How far a receiver of webhooks is behind.
 #[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
 pub struct NotifyLag {
     /// The receiver's origin. The rest of its URL may be a key.
     pub name: String,
+    /// Events that it has not taken yet.
     pub pending: usize,
     /// Events that were pruned before the receiver took them, since it last caught up.
     pub dropped: usize,
+    /// Why the last attempt to send failed, if it did.
     pub error: Option<String>,
 }
 

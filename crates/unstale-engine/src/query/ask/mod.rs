@@ -29,21 +29,32 @@ const MOST_QUOTED: usize = 3;
 /// Turns in which the model may call tools. In the one after them it must answer.
 const TOOL_TURNS: usize = 4;
 
+/// The answer to a question.
 #[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
 pub struct Answer {
+    /// The text, with the number of a passage in brackets after each claim.
     pub answer: String,
+    /// The passages that the text cites.
     pub citations: Vec<Citation>,
+    /// Says why the answer is less than was asked for, if it is.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub problems: Vec<Problem>,
 }
 
+/// A passage that an answer cites.
 #[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
 pub struct Citation {
     /// The passage's rank, from 1.
     pub number: usize,
+    /// The address of the passage's page.
     pub url: String,
+    /// The page's title.
     pub title: String,
+    /// When the page was last confirmed at its origin.
     pub last_scanned: Time,
+    /// Whether that is longer ago than was promised or asked for.
     pub stale: bool,
 }
 

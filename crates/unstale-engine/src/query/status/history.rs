@@ -12,14 +12,21 @@ use crate::Result;
 
 const STEPS: usize = 48;
 
+/// Changes and freshness over a span of time, in equal steps.
 #[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
 pub struct History {
+    /// When the first step begins.
     pub since: Time,
+    /// The length of each step.
     pub step_seconds: f64,
+    /// The pages that were added in each step.
     pub added: Vec<usize>,
+    /// The pages that changed in each step.
     pub changed: Vec<usize>,
+    /// The pages that were removed in each step.
     pub removed: Vec<usize>,
-    /// Each source's least freshness in each step. Null where no daemon ran.
+    /// Each source's least freshness in each step. It is `None` for a step in which no daemon ran.
     pub freshness: BTreeMap<String, Vec<Option<f64>>>,
 }
 

@@ -28,28 +28,39 @@ use crate::{Context, NotifyLag, Problem, Result, SinkLag};
 /// Estimates are made from about this many pages of a source.
 const SAMPLE: f64 = 1000.0;
 
+/// How an index is doing.
 #[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
 pub struct Status {
-    /// Every source keeps its promise, and nothing that follows a commit is stuck.
+    /// True if every source keeps its promise, and no sink or receiver is stuck.
     pub ok: bool,
     /// The worst of the sources, the embedder, the sinks and the receivers.
     pub health: Health,
+    /// The status of each source.
     pub sources: Vec<SourceStatus>,
+    /// How far each sink is behind.
     pub sinks: Vec<SinkLag>,
+    /// How far each receiver of webhooks is behind.
     pub notify: Vec<NotifyLag>,
     /// Chunks that still lack a vector.
     pub chunks_pending: usize,
-    /// Those that belong to no source.
+    /// The problems that belong to no source.
     pub problems: Vec<Problem>,
 }
 
+/// How one source is doing.
 #[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
 pub struct SourceStatus {
+    /// The source's name.
     pub name: String,
-    /// No page is stale or held, and the source has been read.
+    /// True if the source has been read, and no page is stale or held.
     pub ok: bool,
+    /// Whether anything of the source is failing.
     pub health: Health,
+    /// Its promise: every page is checked at least this often.
     pub max_age_seconds: f64,
+    /// Pages that have text.
     pub pages: usize,
     /// Pages that were not confirmed within `max_age`.
     pub stale: usize,
@@ -57,22 +68,32 @@ pub struct SourceStatus {
     pub failing: usize,
     /// When the page that has failed longest began to.
     pub failing_since: Option<Time>,
+    /// Pages whose removal awaits consent.
     pub held: usize,
+    /// Pages that are hidden for being older than `withhold_after`.
     pub withheld: usize,
+    /// When any page was last confirmed.
     pub last_scanned: Option<Time>,
+    /// When any page last changed.
     pub last_changed: Option<Time>,
+    /// When the next check is due.
     pub next_scan: Option<Time>,
     /// The estimated share of pages that match the live site.
     pub freshness: f64,
+    /// All the checks that have been made so far.
     pub checks: usize,
+    /// The checks a day that are planned.
     pub checks_per_day: f64,
-    /// Against checking every page as often as the busiest twentieth.
+    /// How many more it would take to check every page as often as the busiest twentieth.
     pub checks_saved_per_day: f64,
-    /// Against embedding every chunk of a page at each check. Unchanged pages count with the mean number of chunks.
+    /// About how many more chunks would have been embedded if each check embedded its whole page.
     pub embeddings_saved: usize,
+    /// How far it is behind, if it is a stream.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub stream: Option<StreamStatus>,
+    /// What needs attention.
     pub problems: Vec<Problem>,
+    /// Changes to its settings that would help.
     pub advice: Vec<String>,
 }
 

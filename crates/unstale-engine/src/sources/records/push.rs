@@ -11,13 +11,19 @@ use crate::{Error, Problem, ProblemKind, Result};
 const PUSHED_AT_ONCE: usize = 1000;
 const NAMED: usize = 20;
 
+/// What became of the records that a client sent.
 #[derive(Clone, Debug, Default, Serialize)]
+#[non_exhaustive]
 pub struct Pushed {
+    /// Records that are new.
     pub added: usize,
+    /// Records that differ from the stored ones.
     pub changed: usize,
+    /// Records that equal the stored ones.
     pub unchanged: usize,
-    /// Older than the stored records, which were kept.
+    /// Records that were older than the stored ones, which were kept.
     pub late: usize,
+    /// Lines that could not be read.
     pub failed: usize,
     /// The first few lines that failed, or that hold a value in doubt.
     pub problems: Vec<Problem>,
