@@ -14,7 +14,7 @@ on_each_store!(
     a_commit_under_a_lost_lease_is_refused_whole,
     rival_writers_log_each_page_once_and_leave_no_gap,
     a_reader_sees_one_snapshot_and_holds_up_no_writer,
-    what_is_staged_is_kept_until_the_next_write,
+    what_is_staged_is_kept_until_a_write_settles_it,
     the_ledger_is_read_in_stretches_by_source_state_and_url,
     a_dropped_source_takes_its_own_notes_and_listings,
 );
@@ -99,11 +99,13 @@ async fn a_reader_sees_one_snapshot_and_holds_up_no_writer(rig: &Rig) {
     assert!(seen.into_iter().map(|chunk| (chunk.url, chunk.text)).eq(pages("old")));
 }
 
-async fn what_is_staged_is_kept_until_the_next_write(rig: &Rig) {
+async fn what_is_staged_is_kept_until_a_write_settles_it(rig: &Rig) {
     rig.put("/a", sections(&[1]), 1).await;
     rig.put("/b", sections(&[2]), 1).await;
     let rewrite = plan::plan(rig.page("/a").await, Some(&sections(&[1])), fetched(sections(&[3])), Time(2));
     rig.commit([rewrite, plan::plan(rig.page("/b").await, None, Outcome::missing("404"), Time(2))], 2).await;
+    // Making a page's text again says nothing of whether the page is gone.
+    rig.commit([plan::reprocess(rig.page("/b").await, sections(&[4]), 2)], 2).await;
     let suspects = rig.store.suspects(SOURCE).await.unwrap();
     assert!(matches!([&suspects[0].suspicion, &suspects[1].suspicion], [Suspicion::Rewritten(_), Suspicion::Gone(_)]));
     assert_eq!(rig.served().await.len(), 2);
