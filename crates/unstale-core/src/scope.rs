@@ -32,14 +32,6 @@ const VISITOR_KEYS: &[&str] = &[
     "yclid",
 ];
 
-/// Files that are never text, so a link to one is not worth a request.
-const ASSETS: &[&str] = &[
-    "7z", "apk", "avi", "avif", "bmp", "bz2", "css", "deb", "dmg", "doc", "docx", "eot", "epub", "exe", "flac", "gif",
-    "gz", "ico", "iso", "jar", "jpeg", "jpg", "m4a", "mkv", "mov", "mp3", "mp4", "msi", "ogg", "otf", "png", "ppt",
-    "pptx", "rar", "rpm", "svg", "tar", "tgz", "tif", "tiff", "ttf", "wasm", "wav", "webm", "webp", "whl", "woff",
-    "woff2", "xls", "xlsx", "xz", "zip", "zst",
-];
-
 /// The spelling under which a page is stored: no fragment, login, tracking keys or needless escapes.
 pub fn normal(mut url: Url) -> Url {
     url.set_fragment(None);
@@ -88,10 +80,6 @@ pub fn without_query(url: &Url) -> Url {
 
 pub fn is_web(url: &Url) -> bool {
     matches!(url.scheme(), "http" | "https")
-}
-
-pub fn is_asset(url: &Url) -> bool {
-    extension(url).is_some_and(|extension| ASSETS.contains(&extension.to_ascii_lowercase().as_str()))
 }
 
 fn extension(url: &Url) -> Option<&str> {

@@ -8,8 +8,6 @@ use globset::GlobBuilder;
 use unstale_core::config::Source;
 use walkdir::WalkDir;
 
-const DOCUMENTS: [&str; 10] = ["adoc", "htm", "html", "markdown", "md", "mdx", "pdf", "rst", "txt", "xhtml"];
-
 /// The files that a source's `path` stands for.
 #[derive(Default)]
 pub struct Walked {
@@ -86,8 +84,4 @@ pub fn indexed_path(folder: &Path, path: &Path) -> PathBuf {
         }
     }
     indexed.components().collect()
-}
-
-pub fn is_document(file: &Path) -> bool {
-    file.extension().is_some_and(|extension| DOCUMENTS.iter().any(|known| extension.eq_ignore_ascii_case(known)))
 }

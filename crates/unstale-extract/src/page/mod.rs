@@ -1,12 +1,13 @@
 //! One body, whatever its format, to one document. The result depends only on the bytes, the URL and the recipe.
 
 pub(crate) mod decode;
-mod format;
+mod formats;
 pub(crate) mod language;
 mod markdown;
 mod pdf;
 mod pdf_limits;
 mod plain;
+mod sniff;
 mod text;
 
 use std::collections::{BTreeMap, HashSet};
@@ -19,7 +20,9 @@ use url::Url;
 use crate::directives::Directives;
 use crate::html;
 pub use decode::decode;
-use format::Format;
+use formats::{FORMATS, Format, Reader};
+pub use formats::{is_document, is_worth_following};
+use sniff::Labels;
 pub use plain::plain_text;
 
 /// Part of each page's stored recipe. Raise it when the same bytes would give another document.
@@ -126,12 +129,12 @@ pub enum Refusal {
     Unreadable(String),
 }
 
-/// Reads HTML, Markdown, plain text or PDF. The format is told by content, then by type and extension.
+/// Reads a body in any format of the table in `page/formats.rs`. The format is told by content, then by type and extension.
 pub fn extract(body: Body, recipe: &Recipe) -> Result<Extracted, Refusal> {
     if body.bytes.len() > MAX_BYTES {
         return Err(Refusal::Limit(format!("the document is larger than {} MB", MAX_BYTES >> 20)));
     }
-    let mut extracted = contained(|| read(body, recipe))?;
+    let mut extracted = contained(|| read(FORMATS, body, recipe))?;
     extracted.document = extracted.document.printable();
     Ok(extracted)
 }
@@ -145,17 +148,25 @@ pub fn fragment(html: &str, title: &str, url: &Url, recipe: &Recipe) -> Document
     document.printable()
 }
 
-fn read(body: Body, recipe: &Recipe) -> Result<Extracted, Refusal> {
-    let mut extracted = if format::is_pdf(body.bytes) {
-        Extracted::of(pdf::read(body.bytes)?)
-    } else {
-        format::refuse_binary(body)?;
-        let text = decode(body.bytes, body.content_type);
-        match Format::of(&text, body)? {
-            Format::Html => html::read(&text, body.url, recipe)?,
-            Format::Markdown => markdown::read(&text, body.url, recipe)?,
-            Format::Text => text::read(&text),
+fn read(formats: &[Format], body: Body, recipe: &Recipe) -> Result<Extracted, Refusal> {
+    let labels = Labels::of(body);
+    let binary = formats.iter().find(|format| match format.reader {
+        Reader::Binary { has_signature, shares_signature, .. } => {
+            has_signature(body.bytes) && (!shares_signature || labels.name(format))
         }
+        Reader::Text(_) => false,
+    });
+    let (format, text) = match binary {
+        Some(format) => (format, Default::default()),
+        None => {
+            sniff::refuse_binary(body)?;
+            let text = decode(body.bytes, body.content_type);
+            (sniff::text_format(formats, &text, &labels)?, text)
+        }
+    };
+    let mut extracted = match format.reader {
+        Reader::Binary { read, .. } => read(body, recipe)?,
+        Reader::Text(read) => read(&text, body.url, recipe)?,
     };
     if extracted.document.title.is_empty() {
         extracted.document.title = file_name(body.url);

@@ -19,7 +19,7 @@ use unstale_extract::Body;
 use unstale_net::fetch::MAX_BODY;
 use url::Url;
 
-use super::walk::{Walked, indexed_path, is_document, walk};
+use super::walk::{Walked, indexed_path, walk};
 use super::{Access, Connector, Listed};
 use crate::compute::compute;
 use crate::{Evidence, ProblemKind, Result, Run};
@@ -108,7 +108,7 @@ impl Folder {
             Ok(below) if !file.as_os_str().is_empty() => root.components().chain(below.components()).collect(),
             _ => file.to_owned(),
         };
-        let documents = files.into_iter().filter(|file| single || is_document(file));
+        let documents = files.into_iter().filter(|file| single || unstale_extract::is_document(file));
         Ok(Self {
             url: Url::from_directory_path(if single { root.parent().unwrap_or(&root) } else { &root }).ok(),
             files: documents.filter_map(|file| Some((Url::from_file_path(indexed(&file)).ok()?, file))).collect(),

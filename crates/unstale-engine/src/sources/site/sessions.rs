@@ -62,7 +62,7 @@ impl Visit {
         let urls = links.lines().filter(|link| link.contains('=')).filter_map(|link| Url::parse(link).ok());
         urls.map(|url| reach.spelling(secrets.conceal(&url).into_owned()))
             .filter(|url| alias::tokens(url).next().is_some())
-            .filter(|url| reach.refusal(url).is_none() && !unstale_core::scope::is_asset(url))
+            .filter(|url| reach.refusal(url).is_none() && unstale_extract::is_worth_following(url))
             .collect()
     }
 

@@ -1,0 +1,167 @@
+//! The table of document formats. The folder walk, the choice of a reader and the choice of links all come from it.
+//!
+//! To add a format, write its reader in a module beside this one, and add a row to [`FORMATS`].
+
+use std::path::Path;
+
+use url::Url;
+
+use super::{Body, Extracted, Recipe, Refusal, markdown, pdf, sniff, text};
+use crate::html;
+
+/// One format of document that can be indexed.
+pub(super) struct Format {
+    /// The format's name, as messages give it.
+    pub name: &'static str,
+    /// Files with these extensions are read from folders, and links to them are followed. They are in lower case.
+    pub extensions: &'static [&'static str],
+    /// Media types in lower case. A subtype alone, such as `html`, stands for every media type that contains it.
+    pub media_types: &'static [&'static str],
+    pub reader: Reader,
+}
+
+/// How a format is recognised and read.
+#[derive(Clone, Copy)]
+pub(super) enum Reader {
+    /// Reads the body after it is decoded. It is chosen by extension or media type, unless the text is plainly HTML.
+    Text(fn(&str, &Url, &Recipe) -> Result<Extracted, Refusal>),
+    /// Reads the bytes as they are. It is chosen before any reader of text.
+    Binary {
+        /// Returns whether the bytes start as this format does.
+        has_signature: fn(&[u8]) -> bool,
+        /// True if other formats have the same signature, as all ZIP files do. The extension or the media type must
+        /// then name this format too.
+        shares_signature: bool,
+        read: fn(Body, &Recipe) -> Result<Extracted, Refusal>,
+    },
+}
+
+/// Every format that is read. If two rows fit one body, the first is chosen.
+pub(super) const FORMATS: &[Format] = &[
+    HTML,
+    MARKDOWN,
+    PLAIN_TEXT,
+    Format {
+        name: "PDF",
+        extensions: &["pdf"],
+        media_types: &["pdf"],
+        reader: Reader::Binary {
+            has_signature: sniff::is_pdf,
+            shares_signature: false,
+            read: |body, _| pdf::read(body.bytes).map(Extracted::of),
+        },
+    },
+];
+
+// These three rows have names because `sniff` also tells them apart by what the text looks like.
+pub(super) const HTML: Format = Format {
+    name: "HTML",
+    extensions: &["htm", "html", "xhtml"],
+    media_types: &["html"],
+    reader: Reader::Text(html::read),
+};
+pub(super) const MARKDOWN: Format = Format {
+    name: "Markdown",
+    extensions: &["markdown", "md", "mdx"],
+    media_types: &["markdown"],
+    reader: Reader::Text(markdown::read),
+};
+pub(super) const PLAIN_TEXT: Format = Format {
+    name: "plain text",
+    extensions: &["adoc", "rst", "txt"],
+    media_types: &["text/plain"],
+    reader: Reader::Text(|content, _, _| Ok(text::read(content))),
+};
+
+/// A link to a file with one of these extensions is not worth a request. A row in [`FORMATS`] overrides this list.
+const NOT_TEXT: &[&str] = &[
+    "7z", "apk", "avi", "avif", "bmp", "bz2", "css", "deb", "dmg", "doc", "docx", "eot", "epub", "exe", "flac", "gif",
+    "gz", "ico", "iso", "jar", "jpeg", "jpg", "m4a", "mkv", "mov", "mp3", "mp4", "msi", "ogg", "otf", "png", "ppt",
+    "pptx", "rar", "rpm", "svg", "tar", "tgz", "tif", "tiff", "ttf", "wasm", "wav", "webm", "webp", "whl", "woff",
+    "woff2", "xls", "xlsx", "xz", "zip", "zst",
+];
+
+impl Format {
+    pub fn has_extension(&self, extension: &str) -> bool {
+        self.extensions.iter().any(|known| known.eq_ignore_ascii_case(extension))
+    }
+
+    pub fn has_media_type(&self, media_type: &str) -> bool {
+        self.media_types.iter().any(|known| media_type.contains(known))
+    }
+}
+
+/// Returns whether a file in a folder has the extension of a format that is read.
+pub fn is_document(file: &Path) -> bool {
+    let extension = file.extension().and_then(|extension| extension.to_str()).unwrap_or("");
+    FORMATS.iter().any(|format| format.has_extension(extension))
+}
+
+/// Returns false if the URL's extension shows that no reader could get text from it.
+pub fn is_worth_following(url: &Url) -> bool {
+    may_be_readable(FORMATS, url)
+}
+
+fn may_be_readable(formats: &[Format], url: &Url) -> bool {
+    let extension = sniff::extension(url);
+    formats.iter().any(|format| format.has_extension(&extension)) || !NOT_TEXT.contains(&extension.as_str())
+}
+
+#[cfg(test)]
+mod tests {
+    use unstale_core::Document;
+
+    use super::*;
+
+    fn url(name: &str) -> Url {
+        Url::parse(&format!("https://a.example/{name}")).unwrap()
+    }
+
+    #[test]
+    fn each_extension_has_one_row_and_is_walked_and_followed() {
+        for extension in FORMATS.iter().flat_map(|format| format.extensions) {
+            assert_eq!(FORMATS.iter().filter(|format| format.has_extension(extension)).count(), 1, "{extension}");
+            let name = format!("guide.{}", extension.to_uppercase());
+            assert!(is_document(Path::new(&name)), "{name}");
+            assert!(is_worth_following(&url(&name)), "{name}");
+        }
+        assert!(!is_document(Path::new("logo.png")));
+        assert!(!is_worth_following(&url("logo.PNG")));
+    }
+
+    #[test]
+    fn a_new_row_is_enough_to_have_a_format_followed_and_read() {
+        fn titled(title: &str) -> Result<Extracted, Refusal> {
+            Ok(Extracted::of(Document::text(title.to_owned(), "Some text.".to_owned())))
+        }
+        let formats = [
+            Format {
+                name: "Word file",
+                extensions: &["docx"],
+                media_types: &["wordprocessingml"],
+                reader: Reader::Binary {
+                    has_signature: |bytes| bytes.starts_with(b"PK\x03\x04"),
+                    shares_signature: true,
+                    read: |_, _| titled("Word"),
+                },
+            },
+            Format { name: "Org", extensions: &["org"], media_types: &[], reader: Reader::Text(|_, _, _| titled("Org")) },
+        ];
+        assert!(!may_be_readable(&[], &url("a.docx")));
+        assert!(may_be_readable(&formats, &url("a.docx")));
+
+        let word = "application/vnd.openxmlformats-officedocument.wordprocessingml.document";
+        let cases = [
+            ("a.docx", None, "PK\x03\x04", Some("Word")),
+            ("download", Some(word), "PK\x03\x04", Some("Word")),
+            ("a.zip", None, "PK\x03\x04", None),
+            ("a.docx", None, "Not found", None),
+            ("a.org", Some("text/plain"), "* Heading", Some("Org")),
+        ];
+        for (name, content_type, content, expected) in cases {
+            let body = Body { bytes: content.as_bytes(), content_type, url: &url(name) };
+            let title = crate::page::read(&formats, body, &Recipe::default()).ok().map(|read| read.document.title);
+            assert_eq!(title.as_deref(), expected, "{name}");
+        }
+    }
+}
