@@ -11,4 +11,7 @@ pub mod records;
 pub mod listing;
 pub mod robots;
 
-pub use page::{Body, Extracted, Nature, Recipe, Refusal, VERSION, decode, extract, fragment, is_document, is_worth_following, plain_text};
+pub use page::{
+    Body, Extracted, Nature, Recipe, Refusal, VERSION, decode, extract, fragment, is_document, is_worth_following,
+    plain_text,
+};

@@ -145,7 +145,12 @@ mod tests {
                     read: |_, _| titled("Word"),
                 },
             },
-            Format { name: "Org", extensions: &["org"], media_types: &[], reader: Reader::Text(|_, _, _| titled("Org")) },
+            Format {
+                name: "Org",
+                extensions: &["org"],
+                media_types: &[],
+                reader: Reader::Text(|_, _, _| titled("Org")),
+            },
         ];
         assert!(!may_be_readable(&[], &url("a.docx")));
         assert!(may_be_readable(&formats, &url("a.docx")));

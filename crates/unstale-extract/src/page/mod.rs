@@ -22,8 +22,8 @@ use crate::html;
 pub use decode::decode;
 use formats::{FORMATS, Format, Reader};
 pub use formats::{is_document, is_worth_following};
-use sniff::Labels;
 pub use plain::plain_text;
+use sniff::Labels;
 
 /// Part of each page's stored recipe. Raise it when the same bytes would give another document.
 pub const VERSION: u32 = 1;

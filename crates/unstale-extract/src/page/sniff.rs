@@ -88,8 +88,9 @@ pub fn text_format<'a>(formats: &'a [Format], text: &str, labels: &Labels) -> Re
         _ => {}
     }
     // Servers label almost anything as HTML or as plain text, so those two labels are not taken at their word.
-    let is_trusted =
-        |format: &&Format| matches!(format.reader, Reader::Text(_)) && ![HTML.name, PLAIN_TEXT.name].contains(&format.name);
+    let is_trusted = |format: &&Format| {
+        matches!(format.reader, Reader::Text(_)) && ![HTML.name, PLAIN_TEXT.name].contains(&format.name)
+    };
     let labelled = formats.iter().filter(is_trusted).find(|format| labels.name(format));
     if let Some(format) = labelled
         && !(says_html && first.is_some())
@@ -110,7 +111,8 @@ pub fn text_format<'a>(formats: &'a [Format], text: &str, labels: &Labels) -> Re
         _ => {}
     }
     let offered = formats.iter().filter(|format| matches!(format.reader, Reader::Binary { .. })).find(|format| {
-        format.media_types.iter().any(|known| [media, subtype].contains(known)) || format.has_extension(telling_extension)
+        format.media_types.iter().any(|known| [media, subtype].contains(known))
+            || format.has_extension(telling_extension)
     });
     if let Some(Format { name, .. }) = offered
         && first.is_none()

@@ -228,7 +228,7 @@ fn a_gzip_file_that_is_cut_anywhere_is_never_taken_for_whole() {
 #[test]
 fn what_is_not_records_is_refused_with_its_name() {
     for (bytes, word) in [(&b"PK\x03\x04.."[..], "Excel"), (b"<!DOCTYPE html>", "HTML"), (b" \n", "empty")] {
-        assert!(Rows::of_text(bytes, &normaliser(json!({}))).err().unwrap().contains(word));
+        assert!(Rows::of_text(bytes, &normaliser(json!({}))).err().unwrap().to_string().contains(word));
     }
 }
 

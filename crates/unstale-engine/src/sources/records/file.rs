@@ -8,7 +8,7 @@ use std::time::UNIX_EPOCH;
 use unstale_core::config::Secrets;
 use unstale_core::{Hash, Time};
 use unstale_extract::records::Normaliser;
-use unstale_extract::records::read::{self, Rows};
+use unstale_extract::records::read::{self, OpenError, Rows};
 
 use super::dates;
 
@@ -70,8 +70,8 @@ impl RecordFile {
     }
 
     /// A gzipped Parquet file is unpacked into `scratch`.
-    pub fn rows(&self, normaliser: &Normaliser, scratch: &Path) -> Result<Rows<'static>, String> {
-        let failed = |error: io::Error| error.to_string();
+    pub fn rows(&self, normaliser: &Normaliser, scratch: &Path) -> Result<Rows<'static>, OpenError> {
+        let failed = |error: io::Error| OpenError::Unreadable(error.to_string());
         let (mut start, mut unpacked_start) = (Vec::new(), Vec::new());
         self.open().and_then(|file| file.take(4).read_to_end(&mut start)).map_err(failed)?;
         if read::is_parquet(&start) {

@@ -40,7 +40,9 @@ pub fn holds_records(source: &Source, path: &Path, scratch: &Path) -> bool {
     let is_text = |file: &Path| file.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("txt"));
     match &files[..] {
         _ if has_record_name(path) => true,
-        [file] if single => (is_text(file) || !unstale_extract::is_document(file)) && opens_with_a_record(source, file, scratch),
+        [file] if single => {
+            (is_text(file) || !unstale_extract::is_document(file)) && opens_with_a_record(source, file, scratch)
+        }
         _ => {
             let is_readme = |file: &PathBuf| file.file_stem().is_some_and(|stem| stem.eq_ignore_ascii_case("readme"));
             let documents = files.iter().filter(|file| unstale_extract::is_document(file) && !is_readme(file)).count();

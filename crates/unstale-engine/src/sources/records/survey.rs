@@ -3,7 +3,7 @@
 //! Of several records with one URL only the newest counts, wherever it stands, so a log is never replayed as changes.
 
 use unstale_core::Time;
-use unstale_extract::records::read::{self, Broken};
+use unstale_extract::records::read::{self, Broken, OpenError};
 use unstale_extract::records::{Doubt, Normaliser};
 use xxhash_rust::xxh3::xxh3_128;
 
@@ -87,12 +87,12 @@ impl Survey {
         let lacks_final_line_break = file.lacks_final_line_break();
         let rows = match file.rows(normaliser, &run.context.folder.join(STORE)) {
             Ok(rows) => rows,
-            Err(cause) => {
-                if cause == read::EMPTY {
-                    self.empty.push(file.name.clone());
-                } else {
-                    remarks.broken(|| format!("{} cannot be read: {cause}", file.name));
-                }
+            Err(OpenError::Empty) => {
+                self.empty.push(file.name.clone());
+                return next;
+            }
+            Err(OpenError::Unreadable(cause)) => {
+                remarks.broken(|| format!("{} cannot be read: {cause}", file.name));
                 return next;
             }
         };

@@ -253,7 +253,9 @@ impl Frontier {
             let url = reach.spelling(visit.run.context.config.secrets.conceal(&url).into_owned());
             let is_copy = scope::html_twins(&url).iter().any(|twin| self.has(twin));
             match reach.refusal(&url) {
-                _ if !unstale_extract::is_worth_following(&url) => visit.log_left_out(&url, "this type of file holds no text"),
+                _ if !unstale_extract::is_worth_following(&url) => {
+                    visit.log_left_out(&url, "this type of file holds no text")
+                }
                 _ if is_copy => visit.log_left_out(&url, "it is a Markdown copy of another page"),
                 Some(reason) => {
                     visit.log_left_out(&url, &reason);

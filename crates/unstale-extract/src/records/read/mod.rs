@@ -26,8 +26,16 @@ const LARGEST_RECORD: usize = 16 << 20;
 const SAMPLE_ROWS: usize = 500;
 const SAMPLE_BYTES: usize = 4 << 20;
 
-/// Why a file with nothing in it is refused.
-pub const EMPTY: &str = "it is empty";
+/// Why no row of a file can be read.
+#[derive(thiserror::Error, Clone, Debug, PartialEq, Eq)]
+pub enum OpenError {
+    /// The file has nothing in it.
+    #[error("it is empty")]
+    Empty,
+    /// The file is damaged, is in no format of records, or could not be opened.
+    #[error("{0}")]
+    Unreadable(String),
+}
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Place {
@@ -97,8 +105,8 @@ pub struct Rows<'a> {
 
 impl<'a> Rows<'a> {
     /// JSON Lines, JSON or CSV, gzipped or not.
-    pub fn of_text(bytes: impl Read + 'a, normaliser: &Normaliser) -> Result<Self, String> {
-        let (head, text) = stream::text(bytes)?;
+    pub fn of_text(bytes: impl Read + 'a, normaliser: &Normaliser) -> Result<Self, OpenError> {
+        let (head, text) = stream::text(bytes).map_err(OpenError::Unreadable)?;
         if json::opens(&head) {
             return Ok(Self::sampled(json::rows(&head, text, normaliser), Habits::default(), normaliser));
         }
@@ -109,8 +117,9 @@ impl<'a> Rows<'a> {
     }
 
     /// Parquet keeps its index at its end, so it needs a file and not a stream.
-    pub fn of_parquet(file: impl ChunkReader + 'static, normaliser: &Normaliser) -> Result<Self, String> {
-        Ok(Self::sampled(Box::new(parquet::Rows::open(file)?), Habits::default(), normaliser))
+    pub fn of_parquet(file: impl ChunkReader + 'static, normaliser: &Normaliser) -> Result<Self, OpenError> {
+        let rows = parquet::Rows::open(file).map_err(OpenError::Unreadable)?;
+        Ok(Self::sampled(Box::new(rows), Habits::default(), normaliser))
     }
 
     fn sampled(mut rest: Box<dyn Iterator<Item = Item> + 'a>, habits: Habits, normaliser: &Normaliser) -> Self {

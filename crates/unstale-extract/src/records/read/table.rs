@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use super::cells::{Cells, Line};
 use super::stream::Text;
-use super::{Broken, Item, Place, Row};
+use super::{Broken, Item, OpenError, Place, Row};
 use crate::records::value::{number, text};
 use crate::records::{Normaliser, Object, columns};
 
@@ -27,14 +27,16 @@ pub struct Table<'a> {
 }
 
 impl<'a> Table<'a> {
-    pub fn open(head: &[u8], text: Text<'a>, normaliser: &Normaliser) -> Result<Self, String> {
+    pub fn open(head: &[u8], text: Text<'a>, normaliser: &Normaliser) -> Result<Self, OpenError> {
         let separator = separator(head, normaliser);
         let Some(header) = header(first_rows(head, separator), normaliser) else {
             let mut lines = Cells::new(text, separator);
-            return Err(lines.find_map(Result::err).map_or(super::EMPTY.into(), |broken| broken.cause));
+            return Err(lines
+                .find_map(Result::err)
+                .map_or(OpenError::Empty, |broken| OpenError::Unreadable(broken.cause)));
         };
         if header.cells.len() > MOST_COLUMNS {
-            return Err(format!("it has more than {MOST_COLUMNS} columns"));
+            return Err(OpenError::Unreadable(format!("it has more than {MOST_COLUMNS} columns")));
         }
         let mut taken = Object::new();
         let mut names = Vec::new();
