@@ -9,6 +9,7 @@ mod document;
 pub mod filter;
 pub mod guard;
 mod hash;
+mod ids;
 pub mod minhash;
 pub mod page;
 pub mod plan;
@@ -22,5 +23,6 @@ mod words;
 
 pub use document::{ChunkType, Document, Fields, Section, printable};
 pub use hash::Hash;
+pub use ids::{ModelId, PageId, PassageId};
 pub use served::Served;
 pub use time::Time;

@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use crate::schedule::Rhythm;
-use crate::{Fields, Hash, Time};
+use crate::{Fields, Hash, PageId, Time};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize)]
 #[serde(rename_all = "lowercase")]
@@ -48,8 +48,8 @@ impl State {
 /// A page is a source and a URL.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Page {
-    /// 0 until the page is stored.
-    pub id: i64,
+    /// It is [`PageId::NONE`] until the page is stored.
+    pub id: PageId,
     /// Rises with each write. A write that was planned from another revision is refused.
     pub revision: i64,
     pub source: String,
@@ -84,6 +84,11 @@ pub struct Page {
 impl Page {
     pub fn new(source: &str, url: &str) -> Self {
         Self { source: source.to_owned(), url: url.to_owned(), ..Self::default() }
+    }
+
+    /// Returns whether the store has this page, in whatever state.
+    pub fn is_stored(&self) -> bool {
+        self.id != PageId::NONE
     }
 
     pub fn is_live(&self) -> bool {

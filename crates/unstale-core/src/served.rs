@@ -4,7 +4,7 @@ use serde::Serialize;
 use uuid::Uuid;
 
 use crate::filter::Facts;
-use crate::{ChunkType, Fields, Time};
+use crate::{ChunkType, Fields, PageId, PassageId, Time};
 
 #[derive(Clone, Debug, PartialEq, Serialize)]
 pub struct Served {
@@ -22,10 +22,10 @@ pub struct Served {
     pub fields: Fields,
     /// The store's number for the page.
     #[serde(skip)]
-    pub page: i64,
+    pub page: PageId,
     /// The store's number for the embedded text, under which its vectors are kept.
     #[serde(skip)]
-    pub passage: i64,
+    pub passage: PassageId,
 }
 
 impl Served {

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use tokio::sync::mpsc;
-use unstale_core::{ChunkType, Served, Time};
+use unstale_core::{ChunkType, PageId, PassageId, Served, Time};
 
 use crate::driver::{Access, Db, Row, values};
 use crate::sources::scanned;
@@ -60,12 +60,12 @@ impl Store {
     }
 
     /// The chunks that a page shows, in order.
-    pub async fn chunks_of(&self, page: i64) -> Result<Vec<Served>> {
+    pub async fn chunks_of(&self, page: PageId) -> Result<Vec<Served>> {
         self.read(move |db| of_page(db, page)).await
     }
 }
 
-pub(crate) fn of_page(db: Db, page: i64) -> Result<Vec<Served>> {
+pub(crate) fn of_page(db: Db, page: PageId) -> Result<Vec<Served>> {
     let sql = format!(
         "{SERVED} pages p CROSS JOIN sources s CROSS JOIN chunks c CROSS JOIN passages t {JOINED} AND {VISIBLE}
             AND p.id = ?1 ORDER BY c.place"
@@ -74,7 +74,7 @@ pub(crate) fn of_page(db: Db, page: i64) -> Result<Vec<Served>> {
 }
 
 /// For each passage, the chunks that show it, or did at `as_of`.
-pub(crate) fn of_passages(db: Db, passages: &[i64], as_of: Option<Time>) -> Result<Vec<Vec<Served>>> {
+pub(crate) fn of_passages(db: Db, passages: &[PassageId], as_of: Option<Time>) -> Result<Vec<Vec<Served>>> {
     let from = format!("{SERVED} chunks c CROSS JOIN pages p CROSS JOIN sources s CROSS JOIN passages t {JOINED}");
     let Some(time) = as_of else {
         let lists = passages.iter().map(|passage| values![*passage].to_vec());

@@ -1,6 +1,7 @@
 //! Copies a whole store into an empty one, from one snapshot and in one transaction.
 
 use unstale_core::terms;
+use unstale_core::{ModelId, PassageId};
 
 use crate::driver::{Access, Db, Row, values};
 use crate::search::{keywords, nearness};
@@ -30,7 +31,7 @@ impl Store {
     }
 }
 
-fn copy(from: Db, to: Db) -> Result<(Copied, Vec<i64>)> {
+fn copy(from: Db, to: Db) -> Result<(Copied, Vec<ModelId>)> {
     let count = |table: &str| to.count(&format!("SELECT count(*) FROM {table}"), &[]);
     if count("pages")? + count("passages")? > 0 {
         return Err(Error::Occupied);
@@ -48,7 +49,7 @@ fn copy(from: Db, to: Db) -> Result<(Copied, Vec<i64>)> {
         })?;
     }
     keywords::forget_counts(to)?;
-    let mut after = 0;
+    let mut after = PassageId::NONE;
     loop {
         let sql = "SELECT id, embedded FROM passages WHERE id > ?1 ORDER BY id LIMIT ?2";
         let batch = from.all(sql, values![after, INDEXED_AT_ONCE], |r| Ok((r.get(0)?, terms::of_text(r.get(1)?))))?;
@@ -56,7 +57,7 @@ fn copy(from: Db, to: Db) -> Result<(Copied, Vec<i64>)> {
         after = *last;
         keywords::add_terms(to, &batch)?;
     }
-    let models: Vec<i64> = to.all("SELECT id FROM models", &[], |row| row.get(0))?;
+    let models: Vec<ModelId> = to.all("SELECT id FROM models", &[], |row| row.get(0))?;
     models.iter().try_for_each(|model| nearness::rebuild(to, *model))?;
     let [pages, versions, changes, vectors] = ["pages", "versions", "changes", "vectors"].map(count);
     Ok((Copied { pages: pages?, versions: versions?, changes: changes?, vectors: vectors? }, models))

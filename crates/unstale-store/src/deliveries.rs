@@ -6,7 +6,7 @@
 use std::collections::{BTreeMap, HashSet};
 
 use unstale_core::page::Page;
-use unstale_core::{Hash, Served, Time};
+use unstale_core::{Hash, ModelId, PageId, Served, Time};
 use uuid::Uuid;
 
 use crate::chunks::{self, JOINED, SERVED, VISIBLE, served_at};
@@ -65,7 +65,7 @@ pub struct Stored {
 /// What is known of one page in one sink.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct DeliveryState {
-    pub page: i64,
+    pub page: PageId,
     /// The fingerprint of each row that the sink may hold.
     pub held: BTreeMap<Uuid, i64>,
     /// The page is to be tried again, though the cursor has passed it.
@@ -93,7 +93,7 @@ impl Store {
     pub async fn page_updates(
         &self,
         sink: &str,
-        model: Option<i64>,
+        model: Option<ModelId>,
         selection: PageSelection,
         after: i64,
     ) -> Result<Vec<PageUpdate>> {
@@ -132,7 +132,7 @@ impl Store {
     }
 
     /// Chunks that a page no longer shows: their old text and times, with the page's present fields.
-    pub async fn former_chunks(&self, page: i64, ids: HashSet<Uuid>, model: i64) -> Result<Vec<Stored>> {
+    pub async fn former_chunks(&self, page: PageId, ids: HashSet<Uuid>, model: ModelId) -> Result<Vec<Stored>> {
         self.read(move |db| {
             let sql = "SELECT uuid, id, since FROM chunks WHERE page = ?1 ORDER BY id";
             let all = db.all(sql, values![page], |row| Ok((row.get(0)?, (row.get(1)?, row.get(2)?))))?;
@@ -195,7 +195,7 @@ impl Store {
     }
 }
 
-fn stored(db: Db, chunk: Served, model: Option<i64>) -> Result<Stored> {
+fn stored(db: Db, chunk: Served, model: Option<ModelId>) -> Result<Stored> {
     let sql = "SELECT embedded FROM passages WHERE id = ?1";
     let hash = db.one(sql, values![chunk.passage], |row| row.get::<&str>(0).map(Hash::of))?;
     let hash = hash.ok_or_else(|| Error::Damaged("a chunk has no passage".into()))?;
@@ -203,7 +203,7 @@ fn stored(db: Db, chunk: Served, model: Option<i64>) -> Result<Stored> {
     Ok(Stored { chunk, hash, vector })
 }
 
-fn delivery_state(db: Db, sink: &str, page: i64) -> Result<DeliveryState> {
+fn delivery_state(db: Db, sink: &str, page: PageId) -> Result<DeliveryState> {
     let sql = "SELECT held, trusted, owed, refusal FROM deliveries WHERE page = ?1 AND sink = ?2";
     let read = |row: Row| {
         let trusted: bool = row.get(1)?;

@@ -2,8 +2,8 @@
 
 use std::ops::Range;
 
-use unstale_core::Time;
 use unstale_core::page::Page;
+use unstale_core::{PageId, Time};
 
 use crate::driver::{Row, values};
 use crate::pages::{PAGES, page_at};
@@ -35,7 +35,7 @@ impl Store {
         source: &str,
         time: Time,
         tried_by: Option<Time>,
-        after: (Time, i64),
+        after: (Time, PageId),
         limit: usize,
     ) -> Result<Vec<Page>> {
         let source = source.to_owned();

@@ -1,5 +1,6 @@
 //! Reads the ledger.
 
+use unstale_core::PageId;
 use unstale_core::page::{Page, State};
 
 use crate::driver::{Db, Row, values};
@@ -40,7 +41,7 @@ pub struct Known {
 
 impl Store {
     pub async fn page(&self, source: &str, url: &str) -> Result<Option<Page>> {
-        Ok(self.pages_at(source, vec![url.to_owned()]).await?.pop().filter(|page| page.id != 0))
+        Ok(self.pages_at(source, vec![url.to_owned()]).await?.pop().filter(|page| page.is_stored()))
     }
 
     /// The page at each URL, in order: as stored, or else new.
@@ -111,7 +112,7 @@ impl Store {
     }
 }
 
-pub(crate) fn page_by_id(db: Db, id: i64) -> Result<Option<Page>> {
+pub(crate) fn page_by_id(db: Db, id: PageId) -> Result<Option<Page>> {
     db.one(&format!("{PAGES} WHERE p.id = ?1"), values![id], page_at)
 }
 

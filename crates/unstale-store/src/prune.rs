@@ -1,6 +1,6 @@
 //! Forgets what stopped being current before a time. Nothing that is served is touched.
 
-use unstale_core::Time;
+use unstale_core::{PassageId, Time};
 
 use crate::driver::{Db, values};
 use crate::search::{keywords, nearness};
@@ -44,7 +44,7 @@ impl Store {
 fn prune_versions(db: Db, before: Time) -> Result<()> {
     let ended = "SELECT page FROM versions WHERE until < ?1";
     let sql = format!("SELECT DISTINCT passage FROM chunks WHERE page IN ({ended}) AND until < ?1 ORDER BY passage");
-    let used: Vec<i64> = db.all(&sql, values![before], |row| row.get(0))?;
+    let used: Vec<PassageId> = db.all(&sql, values![before], |row| row.get(0))?;
     db.run(&format!("DELETE FROM chunks WHERE page IN ({ended}) AND until < ?1"), values![before])?;
     db.run("DELETE FROM bodies WHERE version IN (SELECT id FROM versions WHERE until < ?1)", values![before])?;
     db.run("DELETE FROM versions WHERE until < ?1", values![before])?;

@@ -1,6 +1,6 @@
 //! Each sink's cursor, what it is bound to, and how far it lags.
 
-use unstale_core::Time;
+use unstale_core::{ModelId, Time};
 
 use crate::driver::{Row, values};
 use crate::{Fence, Model, Result, Store};
@@ -56,14 +56,20 @@ impl Store {
                 unswept: row.get(2)?,
                 last_delivered: row.get(3)?,
                 error: row.get(4)?,
-                model: row.get::<Option<i64>>(5)?.map(model).transpose()?,
+                model: row.get::<Option<ModelId>>(5)?.map(model).transpose()?,
             })
         };
         self.read(move |db| Ok(db.one(sql, values![name], state)?.unwrap_or_default())).await
     }
 
     /// Starts the sink over, at a destination and with a model: every row is in doubt, and every page is due.
-    pub async fn bind_sink(&self, name: &str, fence: &Fence, to: Option<(String, i64)>, unswept: bool) -> Result<()> {
+    pub async fn bind_sink(
+        &self,
+        name: &str,
+        fence: &Fence,
+        to: Option<(String, ModelId)>,
+        unswept: bool,
+    ) -> Result<()> {
         let (name, fence, (destination, model)) = (name.to_owned(), fence.clone(), to.unzip());
         self.write(move |db| {
             fence.check(db)?;

@@ -1,6 +1,6 @@
 //! What holds for all the pages of a source.
 
-use unstale_core::Time;
+use unstale_core::{PageId, Time};
 
 use crate::commit::Writer;
 use crate::driver::{Db, Row, values};
@@ -130,7 +130,7 @@ impl Store {
     }
 }
 
-fn wrongly_marked(db: Db, source: &str, cutoff: Option<Time>) -> Result<Vec<i64>> {
+fn wrongly_marked(db: Db, source: &str, cutoff: Option<Time>) -> Result<Vec<PageId>> {
     let sql = concat!(
         "SELECT p.id FROM sources s CROSS JOIN pages p
         WHERE s.name = ?1 AND p.source = ?1 AND p.shown IS NOT NULL AND (",

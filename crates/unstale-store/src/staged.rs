@@ -1,10 +1,10 @@
 //! Removals and rewrites that wait for the guard, or for the user's consent.
 
-use unstale_core::Document;
 use unstale_core::Time;
 use unstale_core::guard::{Grounds, Rewrite, Suspicion};
 use unstale_core::page::{Page, Receipt};
 use unstale_core::plan::{Capture, Staged};
+use unstale_core::{Document, PageId};
 
 use crate::driver::{Db, Row, values};
 use crate::packing::{PackedRaw, pack_json, raw_at, unpack_json};
@@ -12,7 +12,7 @@ use crate::{Result, Store, history, pages};
 
 #[derive(Clone, Debug)]
 pub struct Suspect {
-    pub page: i64,
+    pub page: PageId,
     pub url: String,
     pub suspicion: Suspicion,
     /// When its last check took place.
@@ -64,7 +64,7 @@ fn from_columns(kind: &str, gist: i64) -> Suspicion {
     }
 }
 
-pub(crate) fn set(db: Db, page: i64, stage: Option<&PackedStage>) -> Result<()> {
+pub(crate) fn set(db: Db, page: PageId, stage: Option<&PackedStage>) -> Result<()> {
     db.send("DELETE FROM staged WHERE page = ?1", values![page])?;
     let Some(PackedStage { suspicion, payload, raw }) = stage else { return Ok(()) };
     let (kind, gist) = to_columns(*suspicion);
@@ -88,12 +88,12 @@ impl Store {
     }
 
     /// Each page that still has something staged, with its present document if that is a rewrite.
-    pub async fn staged(&self, pages: Vec<i64>) -> Result<Vec<(Page, Staged, Option<Document>)>> {
+    pub async fn staged(&self, pages: Vec<PageId>) -> Result<Vec<(Page, Staged, Option<Document>)>> {
         self.read(move |db| pages.into_iter().filter_map(|page| staged_for(db, page).transpose()).collect()).await
     }
 }
 
-fn staged_for(db: Db, id: i64) -> Result<Option<(Page, Staged, Option<Document>)>> {
+fn staged_for(db: Db, id: PageId) -> Result<Option<(Page, Staged, Option<Document>)>> {
     let sql = "SELECT kind, payload, content_type, links, bytes, gist FROM staged WHERE page = ?1";
     let staged = db.one(sql, values![id], |row| {
         let Suspicion::Rewritten(rewrite) = from_columns(row.get(0)?, row.get(5)?) else {

@@ -1,7 +1,7 @@
 //! Reads and confirms pages without their text, for a file of millions of records of which few have changed.
 
-use unstale_core::Time;
 use unstale_core::page::{Receipt, State};
+use unstale_core::{PageId, Time};
 
 use crate::commit::Writer;
 use crate::driver::{Row, values};
@@ -10,7 +10,7 @@ use crate::{Error, Fence, Result, Store};
 /// What is needed to tell whether a record has changed.
 #[derive(Clone, Debug)]
 pub struct PageSummary {
-    pub id: i64,
+    pub id: PageId,
     pub revision: i64,
     pub url: String,
     pub state: State,
@@ -24,7 +24,7 @@ pub struct PageSummary {
 /// A page that was found as it is stored.
 #[derive(Clone, Copy, Debug)]
 pub struct Confirmation {
-    pub page: i64,
+    pub page: PageId,
     pub revision: i64,
     pub before: Option<Time>,
     pub scanned: Time,
@@ -32,15 +32,20 @@ pub struct Confirmation {
 
 impl Store {
     /// The least and the greatest id of the source's pages.
-    pub async fn span(&self, source: &str) -> Result<Option<(i64, i64)>> {
+    pub async fn span(&self, source: &str) -> Result<Option<(PageId, PageId)>> {
         let source = source.to_owned();
-        let span = |row: Row| Ok(row.get::<Option<i64>>(0)?.zip(row.get(1)?));
+        let span = |row: Row| Ok(row.get::<Option<PageId>>(0)?.zip(row.get(1)?));
         let sql = "SELECT min(id), max(id) FROM pages WHERE source = ?1";
         self.read(move |db| Ok(db.one(sql, values![source], span)?.flatten())).await
     }
 
     /// The source's first pages within a span of ids, in the order that they are stored in.
-    pub async fn summaries(&self, source: &str, (first, last): (i64, i64), limit: usize) -> Result<Vec<PageSummary>> {
+    pub async fn summaries(
+        &self,
+        source: &str,
+        (first, last): (PageId, PageId),
+        limit: usize,
+    ) -> Result<Vec<PageSummary>> {
         let source = source.to_owned();
         let sql = "SELECT p.id, p.revision, p.url, p.state, p.last_scanned, p.scraped_at, p.receipt, s.page
             FROM pages p LEFT JOIN staged s ON s.page = p.id
@@ -54,7 +59,7 @@ impl Store {
                 last_scanned: row.get(4)?,
                 scraped_at: row.get(5)?,
                 receipt: serde_json::from_str(row.get(6)?)?,
-                staged: row.get::<Option<i64>>(7)?.is_some(),
+                staged: row.get::<Option<PageId>>(7)?.is_some(),
             })
         };
         self.read(move |db| db.all(sql, values![source, first, last, limit], summary)).await

@@ -1,6 +1,6 @@
 //! Vectors by model and passage, the queue of those still to make, and what was spent on them.
 
-use unstale_core::Time;
+use unstale_core::{ModelId, PassageId, Time};
 
 use crate::chunks::VISIBLE;
 use crate::driver::{Db, Row, values};
@@ -9,7 +9,7 @@ use crate::{Error, Result, Store};
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Model {
-    pub id: i64,
+    pub id: ModelId,
     pub identity: String,
     /// Unknown until its first vector.
     pub dimensions: Option<usize>,
@@ -26,7 +26,7 @@ pub struct Models {
 
 #[derive(Clone, Debug)]
 pub struct Pending {
-    pub passage: i64,
+    pub passage: PassageId,
     pub text: String,
 }
 
@@ -49,7 +49,7 @@ impl Store {
             db.run("UPDATE models SET target = 0", &[])?;
             db.run("DELETE FROM pending", &[])?;
             if let Some(identity) = identity {
-                let id = db.value::<i64>("SELECT max(id) FROM models", &[])?.unwrap_or(0) + 1;
+                let id = ModelId(db.value::<i64>("SELECT max(id) FROM models", &[])?.unwrap_or(0) + 1);
                 let sql = "INSERT INTO models (id, identity, active, target) VALUES (?1, ?2, 0, 1)
                     ON CONFLICT (identity) DO UPDATE SET target = 1";
                 db.run(sql, values![id, identity])?;
@@ -73,7 +73,7 @@ impl Store {
     }
 
     /// The next served passages that lack a vector, in order.
-    pub async fn pending(&self, after: i64, limit: usize) -> Result<Vec<Pending>> {
+    pub async fn pending(&self, after: PassageId, limit: usize) -> Result<Vec<Pending>> {
         let sql = format!(
             "SELECT t.id, t.embedded FROM pending q CROSS JOIN passages t WHERE t.id = q.passage AND q.passage > ?1 AND {}
             ORDER BY q.passage LIMIT ?2",
@@ -84,8 +84,8 @@ impl Store {
     }
 
     /// The number of the newest passage. Those that are stored from now on have higher ones.
-    pub async fn last_passage(&self) -> Result<i64> {
-        self.read(|db| Ok(db.value("SELECT max(id) FROM passages", &[])?.unwrap_or(0))).await
+    pub async fn last_passage(&self) -> Result<PassageId> {
+        self.read(|db| Ok(db.value("SELECT max(id) FROM passages", &[])?.unwrap_or(PassageId::NONE))).await
     }
 
     pub async fn count_pending(&self) -> Result<usize> {
@@ -119,7 +119,7 @@ impl Store {
         .await
     }
 
-    pub async fn put_vectors(&self, model: i64, vectors: Vec<(i64, Vec<f32>)>) -> Result<()> {
+    pub async fn put_vectors(&self, model: ModelId, vectors: Vec<(PassageId, Vec<f32>)>) -> Result<()> {
         self.write(move |db| {
             let Some(dimensions) = vectors.first().map(|(_, vector)| vector.len()) else { return Ok(()) };
             db.run(
@@ -138,7 +138,7 @@ impl Store {
                 ON CONFLICT DO NOTHING RETURNING passage";
             let lists =
                 vectors.iter().zip(&bytes).map(|((passage, _), bytes)| values![*passage, model, *bytes].to_vec());
-            let stored = db.one_for(sql, lists, |row| row.get::<i64>(0))?;
+            let stored = db.one_for(sql, lists, |row| row.get::<PassageId>(0))?;
             for (passage, _) in vectors.iter().filter(|_| is_target) {
                 db.send("DELETE FROM pending WHERE passage = ?1", values![passage])?;
             }
@@ -151,7 +151,7 @@ impl Store {
     }
 
     /// The vector of each passage, in order.
-    pub async fn vectors(&self, model: i64, passages: Vec<i64>) -> Result<Vec<Option<Vec<f32>>>> {
+    pub async fn vectors(&self, model: ModelId, passages: Vec<PassageId>) -> Result<Vec<Option<Vec<f32>>>> {
         self.read(move |db| of(db, model, &passages)).await
     }
 
@@ -183,17 +183,17 @@ pub(crate) fn models(db: Db) -> Result<Models> {
     Ok(models)
 }
 
-pub(crate) fn vector(db: Db, model: i64, passage: i64) -> Result<Option<Vec<f32>>> {
+pub(crate) fn vector(db: Db, model: ModelId, passage: PassageId) -> Result<Option<Vec<f32>>> {
     Ok(of(db, model, &[passage])?.pop().flatten())
 }
 
-pub(crate) fn of(db: Db, model: i64, passages: &[i64]) -> Result<Vec<Option<Vec<f32>>>> {
+pub(crate) fn of(db: Db, model: ModelId, passages: &[PassageId]) -> Result<Vec<Option<Vec<f32>>>> {
     let sql = "SELECT vector FROM vectors WHERE passage = ?1 AND model = ?2";
     db.one_for(sql, passages.iter().map(|passage| values![*passage, model].to_vec()), |row| Ok(floats(row.get(0)?)))
 }
 
 /// A query of another length would read the stored vectors out of step.
-pub(crate) fn check_dimensions(db: Db, model: i64, query: &[f32]) -> Result<()> {
+pub(crate) fn check_dimensions(db: Db, model: ModelId, query: &[f32]) -> Result<()> {
     match db.value("SELECT dimensions FROM models WHERE id = ?1", values![model])? {
         Some(stored) if stored != query.len() => Err(Error::OtherModel { stored, given: query.len() }),
         _ => Ok(()),

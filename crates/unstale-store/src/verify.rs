@@ -2,7 +2,7 @@
 
 use unstale_core::page::Page;
 use unstale_core::plan::{self, Write};
-use unstale_core::{Time, terms};
+use unstale_core::{PageId, Time, terms};
 
 use crate::commit::{Prepared, Writer};
 use crate::driver::{Access, Db, values};
@@ -36,7 +36,7 @@ fn fault(count: usize, what: &str) -> Option<String> {
 
 fn check_pages(db: Db, repair: Option<Time>) -> Result<Option<String>> {
     let mut torn = Vec::new();
-    for (id, url) in db.all(WHOLE, &[], |row| Ok((row.get::<i64>(0)?, row.get::<String>(1)?)))? {
+    for (id, url) in db.all(WHOLE, &[], |row| Ok((row.get::<PageId>(0)?, row.get::<String>(1)?)))? {
         let Some(page) = pages::page_by_id(db, id)? else { continue };
         let version = history::version(db, id, None)?;
         let document = match history::document(db, version) {

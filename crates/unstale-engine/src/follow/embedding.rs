@@ -8,6 +8,7 @@ use tokio::task::JoinSet;
 use tokio::time::Instant;
 use tracing::{Instrument, debug, instrument};
 use unstale_core::chunk::estimate_tokens;
+use unstale_core::{ModelId, PassageId};
 use unstale_net::embed::{self, EmbedError, Embedder, Purpose};
 use unstale_store::{Models, Pending};
 
@@ -118,7 +119,7 @@ impl Embedding {
         let mut report = Embedded::default();
         let Some(model) = context.store.models().await?.target else { return Ok(report) };
         let mut trouble = None;
-        if !self.next_pending(0, 1, &mut more).await?.is_empty() {
+        if !self.next_pending(PassageId::NONE, 1, &mut more).await?.is_empty() {
             let lease =
                 if options.waits { Some(context.lease(LEASE).await?) } else { context.try_lease(LEASE).await? };
             let Some(_lease) = lease else { return Ok(report) };
@@ -145,7 +146,7 @@ impl Embedding {
 
     /// Embeds the passages that were stored after the one numbered `after`. It never starts or continues a change of
     /// model, and never pays for a backlog.
-    pub(crate) async fn embed_for_a_question(&self, after: i64) -> Result<()> {
+    pub(crate) async fn embed_for_a_question(&self, after: PassageId) -> Result<()> {
         let Models { active, target } = self.context.store.models().await?;
         let configured = embed::identity(&self.context.config.embedder);
         let Some(model) = active.filter(|active| Some(active) == target.as_ref()) else { return Ok(()) };
@@ -183,7 +184,7 @@ impl Embedding {
     async fn drain(
         &self,
         embedder: &Arc<dyn Embedder>,
-        model: i64,
+        model: ModelId,
         options: EmbedOptions,
         more: &mut watch::Receiver<bool>,
         report: &mut Embedded,
@@ -191,7 +192,7 @@ impl Embedding {
         let cap = if options.accept_cost { None } else { embed::daily_cap(&self.context.config.embedder) };
         let mut calls = JoinSet::new();
         let mut halves = VecDeque::new();
-        let mut after = 0;
+        let mut after = PassageId::NONE;
         let mut left = 0;
         let mut rejected = Vec::new();
         let mut trouble = None;
@@ -240,13 +241,18 @@ impl Embedding {
                     stopped = true;
                 }
                 None if stopped || sweeps == 1 => return Ok(trouble),
-                None => (after, sweeps) = (0, sweeps - 1),
+                None => (after, sweeps) = (PassageId::NONE, sweeps - 1),
             }
         }
     }
 
     /// Waits for a full batch while more may come.
-    async fn next_pending(&self, after: i64, batch: usize, more: &mut watch::Receiver<bool>) -> Result<Vec<Pending>> {
+    async fn next_pending(
+        &self,
+        after: PassageId,
+        batch: usize,
+        more: &mut watch::Receiver<bool>,
+    ) -> Result<Vec<Pending>> {
         loop {
             let (queued, last) =
                 (self.context.signals.passages_queued.notified(), !*more.borrow() || more.has_changed().is_err());
@@ -264,7 +270,7 @@ impl Embedding {
     async fn call(
         self,
         embedder: Arc<dyn Embedder>,
-        model: i64,
+        model: ModelId,
         cap: Option<u64>,
         batch: Vec<Pending>,
     ) -> Result<Called> {

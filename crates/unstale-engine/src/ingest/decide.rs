@@ -2,10 +2,10 @@
 
 use std::collections::{BTreeMap, HashMap};
 
-use unstale_core::Time;
 use unstale_core::guard::{Decline, Losses, Suspicion};
 use unstale_core::plan::{self, Absence, Outcome, Staged};
 use unstale_core::time::DAY;
+use unstale_core::{PageId, Time};
 use unstale_store::Suspect;
 
 use super::{Evidence, Run};
@@ -107,8 +107,8 @@ impl Run {
         self.save(&notes::decline(name), Some(&decline)).await
     }
 
-    async fn hold(&self, suspects: &[&Suspect], reasons: &HashMap<i64, String>) -> Result<()> {
-        let mut by_reason: BTreeMap<&str, Vec<i64>> = BTreeMap::new();
+    async fn hold(&self, suspects: &[&Suspect], reasons: &HashMap<PageId, String>) -> Result<()> {
+        let mut by_reason: BTreeMap<&str, Vec<PageId>> = BTreeMap::new();
         for suspect in suspects {
             by_reason.entry(&reasons[&suspect.page]).or_default().push(suspect.page);
         }

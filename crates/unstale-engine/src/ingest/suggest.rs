@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use unstale_core::PageId;
 use unstale_core::page::Page;
 use unstale_store::ChangeQuery;
 
@@ -19,7 +20,7 @@ const QUOTED: usize = 80;
 pub async fn repeated_line(run: &Run) -> Result<()> {
     let (store, source) = (&run.context.store, &run.source.name);
     let pages = store.pages_at(source, store.sample(source, "", SAMPLE).await?).await?;
-    let pages: Vec<i64> = pages.iter().filter(|page| page.duplicate_of.is_none()).map(|page| page.id).collect();
+    let pages: Vec<PageId> = pages.iter().filter(|page| page.duplicate_of.is_none()).map(|page| page.id).collect();
     let texts: Vec<String> =
         store.documents(pages).await?.into_iter().flatten().map(|document| document.body()).collect();
     let mut counts: BTreeMap<&str, usize> = BTreeMap::new();

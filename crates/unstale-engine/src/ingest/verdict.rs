@@ -2,8 +2,8 @@
 
 use std::collections::{BTreeMap, HashMap, HashSet};
 
-use unstale_core::Time;
 use unstale_core::guard::{self, Census, Decline, Grounds, Survivors, Suspicion};
+use unstale_core::{PageId, Time};
 use unstale_store::Suspect;
 use url::{Position, Url};
 
@@ -42,7 +42,7 @@ impl Run {
         lost: &[&Suspect],
         evidence: &Evidence,
         decline: Option<&Decline>,
-    ) -> Result<HashMap<i64, String>> {
+    ) -> Result<HashMap<PageId, String>> {
         if lost.is_empty() {
             return Ok(HashMap::new());
         }

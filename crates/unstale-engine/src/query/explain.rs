@@ -130,7 +130,7 @@ impl Explainer {
         let parents = path.rmatch_indices('/').flat_map(|(slash, _)| [&path[..=slash], &path[..slash]]);
         let pages =
             self.context.store.pages_at(&source.name, parents.map(|path| format!("{origin}{path}")).collect()).await?;
-        let nearest = pages.into_iter().find(|page| page.id != 0).filter(|page| !page.is_live());
+        let nearest = pages.into_iter().find(|page| page.is_stored()).filter(|page| !page.is_live());
         Ok(nearest.and_then(|page| Some(format!("It lies below {}, which is not indexed: {}.", page.url, page.error?))))
     }
 }

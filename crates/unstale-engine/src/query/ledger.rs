@@ -182,7 +182,7 @@ impl Ledger {
         let source = self.context.config.source(&page.source);
         let timescale = self.context.timescale(&page);
         PageRecord {
-            id: page.id,
+            id: page.id.0,
             state: page.shown_state(),
             withheld: page.is_live()
                 && source.zip(page.last_scanned).is_some_and(|(it, seen)| it.withholds(seen, self.context.now())),

@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use tokio::time::{Instant, timeout_at};
 use unstale_core::filter::Filter;
 use unstale_core::time::DAY;
-use unstale_core::{Served, Time};
+use unstale_core::{ModelId, Served, Time};
 use unstale_net::embed::{self, Purpose};
 use unstale_store::Query;
 
@@ -203,7 +203,7 @@ impl Searcher {
     }
 
     /// Returns the model and the vector, or `None` if there are no vectors to compare it with.
-    async fn query_vector(&self, query: &str) -> Result<Option<(i64, Vec<f32>)>> {
+    async fn query_vector(&self, query: &str) -> Result<Option<(ModelId, Vec<f32>)>> {
         if embed::identity(&self.context.config.embedder).is_none() {
             return Ok(None);
         }

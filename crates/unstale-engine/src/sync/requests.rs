@@ -69,7 +69,7 @@ impl Syncer {
     /// Returns each URL at which the source has a page, and `None` for each other.
     async fn stored_urls(&self, source: &Source, urls: &[String]) -> Result<Vec<Option<String>>> {
         let pages = self.context.store.pages_at(&source.name, urls.to_vec()).await?;
-        Ok(pages.into_iter().map(|page| (page.id != 0).then_some(page.url)).collect())
+        Ok(pages.into_iter().map(|page| page.is_stored().then_some(page.url)).collect())
     }
 
     /// Carries out the source's stored requests. Returns `None` if there are none, or another process is at it.

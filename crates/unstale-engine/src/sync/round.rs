@@ -7,12 +7,12 @@ use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use tracing::instrument;
-use unstale_core::Time;
 use unstale_core::config::Source;
 use unstale_core::page::Page;
 use unstale_core::plan::Write;
 use unstale_core::schedule::Scheduler;
 use unstale_core::time::MINUTE;
+use unstale_core::{PageId, Time};
 
 use super::Syncer;
 use super::source::page_checker;
@@ -96,7 +96,7 @@ impl Syncer {
         // A promise does not wait for the budget, and one may be ending if pages are due.
         let longest_delay = (source.max_age / 20).min(MINUTE);
         let allowed = scheduler.allowed_at().min(due.max(now) + longest_delay);
-        let promised = store.due(&source.name, now, Some(now - scheduler.pace().longest()), (Time(0), 0), 1);
+        let promised = store.due(&source.name, now, Some(now - scheduler.pace().longest()), (Time(0), PageId::NONE), 1);
         let is_pressing = allowed > now && due <= now && !promised.await?.is_empty();
         Ok(if is_pressing { now } else { wanted.max(allowed).min(scheduler.listings_due(now)) })
     }
@@ -116,7 +116,7 @@ impl Syncer {
         if listings_due <= run.now() {
             checks.read_listings().await?;
         }
-        let start = Some((Time(0), 0));
+        let start = Some((Time(0), PageId::NONE));
         let mut round = Round { run, scheduler, promised: start, due: start, swept: HashSet::new() };
         let mut spent = 0;
         // In a list, the pages of other hosts may come after those of one that cannot be reached.
@@ -143,10 +143,10 @@ struct Round<'a> {
     run: &'a Arc<Run>,
     scheduler: &'a Mutex<Scheduler>,
     /// How far the pages at the end of their promise have been read. It is `None` once all have been.
-    promised: Option<(Time, i64)>,
+    promised: Option<(Time, PageId)>,
     /// How far the other pages that are due have been read.
-    due: Option<(Time, i64)>,
-    swept: HashSet<i64>,
+    due: Option<(Time, PageId)>,
+    swept: HashSet<PageId>,
 }
 
 impl Round<'_> {
@@ -198,6 +198,6 @@ impl Round<'_> {
     }
 }
 
-fn place_of(pages: &[Page]) -> Option<(Time, i64)> {
+fn place_of(pages: &[Page]) -> Option<(Time, PageId)> {
     pages.last().and_then(|page| Some((page.next_scan?, page.id)))
 }

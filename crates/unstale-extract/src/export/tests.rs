@@ -1,5 +1,5 @@
 use serde_json::{Value, json};
-use unstale_core::{ChunkType, Document, Served, Time};
+use unstale_core::{ChunkType, Document, PageId, PassageId, Served, Time};
 
 use super::*;
 use crate::records::Normaliser;
@@ -19,8 +19,8 @@ fn chunk(title: &str) -> Served {
         category: None,
         language: Some("en".into()),
         fields: serde_json::from_value(json!({"price": -4.5})).unwrap(),
-        page: 1,
-        passage: 1,
+        page: PageId(1),
+        passage: PassageId(1),
     }
 }
 

@@ -1,7 +1,7 @@
 //! What near-duplicates are found by: each page's MinHash, and the LSH bands that it is indexed under.
 
 use unstale_core::minhash::Signature;
-use unstale_core::{Document, Hash};
+use unstale_core::{Document, Hash, PageId};
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
 use super::Writer;
@@ -43,17 +43,17 @@ pub fn unpack_bands(bytes: &[u8]) -> Vec<i64> {
 }
 
 /// The first few pages of each band. A page may be listed more than once.
-pub fn pages_in_bands(db: Db, bands: &[i64]) -> Result<Vec<i64>> {
+pub fn pages_in_bands(db: Db, bands: &[i64]) -> Result<Vec<PageId>> {
     let sql = format!(
         "SELECT page FROM bands WHERE settled = 1 AND band = ?1
         UNION ALL SELECT page FROM bands WHERE settled = 0 AND band = ?1 ORDER BY page LIMIT {PAGES_PER_BAND}"
     );
-    let found = db.all_for(&sql, bands.iter().map(|band| values![*band].to_vec()), |row| row.get::<i64>(0))?;
+    let found = db.all_for(&sql, bands.iter().map(|band| values![*band].to_vec()), |row| row.get::<PageId>(0))?;
     Ok(found.into_iter().flatten().collect())
 }
 
 impl Writer<'_> {
-    pub(super) fn put_fingerprint(&mut self, page: i64, fingerprint: &Fingerprint, had_text: bool) -> Result<()> {
+    pub(super) fn put_fingerprint(&mut self, page: PageId, fingerprint: &Fingerprint, had_text: bool) -> Result<()> {
         if had_text {
             self.delete_fingerprint(page)?;
         }
@@ -69,7 +69,7 @@ impl Writer<'_> {
         if is_alone { Ok(()) } else { self.refold(page) }
     }
 
-    pub(super) fn withdraw_fingerprint(&mut self, page: i64) -> Result<()> {
+    pub(super) fn withdraw_fingerprint(&mut self, page: PageId) -> Result<()> {
         self.delete_fingerprint(page)?;
         self.db.send("UPDATE pages SET original = NULL, withheld = 0 WHERE id = ?1", values![page])?;
         self.refold(page)
@@ -90,7 +90,7 @@ impl Writer<'_> {
         counters::set(self.db, "unsettled bands", 0)
     }
 
-    fn delete_fingerprint(&self, page: i64) -> Result<()> {
+    fn delete_fingerprint(&self, page: PageId) -> Result<()> {
         let sql = "SELECT bands FROM prints WHERE page = ?1";
         for band in self.db.one(sql, values![page], |row| row.get(0).map(unpack_bands))?.unwrap_or_default() {
             self.db

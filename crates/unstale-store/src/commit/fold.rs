@@ -7,6 +7,7 @@ use std::collections::hash_map::Entry;
 use std::collections::{BTreeSet, HashMap, HashSet};
 
 use unstale_core::minhash::Signature;
+use unstale_core::{PageId, PassageId};
 
 use super::Writer;
 use super::fingerprint::{Fingerprint, PAGES_PER_BAND, pages_in_bands, unpack_bands};
@@ -28,22 +29,22 @@ struct Rank {
 
 /// A page that has text, as it is stored.
 struct Candidate {
-    id: i64,
+    id: PageId,
     rank: Rank,
-    original: Option<i64>,
+    original: Option<PageId>,
     fingerprint: Fingerprint,
 }
 
 struct StoredChunk {
     id: i64,
-    passage: i64,
+    passage: PassageId,
     text_key: i64,
     hidden: bool,
 }
 
 impl Writer<'_> {
     /// Notes that the page's text or rank has changed. It and the pages near it are folded before the commit ends.
-    pub fn refold(&mut self, page: i64) -> Result<()> {
+    pub fn refold(&mut self, page: PageId) -> Result<()> {
         self.unfolded.insert(page);
         if self.unfolded.len() < MOST_UNFOLDED_PAGES { Ok(()) } else { self.fold() }
     }
@@ -76,8 +77,8 @@ impl Writer<'_> {
     }
 
     /// Takes pairs of a page and its original, and hides exactly those chunks of the page that the original has too.
-    fn hide_shared_chunks(&mut self, originals: &[(i64, Option<i64>)]) -> Result<()> {
-        let distinct: BTreeSet<i64> = originals.iter().filter_map(|(_, original)| *original).collect();
+    fn hide_shared_chunks(&mut self, originals: &[(PageId, Option<PageId>)]) -> Result<()> {
+        let distinct: BTreeSet<PageId> = originals.iter().filter_map(|(_, original)| *original).collect();
         let mut text_keys = HashSet::new();
         for (original, chunks) in distinct.iter().zip(chunks_of(self.db, distinct.iter())?) {
             text_keys.extend(chunks.iter().map(|chunk| (Some(*original), chunk.text_key)));
@@ -102,13 +103,13 @@ impl Writer<'_> {
 /// The pages that one fold has read. Each page and each band is read once.
 struct Candidates<'a> {
     db: Db<'a>,
-    pages: HashMap<i64, Candidate>,
+    pages: HashMap<PageId, Candidate>,
     bands_read: HashSet<i64>,
 }
 
 impl Candidates<'_> {
     /// Those of the pages that were read and have text.
-    fn among<'a>(&'a self, pages: &'a BTreeSet<i64>) -> impl Iterator<Item = &'a Candidate> {
+    fn among<'a>(&'a self, pages: &'a BTreeSet<PageId>) -> impl Iterator<Item = &'a Candidate> {
         pages.iter().filter_map(|id| self.pages.get(id))
     }
 
@@ -117,11 +118,11 @@ impl Candidates<'_> {
     }
 
     /// Reads these pages, those that share a band with them, their originals, and the originals of those.
-    fn read_around(&mut self, pages: &BTreeSet<i64>) -> Result<()> {
+    fn read_around(&mut self, pages: &BTreeSet<PageId>) -> Result<()> {
         self.read(pages)?;
         let mut bands: Vec<i64> = self.among(pages).flat_map(|page| &page.fingerprint.bands).copied().collect();
         bands.retain(|band| self.bands_read.insert(*band));
-        let mut nearby: BTreeSet<i64> = pages_in_bands(self.db, &bands)?.into_iter().collect();
+        let mut nearby: BTreeSet<PageId> = pages_in_bands(self.db, &bands)?.into_iter().collect();
         nearby.extend(pages);
         self.read(&nearby)?;
         for _ in 0..2 {
@@ -131,7 +132,7 @@ impl Candidates<'_> {
         Ok(())
     }
 
-    fn read(&mut self, pages: &BTreeSet<i64>) -> Result<()> {
+    fn read(&mut self, pages: &BTreeSet<PageId>) -> Result<()> {
         let sql = "SELECT p.id, p.url, p.withheld, p.original, f.signature, f.bands
             FROM pages p JOIN prints f ON f.page = p.id WHERE p.id = ?1";
         let unread = pages.iter().filter(|id| !self.pages.contains_key(id));
@@ -141,7 +142,7 @@ impl Candidates<'_> {
     }
 
     /// The pages for which one of `changed` is a better original than the one that they have.
-    fn outranked_by(&self, changed: &BTreeSet<i64>) -> BTreeSet<i64> {
+    fn outranked_by(&self, changed: &BTreeSet<PageId>) -> BTreeSet<PageId> {
         let index = BandIndex::of(self.among(changed));
         let is_outranked = |page: &&Candidate| {
             let best = index.original_of(page, self.stored_original(page));
@@ -187,18 +188,18 @@ impl<'a> BandIndex<'a> {
     }
 }
 
-fn key(page: &i64) -> Vec<Value<'static>> {
-    vec![Value::Integer(*page)]
+fn key(page: &PageId) -> Vec<Value<'static>> {
+    vec![Value::Integer(page.0)]
 }
 
-fn duplicates_of(db: Db, pages: &BTreeSet<i64>) -> Result<BTreeSet<i64>> {
+fn duplicates_of(db: Db, pages: &BTreeSet<PageId>) -> Result<BTreeSet<PageId>> {
     let found =
-        db.all_for("SELECT id FROM pages WHERE original = ?1", pages.iter().map(key), |row| row.get::<i64>(0))?;
+        db.all_for("SELECT id FROM pages WHERE original = ?1", pages.iter().map(key), |row| row.get::<PageId>(0))?;
     Ok(found.into_iter().flatten().collect())
 }
 
 /// The current chunks of each page, in the order of `pages`.
-fn chunks_of<'a>(db: Db, pages: impl Iterator<Item = &'a i64>) -> Result<Vec<Vec<StoredChunk>>> {
+fn chunks_of<'a>(db: Db, pages: impl Iterator<Item = &'a PageId>) -> Result<Vec<Vec<StoredChunk>>> {
     let sql = "SELECT id, passage, text_key, hidden FROM chunks WHERE page = ?1 AND until IS NULL";
     db.all_for(sql, pages.map(key), |row| {
         Ok(StoredChunk { id: row.get(0)?, passage: row.get(1)?, text_key: row.get(2)?, hidden: row.get(3)? })

@@ -9,9 +9,9 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 pub use prepared::Prepared;
-use unstale_core::Time;
 use unstale_core::page::{ChangeKind, Page};
 use unstale_core::plan::Write;
+use unstale_core::{ModelId, PageId, PassageId, Time};
 
 use self::prepared::NewText;
 use crate::counters::Counter;
@@ -79,11 +79,11 @@ pub(crate) struct Writer<'a> {
     ids: Counter,
     seq: Counter,
     touched: Counter,
-    target_model: Option<i64>,
-    terms: Vec<(i64, String)>,
+    target_model: Option<ModelId>,
+    terms: Vec<(PassageId, String)>,
     new_bands: i64,
     /// Pages whose duplicates are yet to be worked out again.
-    unfolded: BTreeSet<i64>,
+    unfolded: BTreeSet<PageId>,
     /// The commit is so large that it rewrites most of each index anyway.
     is_bulk: bool,
     committed: Committed,
@@ -113,7 +113,7 @@ impl<'a> Writer<'a> {
     }
 
     /// Tells sinks that the page has changed.
-    pub fn touch(&mut self, page: i64) -> Result<()> {
+    pub fn touch(&mut self, page: PageId) -> Result<()> {
         self.db.send("UPDATE pages SET touched = ?2 WHERE id = ?1", values![page, self.touched.next()])
     }
 
@@ -132,7 +132,7 @@ impl<'a> Writer<'a> {
     pub fn page(&mut self, write: &Prepared) -> Result<()> {
         let Prepared { page, .. } = write;
         let new_version = matches!(write.text, NewText::Replace(_)).then(|| self.ids.next());
-        let stored = if page.id == 0 { self.insert(write, new_version)? } else { self.update(write, new_version)? };
+        let stored = if page.is_stored() { self.update(write, new_version)? } else { self.insert(write, new_version)? };
         let Some((id, old_version)) = stored else {
             self.committed.refused.push(page.url.clone());
             return Ok(());
@@ -147,7 +147,7 @@ impl<'a> Writer<'a> {
             // New text that came with no body was not made from the old one.
             self.keep_body(version, write.raw.as_ref(), old_version.filter(|_| write.change.is_none()))?;
         }
-        if page.id != 0 && (write.staged.is_some() || write.settles) {
+        if page.is_stored() && (write.staged.is_some() || write.settles) {
             staged::set(self.db, id, write.staged.as_ref())?;
         }
         let Some(change) = &write.change else { return Ok(()) };
@@ -163,14 +163,14 @@ impl<'a> Writer<'a> {
     }
 
     /// The page's id and the version that it showed, or `None` if someone else has stored it meanwhile.
-    fn insert(&mut self, write: &Prepared, shown: Option<i64>) -> Result<Option<(i64, Option<i64>)>> {
+    fn insert(&mut self, write: &Prepared, shown: Option<i64>) -> Result<Option<(PageId, Option<i64>)>> {
         let sql = "INSERT INTO pages (id, source, url, revision, state, error, last_scanned, last_tried, last_changed,
                 next_scan, failures, recipe, receipt, touched, shown, version, scraped_at, hash, title, language,
                 category, fields, rhythm)
             VALUES (?1, ?2, ?3, 1, ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11, ?12, ?13, ?14, ?15, ?16, ?17, ?18, ?19, ?20, ?21,
                 ?22)
             ON CONFLICT (source, url) DO NOTHING";
-        let (p, id, touched) = (&write.page, self.ids.next(), self.touched.next());
+        let (p, id, touched) = (&write.page, PageId(self.ids.next()), self.touched.next());
         #[rustfmt::skip]
         let inserted = self.db.run(sql, values![
             id, p.source, p.url, p.state.name(), p.error, p.last_scanned, p.last_tried, p.last_changed, p.next_scan,
@@ -180,7 +180,7 @@ impl<'a> Writer<'a> {
         Ok((inserted > 0).then_some((id, None)))
     }
 
-    fn update(&mut self, write: &Prepared, shown: Option<i64>) -> Result<Option<(i64, Option<i64>)>> {
+    fn update(&mut self, write: &Prepared, shown: Option<i64>) -> Result<Option<(PageId, Option<i64>)>> {
         let p: &Page = &write.page;
         let sql = "SELECT shown, last_scanned, CASE WHEN url = ?3 THEN 0 ELSE 1 END FROM pages WHERE id = ?1 AND revision = ?2";
         let stored = |row: Row| Ok((row.get(0)?, row.get::<Option<Time>>(1)?, row.get::<bool>(2)?));

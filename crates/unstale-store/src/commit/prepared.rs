@@ -43,7 +43,7 @@ impl Prepared {
             Text::Keep => NewText::Keep,
             Text::Drop => NewText::Drop,
             Text::Replace { document, chunks } => {
-                let new = chunks.iter().filter(|_| page.id == 0);
+                let new = chunks.iter().filter(|_| !page.is_stored());
                 let terms = new.map(|chunk| unstale_core::terms::of_text(&chunk.embedded)).collect();
                 let fingerprint = Fingerprint::of(&page.source, &fields, &document);
                 NewText::Replace(Box::new(PackedText { document: pack_json(&document)?, chunks, terms, fingerprint }))

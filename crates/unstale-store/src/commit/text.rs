@@ -2,9 +2,9 @@
 
 use std::collections::HashMap;
 
-use unstale_core::ChunkType;
 use unstale_core::chunk::Chunk;
 use unstale_core::page::Page;
+use unstale_core::{ChunkType, PageId, PassageId};
 use uuid::Uuid;
 use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
 
@@ -17,7 +17,7 @@ use crate::packing::PackedRaw;
 impl Writer<'_> {
     pub(super) fn replace_text(
         &mut self,
-        id: i64,
+        id: PageId,
         page: &Page,
         text: &PackedText,
         old_version: Option<i64>,
@@ -60,7 +60,7 @@ impl Writer<'_> {
         self.put_fingerprint(id, &text.fingerprint, old_version.is_some())
     }
 
-    pub(super) fn drop_text(&mut self, id: i64, old_version: Option<i64>) -> Result<()> {
+    pub(super) fn drop_text(&mut self, id: PageId, old_version: Option<i64>) -> Result<()> {
         self.close_version(old_version)?;
         self.db.send("UPDATE chunks SET until = ?2 WHERE page = ?1 AND until IS NULL", values![id, self.now])?;
         self.withdraw_fingerprint(id)
@@ -85,7 +85,14 @@ impl Writer<'_> {
         self.db.send("UPDATE versions SET until = ?2 WHERE id = ?1", values![version, self.now])
     }
 
-    fn add_chunk(&mut self, page: i64, chunk: &Chunk, place: usize, text_key: i64, passage: i64) -> Result<()> {
+    fn add_chunk(
+        &mut self,
+        page: PageId,
+        chunk: &Chunk,
+        place: usize,
+        text_key: i64,
+        passage: PassageId,
+    ) -> Result<()> {
         let text_from = chunk.embedded.strip_suffix(&chunk.text).map(str::len);
         let own_text = text_from.is_none().then_some(&chunk.text);
         let sql =
@@ -99,8 +106,8 @@ impl Writer<'_> {
         Ok(())
     }
 
-    fn add_passage(&mut self, chunk: &Chunk, terms: Option<&String>) -> Result<i64> {
-        let (id, hash) = (self.ids.next(), key(chunk));
+    fn add_passage(&mut self, chunk: &Chunk, terms: Option<&String>) -> Result<PassageId> {
+        let (id, hash) = (PassageId(self.ids.next()), key(chunk));
         self.db
             .send("INSERT INTO passages (id, hash, embedded) VALUES (?1, ?2, ?3)", values![id, hash, chunk.embedded])?;
         self.terms.push((id, terms.cloned().unwrap_or_else(|| unstale_core::terms::of_text(&chunk.embedded))));
@@ -112,7 +119,7 @@ impl Writer<'_> {
     }
 
     /// Asks for the passage's vector, unless it was paid for before.
-    pub(super) fn queue(&mut self, passage: i64) -> Result<()> {
+    pub(super) fn queue(&mut self, passage: PassageId) -> Result<()> {
         let Some(model) = self.target_model else { return Ok(()) };
         let sql = "INSERT INTO pending (passage) SELECT ?1
             WHERE NOT EXISTS (SELECT 1 FROM vectors WHERE passage = ?1 AND model = ?2) ON CONFLICT DO NOTHING";

@@ -1,6 +1,6 @@
 //! Rust values as SQL values, and back.
 
-use unstale_core::{Hash, Time};
+use unstale_core::{Hash, ModelId, PageId, PassageId, Time};
 use uuid::Uuid;
 
 #[derive(Clone, Copy, Debug)]
@@ -38,6 +38,9 @@ to_value! {
     bool: it => Value::Integer(i64::from(*it));
     f64: it => Value::Real(*it);
     Time: it => Value::Integer(it.0);
+    PageId: it => Value::Integer(it.0);
+    PassageId: it => Value::Integer(it.0);
+    ModelId: it => Value::Integer(it.0);
     str: it => Value::Text(it);
     String: it => Value::Text(it);
     [u8]: it => Value::Blob(it);
@@ -75,6 +78,9 @@ from_value! { 'a,
     bool: Value::Integer(it) => Some(it != 0);
     f64: Value::Real(it) => Some(it);
     Time: Value::Integer(it) => Some(Time(it));
+    PageId: Value::Integer(it) => Some(PageId(it));
+    PassageId: Value::Integer(it) => Some(PassageId(it));
+    ModelId: Value::Integer(it) => Some(ModelId(it));
     &'a str: Value::Text(it) => Some(it);
     String: Value::Text(it) => Some(it.to_owned());
     &'a [u8]: Value::Blob(it) => Some(it);

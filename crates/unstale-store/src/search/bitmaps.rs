@@ -8,7 +8,7 @@ use std::sync::atomic::{AtomicBool, AtomicI64, AtomicU64};
 use std::sync::{Arc, Mutex};
 
 use unstale_core::filter::{Facts, Filter};
-use unstale_core::{ChunkType, Fields, Time};
+use unstale_core::{ChunkType, Fields, PageId, PassageId, Time};
 
 use crate::driver::{Access, Backend, Db, values};
 use crate::{Error, Result, attempt, counters, locked};
@@ -44,7 +44,7 @@ impl FilterBitmap {
         })
     }
 
-    fn bit(&self, passage: i64) -> (&AtomicU64, u64) {
+    fn bit(&self, PassageId(passage): PassageId) -> (&AtomicU64, u64) {
         (&self.words[(passage >> 6) as usize & (self.words.len() - 1)], 1 << (passage & 63))
     }
 
@@ -63,12 +63,12 @@ impl BitmapSet {
         self.0.is_empty()
     }
 
-    pub fn admits(&self, passage: i64) -> bool {
+    pub fn admits(&self, passage: PassageId) -> bool {
         self.0.iter().map(|bitmap| bitmap.bit(passage)).all(|(word, bit)| word.load(Relaxed) & bit != 0)
     }
 
     /// Sets `places` to those of the passages that it admits. There is no branch to mispredict.
-    pub fn select(&self, passages: &[i64], places: &mut Vec<u32>) {
+    pub fn select(&self, passages: &[PassageId], places: &mut Vec<u32>) {
         places.clear();
         places.extend(0..passages.len() as u32);
         for bitmap in &self.0 {
@@ -93,9 +93,9 @@ impl BitmapSet {
         let sql = "SELECT c.passage, c.uuid, p.url, p.source, p.title, c.heading, c.kind, p.scraped_at,
                 coalesce(p.category, (SELECT category FROM sources WHERE name = p.source)), p.language, p.fields, p.id
             FROM pages p CROSS JOIN chunks c WHERE p.touched > ?1 AND c.page = p.id AND c.until IS NULL";
-        let (mut page, mut fields) = (0, Fields::default());
+        let (mut page, mut fields) = (PageId::NONE, Fields::default());
         db.0.stream(sql, values![since], &mut |row| {
-            if std::mem::replace(&mut page, row.get::<i64>(11)?) != page {
+            if std::mem::replace(&mut page, row.get::<PageId>(11)?) != page {
                 fields = serde_json::from_str(row.get(10)?)?;
             }
             let facts = Facts {

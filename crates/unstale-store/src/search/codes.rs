@@ -6,6 +6,8 @@ use std::collections::HashSet;
 use std::sync::{Arc, LazyLock, Mutex};
 use std::thread;
 
+use unstale_core::{ModelId, PassageId};
+
 use super::bitmaps::BitmapSet;
 use crate::driver::{Db, values};
 use crate::{Result, counters, locked};
@@ -22,7 +24,7 @@ const READ_AHEAD: usize = 6;
 const REWRITES: &str = "codes rewritten";
 static CORES: LazyLock<usize> = LazyLock::new(|| thread::available_parallelism().map_or(1, usize::from));
 
-pub fn append(db: Db, model: i64, vectors: &[(i64, &[f32])]) -> Result<()> {
+pub fn append(db: Db, model: ModelId, vectors: &[(PassageId, &[f32])]) -> Result<()> {
     let sql = "SELECT id, block FROM codes WHERE model = ?1 ORDER BY id DESC LIMIT 1";
     let last: Option<(i64, Vec<u8>)> = db.one(sql, values![model], |row| Ok((row.get(0)?, row.get(1)?)))?;
     let mut open = last.filter(|(_, block)| block.len() < BLOCK_BYTES);
@@ -32,7 +34,7 @@ pub fn append(db: Db, model: i64, vectors: &[(i64, &[f32])]) -> Result<()> {
             none => none.insert((db.value::<i64>("SELECT max(id) FROM codes", &[])?.unwrap_or(0) + 1, Vec::new())),
         };
         let scale = largest(vector) / 127.0;
-        block.extend(passage.to_le_bytes().into_iter().chain(scale.to_le_bytes()));
+        block.extend(passage.0.to_le_bytes().into_iter().chain(scale.to_le_bytes()));
         block.extend(vector.iter().map(|value| (value / scale).round() as i8 as u8));
         if block.len() >= BLOCK_BYTES || index + 1 == vectors.len() {
             let sql =
@@ -44,7 +46,7 @@ pub fn append(db: Db, model: i64, vectors: &[(i64, &[f32])]) -> Result<()> {
     Ok(())
 }
 
-pub fn forget(db: Db, passages: &HashSet<i64>) -> Result<()> {
+pub fn forget(db: Db, passages: &HashSet<PassageId>) -> Result<()> {
     counters::add(db, REWRITES, 1)?;
     let sql = "SELECT c.id, m.dimensions FROM codes c JOIN models m ON m.id = c.model";
     let blocks: Vec<(i64, usize)> = db.all(sql, &[], |row| Ok((row.get(0)?, row.get(1)?)))?;
@@ -63,7 +65,7 @@ pub fn forget(db: Db, passages: &HashSet<i64>) -> Result<()> {
 }
 
 /// How many vectors of the model the blocks hold.
-pub fn count(db: Db, model: i64, dimensions: usize) -> Result<usize> {
+pub fn count(db: Db, model: ModelId, dimensions: usize) -> Result<usize> {
     let lengths =
         db.all("SELECT length(block) FROM codes WHERE model = ?1", values![model], |row| row.get::<usize>(0))?;
     Ok(lengths.into_iter().sum::<usize>() / (HEAD + dimensions))
@@ -76,7 +78,7 @@ pub struct Blocks(Mutex<Option<Kept>>);
 #[derive(Default)]
 struct Kept {
     /// The model, and how often blocks had been rewritten. While that stands, only the last block can have changed.
-    of: (i64, i64),
+    of: (ModelId, i64),
     blocks: Vec<Arc<Block>>,
 }
 
@@ -84,11 +86,11 @@ struct Block {
     id: i64,
     entries: Box<[u8]>,
     /// The entries' passages again, side by side, so that sifting them reads little memory.
-    passages: Box<[i64]>,
+    passages: Box<[PassageId]>,
 }
 
 impl Blocks {
-    fn current(&self, db: Db, model: i64, width: usize) -> Result<Option<Vec<Arc<Block>>>> {
+    fn current(&self, db: Db, model: ModelId, width: usize) -> Result<Option<Vec<Arc<Block>>>> {
         let mut slot = locked(&self.0);
         let Some(kept) = slot.as_mut() else {
             *slot = Some(Kept::default());
@@ -114,13 +116,13 @@ impl Blocks {
     }
 }
 
-pub fn clear(db: Db, model: i64) -> Result<()> {
+pub fn clear(db: Db, model: ModelId) -> Result<()> {
     counters::add(db, REWRITES, 1)?;
     db.send("DELETE FROM codes WHERE model = ?1", values![model])
 }
 
 /// Each passage of the model that the bitmaps admit, with a score that orders them nearly as their cosines would.
-pub fn scan(db: Db, kept: &Blocks, active: &BitmapSet, model: i64, query: &[f32]) -> Result<Vec<(i64, f32)>> {
+pub fn scan(db: Db, kept: &Blocks, active: &BitmapSet, model: ModelId, query: &[f32]) -> Result<Vec<(PassageId, f32)>> {
     let scale = QUERY_RANGE / largest(query);
     let query: Vec<i16> = query.iter().map(|value| (value * scale).round() as i16).collect();
     let width = HEAD + query.len();
@@ -161,11 +163,11 @@ pub fn scan(db: Db, kept: &Blocks, active: &BitmapSet, model: i64, query: &[f32]
     }))
 }
 
-fn score<'a>(entries: impl Iterator<Item = &'a [u8]>, query: &[i16], scores: &mut Vec<(i64, f32)>) {
+fn score<'a>(entries: impl Iterator<Item = &'a [u8]>, query: &[i16], scores: &mut Vec<(PassageId, f32)>) {
     #[cfg(target_arch = "x86_64")]
     if is_x86_feature_detected!("avx2") {
         #[target_feature(enable = "avx2")]
-        fn wide<'a>(entries: impl Iterator<Item = &'a [u8]>, query: &[i16], scores: &mut Vec<(i64, f32)>) {
+        fn wide<'a>(entries: impl Iterator<Item = &'a [u8]>, query: &[i16], scores: &mut Vec<(PassageId, f32)>) {
             score_entries(entries, query, scores);
         }
         // SAFETY: the processor has AVX2.
@@ -175,7 +177,7 @@ fn score<'a>(entries: impl Iterator<Item = &'a [u8]>, query: &[i16], scores: &mu
 }
 
 #[inline(always)]
-fn score_entries<'a>(entries: impl Iterator<Item = &'a [u8]>, query: &[i16], scores: &mut Vec<(i64, f32)>) {
+fn score_entries<'a>(entries: impl Iterator<Item = &'a [u8]>, query: &[i16], scores: &mut Vec<(PassageId, f32)>) {
     for entry in entries {
         let products = entry[HEAD..].iter().zip(query).map(|(code, part)| i32::from(*code as i8) * i32::from(*part));
         let scale = f32::from_le_bytes(std::array::from_fn(|i| entry[8 + i]));
@@ -195,8 +197,8 @@ fn prefetch(entry: &[u8]) {
     let _ = entry;
 }
 
-fn passage_of(entry: &[u8]) -> i64 {
-    i64::from_le_bytes(std::array::from_fn(|i| entry[i]))
+fn passage_of(entry: &[u8]) -> PassageId {
+    PassageId(i64::from_le_bytes(std::array::from_fn(|i| entry[i])))
 }
 
 fn largest(vector: &[f32]) -> f32 {

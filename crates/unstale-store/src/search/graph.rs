@@ -5,6 +5,8 @@
 
 use std::fmt::Write;
 
+use unstale_core::{ModelId, PassageId};
+
 use crate::Result;
 use crate::driver::{Db, Row, values};
 
@@ -18,7 +20,7 @@ const LINKED_AT_ONCE: usize = 256;
 /// The largest number that 16 bits hold.
 const LARGEST: f32 = 65504.0;
 
-pub fn append(db: Db, model: i64, vectors: &[(i64, &[f32])]) -> Result<()> {
+pub fn append(db: Db, model: ModelId, vectors: &[(PassageId, &[f32])]) -> Result<()> {
     let Some((_, first)) = vectors.first() else { return Ok(()) };
     if !exists(db, model)? {
         db.0.script(&format!(
@@ -34,7 +36,7 @@ pub fn append(db: Db, model: i64, vectors: &[(i64, &[f32])]) -> Result<()> {
 }
 
 /// Links some vectors that no other worker is linking. Returns whether there may be more.
-pub fn link(db: Db, model: i64) -> Result<bool> {
+pub fn link(db: Db, model: ModelId) -> Result<bool> {
     let sql = format!(
         "UPDATE graph_{model} SET linked = true WHERE passage = ANY (ARRAY(
             SELECT passage FROM graph_{model} WHERE NOT linked LIMIT {LINKED_AT_ONCE} FOR UPDATE SKIP LOCKED))"
@@ -42,7 +44,7 @@ pub fn link(db: Db, model: i64) -> Result<bool> {
     Ok(exists(db, model)? && db.run(&sql, &[])? == LINKED_AT_ONCE)
 }
 
-pub fn forget(db: Db, passages: &[i64]) -> Result<()> {
+pub fn forget(db: Db, passages: &[PassageId]) -> Result<()> {
     for model in db.all("SELECT id FROM models", &[], |row| row.get(0))? {
         if exists(db, model)? {
             let sql = format!("DELETE FROM graph_{model} WHERE passage = ?1");
@@ -52,16 +54,16 @@ pub fn forget(db: Db, passages: &[i64]) -> Result<()> {
     Ok(())
 }
 
-pub fn clear(db: Db, model: i64) -> Result<()> {
+pub fn clear(db: Db, model: ModelId) -> Result<()> {
     if exists(db, model)? { db.send(&format!("DELETE FROM graph_{model}"), &[]) } else { Ok(()) }
 }
 
-pub fn count(db: Db, model: i64) -> Result<usize> {
+pub fn count(db: Db, model: ModelId) -> Result<usize> {
     if exists(db, model)? { db.count(&format!("SELECT count(*) FROM graph_{model}"), &[]) } else { Ok(0) }
 }
 
 /// About the `reach` nearest passages, or `None` where all of them may as well be scanned.
-pub fn nearest(db: Db, model: i64, query: &[f32], reach: usize) -> Result<Option<Vec<(i64, f32)>>> {
+pub fn nearest(db: Db, model: ModelId, query: &[f32], reach: usize) -> Result<Option<Vec<(PassageId, f32)>>> {
     let sql = format!("SELECT count(*) FROM (SELECT 1 FROM graph_{model} LIMIT {FEW}) AS some_of");
     if reach > WIDEST || !exists(db, model)? || db.count(&sql, &[])? < FEW {
         return Ok(None);
@@ -75,7 +77,7 @@ pub fn nearest(db: Db, model: i64, query: &[f32], reach: usize) -> Result<Option
 }
 
 /// Each passage of the model, with a score that orders them nearly as their cosines would.
-pub fn scan(db: Db, model: i64, query: &[f32]) -> Result<Vec<(i64, f32)>> {
+pub fn scan(db: Db, model: ModelId, query: &[f32]) -> Result<Vec<(PassageId, f32)>> {
     let mut scores = Vec::new();
     if exists(db, model)? {
         db.0.stream(&scored(model), values![spelled(query)], &mut |row| score_at(row).map(|one| scores.push(one)))?;
@@ -83,16 +85,16 @@ pub fn scan(db: Db, model: i64, query: &[f32]) -> Result<Vec<(i64, f32)>> {
     Ok(scores)
 }
 
-fn scored(model: i64) -> String {
+fn scored(model: ModelId) -> String {
     format!("SELECT passage, vector <#> (SELECT ?1::halfvec) FROM graph_{model}")
 }
 
 /// `<#>` is the negative of the inner product.
-fn score_at(row: Row) -> Result<(i64, f32)> {
+fn score_at(row: Row) -> Result<(PassageId, f32)> {
     Ok((row.get(0)?, -row.get::<f64>(1)? as f32))
 }
 
-fn exists(db: Db, model: i64) -> Result<bool> {
+fn exists(db: Db, model: ModelId) -> Result<bool> {
     db.0.has_table(&format!("graph_{model}"))
 }
 

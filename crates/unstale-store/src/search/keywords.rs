@@ -6,6 +6,8 @@
 use std::collections::{BTreeMap, HashMap};
 use std::fmt::Write;
 
+use unstale_core::PassageId;
+
 use crate::driver::{Db, Dialect, values};
 use crate::{Result, counters};
 
@@ -17,7 +19,7 @@ const LEAST_RARITY: f64 = 1e-6;
 const MOST_REPEATS: usize = 255;
 
 /// In one run at the end of a transaction: any other write in between would make FTS5 flush a segment.
-pub fn add_terms(db: Db, passages: &[(i64, String)]) -> Result<()> {
+pub fn add_terms(db: Db, passages: &[(PassageId, String)]) -> Result<()> {
     if db.0.dialect() == Dialect::Sqlite {
         let sql = "INSERT INTO terms (rowid, words) VALUES (?1, ?2)";
         return passages.iter().try_for_each(|(passage, terms)| db.send(sql, values![passage, terms]));
@@ -32,7 +34,7 @@ pub fn add_terms(db: Db, passages: &[(i64, String)]) -> Result<()> {
     count(db, passages.len() as i64, total)
 }
 
-pub fn forget_terms(db: Db, passages: &[i64]) -> Result<()> {
+pub fn forget_terms(db: Db, passages: &[PassageId]) -> Result<()> {
     if db.0.dialect() == Dialect::Sqlite {
         return passages.iter().try_for_each(|passage| db.send("DELETE FROM terms WHERE rowid = ?1", values![passage]));
     }
@@ -47,7 +49,7 @@ pub fn forget_counts(db: Db) -> Result<()> {
 }
 
 /// Each passage that has one of the terms, with its BM25.
-pub fn scores(db: Db, terms: &[String]) -> Result<Vec<(i64, f32)>> {
+pub fn scores(db: Db, terms: &[String]) -> Result<Vec<(PassageId, f32)>> {
     let any = |quote, or| terms.iter().map(|term| format!("{quote}{term}{quote}")).collect::<Vec<_>>().join(or);
     match db.0.dialect() {
         _ if terms.is_empty() => Ok(Vec::new()),
@@ -59,14 +61,14 @@ pub fn scores(db: Db, terms: &[String]) -> Result<Vec<(i64, f32)>> {
     }
 }
 
-fn bm25(db: Db, terms: &[String], query: &str) -> Result<Vec<(i64, f32)>> {
+fn bm25(db: Db, terms: &[String], query: &str) -> Result<Vec<(PassageId, f32)>> {
     let passages = counters::get(db, "indexed passages")?.max(1) as f64;
     let mean_length = counters::get(db, "indexed terms")?.max(1) as f64 / passages;
     // Weighting the query's terms, then keeping only weighted ones, spares unpacking all the others.
     let sql = "SELECT t.rowid, t.length, u.lexeme, cardinality(u.positions)
         FROM terms t, unnest(ts_filter(setweight(t.terms, 'A', (SELECT string_to_array(?2, ' '))), '{a}')) u
         WHERE t.terms @@ (SELECT ?1::tsquery)";
-    let mut postings: Vec<Vec<(i64, f64)>> = vec![Vec::new(); terms.len()];
+    let mut postings: Vec<Vec<(PassageId, f64)>> = vec![Vec::new(); terms.len()];
     db.0.stream(sql, values![query, terms.join(" ")], &mut |row| {
         let (length, term, times) = (row.get::<i64>(1)? as f64, row.get::<&str>(2)?, row.get::<i64>(3)? as f64);
         let weight = times * (K1 + 1.0) / (times + K1 * (1.0 - B + B * length / mean_length));
@@ -75,7 +77,7 @@ fn bm25(db: Db, terms: &[String], query: &str) -> Result<Vec<(i64, f32)>> {
         }
         Ok(())
     })?;
-    let mut scores: HashMap<i64, f64> = HashMap::new();
+    let mut scores: HashMap<PassageId, f64> = HashMap::new();
     for posting in postings {
         let having = posting.len() as f64;
         let rarity = ((passages - having + 0.5) / (having + 0.5)).ln().max(LEAST_RARITY);

@@ -13,7 +13,7 @@ pub(crate) mod nearness;
 use std::collections::{HashMap, HashSet};
 
 use unstale_core::filter::Filter;
-use unstale_core::{Served, Time, terms};
+use unstale_core::{ModelId, PassageId, Served, Time, terms};
 
 use self::bitmaps::BitmapSet;
 pub(crate) use self::bitmaps::FilterBitmaps;
@@ -37,7 +37,7 @@ pub struct Query {
     /// Searches by keyword when set.
     pub words: Option<String>,
     /// Searches by this model's vectors when set.
-    pub vector: Option<(i64, Vec<f32>)>,
+    pub vector: Option<(ModelId, Vec<f32>)>,
     pub k: usize,
     pub filters: Vec<Filter>,
     pub as_of: Option<Time>,
@@ -74,9 +74,9 @@ fn search(db: Db, blocks: &Blocks, bitmaps: &FilterBitmaps, query: &Query) -> Re
         let (wanted, active) = (query.k.saturating_add(DEPTH), found.active.clone());
         nearness::widen(db, blocks, &active, *model, vector, wanted, |ranked| found.take_best(ranked))?;
     }
-    let mut evidence: HashMap<i64, Evidence> = HashMap::new();
+    let mut evidence: HashMap<PassageId, Evidence> = HashMap::new();
     let candidates = found.candidates();
-    let passages: Vec<i64> = candidates.iter().map(|chunk| chunk.passage).collect();
+    let passages: Vec<PassageId> = candidates.iter().map(|chunk| chunk.passage).collect();
     let cosines = match &query.vector {
         Some((model, ours)) => {
             vectors::of(db, *model, &passages)?.into_iter().map(|theirs| Some(dot(ours, &theirs?))).collect()
@@ -102,9 +102,9 @@ fn search(db: Db, blocks: &Blocks, bitmaps: &FilterBitmaps, query: &Query) -> Re
 struct Found<'a> {
     db: Db<'a>,
     query: &'a Query,
-    resolved: HashMap<i64, Option<Served>>,
+    resolved: HashMap<PassageId, Option<Served>>,
     /// The best of them. These do not depend on how many more were looked at, so a bitmap changes no result.
-    taken: HashSet<i64>,
+    taken: HashSet<PassageId>,
     bitmaps: &'a FilterBitmaps,
     active: BitmapSet,
     /// After so many passages, it is cheaper to fill the bitmaps than to go on without them.
@@ -139,8 +139,8 @@ impl<'a> Found<'a> {
     }
 
     /// Resolves the best passages, and returns whether `k` texts passed.
-    fn take_best(&mut self, mut ranked: &mut [(i64, f32)]) -> Result<bool> {
-        let best_first = |a: &(i64, f32), b: &(i64, f32)| b.1.total_cmp(&a.1).then(a.0.cmp(&b.0));
+    fn take_best(&mut self, mut ranked: &mut [(PassageId, f32)]) -> Result<bool> {
+        let best_first = |a: &(PassageId, f32), b: &(PassageId, f32)| b.1.total_cmp(&a.1).then(a.0.cmp(&b.0));
         let (mut texts, mut step) = (HashSet::new(), self.wanted().max(SORTED_FIRST));
         while !ranked.is_empty() {
             if step < ranked.len() {
@@ -163,7 +163,7 @@ impl<'a> Found<'a> {
         Ok(texts.len() >= self.query.k)
     }
 
-    fn resolve(&mut self, ranked: &[(i64, f32)]) -> Result<()> {
+    fn resolve(&mut self, ranked: &[(PassageId, f32)]) -> Result<()> {
         let Query { filters, as_of, cutoffs, .. } = self.query;
         let passes = |chunk: &Served| {
             (as_of.is_some() || cutoffs.allow(chunk)) && filters.iter().all(|filter| filter.matches(&chunk.facts()))
@@ -172,7 +172,7 @@ impl<'a> Found<'a> {
             self.active = self.bitmaps.fill(self.db, filters)?;
         }
         let admitted = ranked.iter().map(|one| one.0).filter(|one| self.active.admits(*one));
-        let new: Vec<i64> = admitted.filter(|one| !self.resolved.contains_key(one)).collect();
+        let new: Vec<PassageId> = admitted.filter(|one| !self.resolved.contains_key(one)).collect();
         for (passage, shown) in new.iter().zip(chunks::of_passages(self.db, &new, *as_of)?) {
             let cited = shown.into_iter().filter(passes).min_by(|a, b| precedence(a).cmp(&precedence(b)));
             self.resolved.insert(*passage, cited);

@@ -1,6 +1,8 @@
 //! What finds the passages near a vector: packed [`codes`] in SQLite, a [`graph`] in PostgreSQL. Both are derived from
 //! the table of vectors, and can be made again from it.
 
+use unstale_core::{ModelId, PassageId};
+
 use super::bitmaps::BitmapSet;
 use super::{codes, graph};
 use crate::driver::{Db, Dialect, values};
@@ -8,14 +10,14 @@ use crate::{Model, Result, Store, vectors};
 
 const REBUILT_AT_ONCE: usize = 1024;
 
-pub fn append(db: Db, model: i64, vectors: &[(i64, &[f32])]) -> Result<()> {
+pub fn append(db: Db, model: ModelId, vectors: &[(PassageId, &[f32])]) -> Result<()> {
     match db.0.dialect() {
         Dialect::Sqlite => codes::append(db, model, vectors),
         Dialect::Postgres => graph::append(db, model, vectors),
     }
 }
 
-pub fn forget(db: Db, passages: &[i64]) -> Result<()> {
+pub fn forget(db: Db, passages: &[PassageId]) -> Result<()> {
     match db.0.dialect() {
         _ if passages.is_empty() => Ok(()),
         Dialect::Sqlite => codes::forget(db, &passages.iter().copied().collect()),
@@ -30,15 +32,15 @@ pub fn count(db: Db, model: &Model) -> Result<usize> {
     }
 }
 
-pub fn rebuild(db: Db, model: i64) -> Result<()> {
+pub fn rebuild(db: Db, model: ModelId) -> Result<()> {
     match db.0.dialect() {
         Dialect::Sqlite => codes::clear(db, model)?,
         Dialect::Postgres => graph::clear(db, model)?,
     }
     let sql = "SELECT passage, vector FROM vectors WHERE passage > ?1 AND model = ?2 ORDER BY passage LIMIT ?3";
-    let mut after = 0;
+    let mut after = PassageId::NONE;
     loop {
-        let batch: Vec<(i64, Vec<f32>)> =
+        let batch: Vec<(PassageId, Vec<f32>)> =
             db.all(sql, values![after, model, REBUILT_AT_ONCE], |row| Ok((row.get(0)?, vectors::floats(row.get(1)?))))?;
         let Some((last, _)) = batch.last() else { return Ok(()) };
         after = *last;
@@ -51,10 +53,10 @@ pub fn widen(
     db: Db,
     blocks: &codes::Blocks,
     active: &BitmapSet,
-    model: i64,
+    model: ModelId,
     query: &[f32],
     wanted: usize,
-    mut enough: impl FnMut(&mut [(i64, f32)]) -> Result<bool>,
+    mut enough: impl FnMut(&mut [(PassageId, f32)]) -> Result<bool>,
 ) -> Result<()> {
     if db.0.dialect() == Dialect::Sqlite {
         return enough(&mut codes::scan(db, blocks, active, model, query)?).map(drop);
@@ -70,7 +72,7 @@ pub fn widen(
 
 impl Store {
     /// Finishes what `append` began. Searches are right without it, only slower.
-    pub(crate) async fn link(&self, model: i64) -> Result<()> {
+    pub(crate) async fn link(&self, model: ModelId) -> Result<()> {
         let name = format!("link {}", fastrand::u64(..));
         while self.backend.dialect() == Dialect::Postgres
             && self.apart(name.clone(), move |db| graph::link(db, model)).await?

@@ -2,7 +2,7 @@ use futures_util::future::join_all;
 use unstale_core::guard::Suspicion;
 use unstale_core::page::{Page, State};
 use unstale_core::plan::{self, Outcome, Staged, Write};
-use unstale_core::{Document, Time};
+use unstale_core::{Document, PageId, Time};
 use unstale_store::{Batch, Error, Listing, PageQuery};
 
 use crate::rig::*;
@@ -30,7 +30,7 @@ async fn a_page_reads_back_as_it_was_written(rig: &Rig) {
     assert_eq!(page, Page { id: page.id, revision: 1, ..expected });
     assert_eq!(rig.store.document(page.id, None).await.unwrap(), Some(document.clone()));
     assert_eq!(rig.store.raw(page.id, None).await.unwrap().unwrap().bytes, document.markdown().as_bytes());
-    assert_eq!(rig.store.links(vec![page.id, 999]).await.unwrap(), ["/a", ""]);
+    assert_eq!(rig.store.links(vec![page.id, PageId(999)]).await.unwrap(), ["/a", ""]);
     assert_eq!(rig.store.chunks_of(page.id).await.unwrap(), rig.served().await);
     assert_eq!(rig.texts().await, [document.markdown()]);
     assert_eq!(rig.store.pages_named("/a").await.unwrap(), [page]);
@@ -46,7 +46,7 @@ async fn a_commit_that_fails_halfway_leaves_nothing(rig: &Rig) {
     batch.notes.push(("position".into(), Some("7".into())));
     assert!(rig.store.commit(batch, Time(2)).await.is_err());
     assert_eq!(rig.texts().await, ["old text"]);
-    assert_eq!((rig.page("/a").await.revision, rig.page("/b").await.id), (1, 0));
+    assert_eq!((rig.page("/a").await.revision, rig.page("/b").await.id), (1, PageId::NONE));
     assert_eq!((rig.store.note("position").await.unwrap(), rig.store.last_seq().await.unwrap()), (None, 1));
     assert!(rig.found(words("new other")).await.is_empty());
     rig.assert_whole().await;
@@ -133,7 +133,7 @@ async fn the_ledger_is_read_in_stretches_by_source_state_and_url(rig: &Rig) {
     let all = PageQuery { limit: 9, ..PageQuery::default() };
     for (query, expected) in [
         (all.clone(), &["/b", "/B", "/a/1", "/a-1", "/b/copy"][..]),
-        (PageQuery { after: rig.page("/B").await.id, limit: 1, ..all.clone() }, &["/a/1"]),
+        (PageQuery { after: rig.page("/B").await.id.0, limit: 1, ..all.clone() }, &["/a/1"]),
         (PageQuery { state: Some(State::Duplicate), ..all.clone() }, &["/b/copy"]),
         (PageQuery { state: Some(State::Removed), source: Some(SOURCE.into()), ..all.clone() }, &["/B"]),
         (PageQuery { source: Some("other".into()), ..all }, &[]),

@@ -1,4 +1,4 @@
-use unstale_core::Time;
+use unstale_core::{ModelId, Time};
 use unstale_store::{Copied, Error, Query};
 
 use crate::rig::*;
@@ -17,7 +17,7 @@ async fn a_copy_answers_as_its_original_and_goes_on_from_it(rig: &Rig) {
     assert_eq!(copied, Copied { pages: 4, versions: 5, changes: 6, vectors: 5 });
     assert_eq!((rig.served().await, rig.log().await), (old.served().await, old.log().await));
     for as_of in [None, Some(Time(2))] {
-        let query = Query { words: Some(prose(2, 3)), as_of, ..near(1, &prose(1, 9), 8) };
+        let query = Query { words: Some(prose(2, 3)), as_of, ..near(ModelId(1), &prose(1, 9), 8) };
         let (ours, theirs) = (rig.store.search(query.clone()).await.unwrap(), old.store.search(query).await.unwrap());
         assert!(ours.len() == 2 && ours.iter().map(|hit| &hit.chunk).eq(theirs.iter().map(|hit| &hit.chunk)));
     }

@@ -3,7 +3,7 @@
 use tempfile::TempDir;
 use unstale_core::page::{Change, Page};
 use unstale_core::plan::{self, Capture, Outcome, Raw, Write};
-use unstale_core::{Document, Served, Time};
+use unstale_core::{Document, ModelId, PassageId, Served, Time};
 use unstale_store::{Batch, ChangeQuery, Committed, Cutoffs, Query, Result, Store};
 
 pub const SOURCE: &str = "docs";
@@ -160,9 +160,9 @@ impl Rig {
     }
 
     /// Aims at the model, and makes every pending vector. Returns the model and how many that was.
-    pub async fn embed(&self, identity: &str, dimensions: usize) -> (i64, usize) {
+    pub async fn embed(&self, identity: &str, dimensions: usize) -> (ModelId, usize) {
         let model = self.store.set_target_model(Some(identity.into())).await.unwrap().target.unwrap().id;
-        let pending = self.store.pending(0, usize::MAX).await.unwrap();
+        let pending = self.store.pending(PassageId::NONE, usize::MAX).await.unwrap();
         let vectors = pending.iter().map(|one| (one.passage, vector(&one.text, dimensions))).collect();
         self.store.put_vectors(model, vectors).await.unwrap();
         (model, pending.len())
@@ -187,7 +187,7 @@ pub fn words(words: &str) -> Query {
     Query { words: Some(words.into()), k: 10, ..Query::default() }
 }
 
-pub fn near(model: i64, text: &str, dimensions: usize) -> Query {
+pub fn near(model: ModelId, text: &str, dimensions: usize) -> Query {
     Query { vector: Some((model, vector(text, dimensions))), k: 10, ..Query::default() }
 }
 

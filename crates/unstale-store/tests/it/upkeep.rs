@@ -1,6 +1,6 @@
 //! Pruning, verifying and repairing.
 
-use unstale_core::Time;
+use unstale_core::{PageId, Time};
 
 use crate::rig::*;
 
@@ -18,7 +18,7 @@ async fn pruning_forgets_only_what_ended_before_its_time(rig: &Rig) {
     rig.remove("/gone", 10).await;
     let (served, id) = (rig.served().await, rig.page("/a").await.id);
     rig.store.prune(Time(20)).await.unwrap();
-    assert_eq!((rig.served().await, rig.page("/gone").await.id), (served, 0));
+    assert_eq!((rig.served().await, rig.page("/gone").await.id), (served, PageId::NONE));
     assert_eq!(rig.store.document(id, Some(Time(5))).await.unwrap(), None);
     assert_eq!(rig.store.document(id, Some(Time(20))).await.unwrap(), Some(sections(&[2, 4])));
     for (table, rows) in [("passages", 3), ("vectors", 3), ("terms", 3), ("bodies", 2), ("changes", 1), ("prints", 1)] {

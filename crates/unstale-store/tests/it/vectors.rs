@@ -1,7 +1,7 @@
 use futures_util::future::join_all;
-use unstale_core::Time;
 use unstale_core::chunk::chunks;
 use unstale_core::time::DAY;
+use unstale_core::{PassageId, Time};
 use unstale_store::Error;
 
 use crate::rig::*;
@@ -27,13 +27,13 @@ async fn a_text_is_paid_for_once(rig: &Rig) {
 async fn text_that_goes_before_its_turn_is_not_embedded(rig: &Rig) {
     let (model, _) = rig.embed("model", 8).await;
     rig.say("/a", "first", 1).await;
-    let overtaken = rig.store.pending(0, 9).await.unwrap().remove(0);
+    let overtaken = rig.store.pending(PassageId::NONE, 9).await.unwrap().remove(0);
     rig.say("/a", "second", 2).await;
     assert_eq!(rig.store.count_pending().await.unwrap(), 1);
     rig.store.prune(Time(3)).await.unwrap();
     rig.store.put_vectors(model, vec![(overtaken.passage, vector("first", 8))]).await.unwrap();
     assert_eq!(rig.rows("vectors").await, 0);
-    assert!(rig.store.pending(0, 9).await.unwrap()[0].text.ends_with("second"));
+    assert!(rig.store.pending(PassageId::NONE, 9).await.unwrap()[0].text.ends_with("second"));
 }
 
 async fn searches_keep_the_old_model_until_the_new_one_is_whole(rig: &Rig) {
@@ -55,7 +55,7 @@ async fn searches_keep_the_old_model_until_the_new_one_is_whole(rig: &Rig) {
 async fn a_vector_of_another_length_is_refused_with_its_batch(rig: &Rig) {
     rig.put("/a", sections(&[1, 2]), 1).await;
     let model = rig.store.set_target_model(Some("model".into())).await.unwrap().target.unwrap().id;
-    let passages: Vec<_> = rig.store.pending(0, 9).await.unwrap().iter().map(|one| one.passage).collect();
+    let passages: Vec<_> = rig.store.pending(PassageId::NONE, 9).await.unwrap().iter().map(|one| one.passage).collect();
     for lengths in [[0, 0], [8, 9]] {
         let vectors = passages.iter().zip(lengths).map(|(passage, length)| (*passage, vec![0.5; length]));
         assert!(matches!(rig.store.put_vectors(model, vectors.collect()).await, Err(Error::OtherModel { .. })));

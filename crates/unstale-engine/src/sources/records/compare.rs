@@ -1,8 +1,8 @@
 //! Walks a source's ledger once beside the survey of a delivery. What is unchanged is confirmed without being read.
 
-use unstale_core::Time;
 use unstale_core::config::Mode;
 use unstale_core::page::State;
+use unstale_core::{PageId, Time};
 use unstale_store::{Confirmation, PageSummary};
 
 use super::arrival::Stored;
@@ -34,7 +34,7 @@ pub async fn compare(run: &Run, survey: &Survey) -> Result<Comparison> {
     while let Some((first, last)) = span {
         let confirming = store.confirm(std::mem::take(&mut confirmed), run.fence.clone(), run.now());
         let (summaries, ()) = tokio::try_join!(store.summaries(source, (first, last), BATCH_SIZE), confirming)?;
-        span = summaries.last().map(|summary| (summary.id + 1, last));
+        span = summaries.last().map(|summary| (PageId(summary.id.0 + 1), last));
         let now = run.now();
         confirmed.extend(summaries.into_iter().filter_map(|summary| walk.meet(summary, now)).filter(|_| !run.is_dry()));
         run.progress(walk.found.unchanged, survey.sightings.len());

@@ -1,6 +1,7 @@
 //! Says why a source has few pages, or lacks one, and what to set.
 
 use unstale_core::config::Source;
+use unstale_extract::is_worth_following;
 use url::Url;
 
 use super::Visit;
@@ -42,7 +43,7 @@ pub async fn absence(context: &Context, source: &Source, url: &Url) -> Result<St
     }
     let pages = context.store.tally(&source.name).await?.live;
     Ok(match reach.shape {
-        _ if !unstale_extract::is_worth_following(url) => "links to this type of file are not followed, as it holds no text".into(),
+        _ if !is_worth_following(url) => "links to this type of file are not followed, as it holds no text".into(),
         _ if pages >= source.max_pages => "the source is at its `max_pages`; raise that".into(),
         _ if pages == 0 => format!("the source has no pages yet. {}", Advice::Sync),
         Shape::Named => format!("it was not checked yet. {}", Advice::Sync),

@@ -292,7 +292,7 @@ async fn check(
         }
         is_alias = visit.resolve_alias(&page, &lead, &mut checked).await?;
     }
-    let is_new = page.state == State::Skipped && (visit.full || page.id == 0);
+    let is_new = page.state == State::Skipped && (visit.full || !page.is_stored());
     let Checked { outcome, links, moved_to, not_modified } = checked;
     let links = links.unwrap_or(stored_links);
     if matches!(outcome, Outcome::Unavailable(_)) && visit.run.is_offline() && !visit.reaches_another(&lead.url) {

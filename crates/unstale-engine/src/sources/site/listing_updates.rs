@@ -62,7 +62,7 @@ impl Visit {
         for batch in urls.chunks(BATCH_SIZE) {
             let pages =
                 run.context.store.pages_at(&run.source.name, batch.iter().map(Url::to_string).collect()).await?;
-            met.extend(batch.iter().zip(pages).filter(|(_, page)| page.id != 0).map(|(url, _)| url.clone()));
+            met.extend(batch.iter().zip(pages).filter(|(_, page)| page.is_stored()).map(|(url, _)| url.clone()));
         }
         Ok(met)
     }

@@ -60,7 +60,7 @@ impl PageChecks for PartialCrawl {
         let (reach, urgency) = (self.visit.reach(), self.visit.urgency);
         let mut new = Vec::new();
         for (url, page) in pages.iter().filter_map(|page| Some((Url::parse(&page.url).ok()?, page))) {
-            if page.id == 0 {
+            if !page.is_stored() {
                 new.extend(reach.refusal(&url).is_none().then(|| Lead::new(url, By::Listing)));
             } else if !self.frontier.has(&url) {
                 let unconditional = urgency != Urgency::Schedule || fastrand::usize(..audit::ONE_IN) == 0;
