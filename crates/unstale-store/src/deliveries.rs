@@ -23,12 +23,13 @@ const ENTRY_BYTES: usize = 24;
 /// Which pages to read for a sink.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum PageSelection {
-    /// Those touched after a position.
+    /// Selects the pages that changed after a position.
     Touched,
-    /// Those owed, whose vectors have all been made since.
+    /// Selects the pages waiting for a retry whose vectors are all ready now.
     Embedded,
-    /// Those owed, whether or not they have.
+    /// Selects the pages waiting for a retry, even if their vectors are not ready.
     Waiting,
+    /// Selects the pages that the sink would not take.
     Refused,
 }
 
@@ -57,7 +58,7 @@ impl PageSelection {
 #[derive(Clone, Debug)]
 pub struct Stored {
     pub chunk: Served,
-    /// Of what was embedded.
+    /// The hash of the text that was embedded.
     pub hash: Hash,
     pub vector: Option<Vec<f32>>,
 }
@@ -83,7 +84,7 @@ pub struct PageUpdate {
     pub page: Page,
     /// What to pass as `after` to go on from here.
     pub position: i64,
-    /// Empty for a page that is removed, withheld or wholly a duplicate.
+    /// This is empty for a page that is removed, withheld or wholly a duplicate.
     pub chunks: Vec<Stored>,
     pub state: DeliveryState,
 }
@@ -118,7 +119,7 @@ impl Store {
         .await
     }
 
-    /// Whether a page has been touched, or has got its vectors, since the sink's last delivery.
+    /// Returns whether a page has been touched, or has got its vectors, since the sink's last delivery.
     pub async fn has_page_updates(&self, sink: &str) -> Result<bool> {
         let sink = sink.to_owned();
         self.read(move |db| {

@@ -7,8 +7,9 @@ use unstale_core::Time;
 use crate::driver::{Db, values};
 use crate::{Result, Store};
 
+/// Says when a host may next be sent a request.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Turn {
+pub enum RequestSlot {
     /// The caller may send one request at this time.
     At(Time),
     /// The host asked to be left alone until then. No turn was taken.
@@ -17,7 +18,7 @@ pub enum Turn {
 
 impl Store {
     /// Takes the host's next turn, and puts the one after it `gap` later. A pause that began before `heed_from` is ignored.
-    pub async fn take_turn(&self, host: &str, gap: Duration, heed_from: Time, now: Time) -> Result<Turn> {
+    pub async fn take_turn(&self, host: &str, gap: Duration, heed_from: Time, now: Time) -> Result<RequestSlot> {
         let host = host.to_owned();
         self.apart(format!("host {host}"), move |db| {
             known(db, &host)?;
@@ -25,12 +26,12 @@ impl Store {
             let (next, paused_at, until): (Time, Time, Time) =
                 db.one(sql, values![host], |r| Ok((r.get(0)?, r.get(1)?, r.get(2)?)))?.unwrap_or_default();
             if until > now && paused_at >= heed_from && !paused_at.is_ahead_of(now) {
-                return Ok(Turn::Paused(until));
+                return Ok(RequestSlot::Paused(until));
             }
             // A turn further off than any queue of workers comes from a clock or a rate that has since been changed.
             let turn = next.clamp(now, now + gap * 64);
             db.send("UPDATE hosts SET next_turn = ?2 WHERE name = ?1", values![host, turn + gap])?;
-            Ok(Turn::At(turn))
+            Ok(RequestSlot::At(turn))
         })
         .await
     }

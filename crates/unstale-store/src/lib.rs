@@ -42,7 +42,7 @@ pub use deliveries::{DeliveryState, PageSelection, PageUpdate, Stored};
 use driver::{Access, Backend, Db, Dialect};
 pub use due::Request;
 pub use error::{Error, Result};
-pub use hosts::Turn;
+pub use hosts::RequestSlot;
 pub use leases::{Fence, Lease};
 pub use listings::Listing;
 pub use pages::{Known, PageQuery};

@@ -16,7 +16,7 @@ pub struct SinkState {
     /// `None`, as is `model`, until the sink has first been reached.
     pub destination: Option<String>,
     pub model: Option<Model>,
-    /// The cursor, in `touched`.
+    /// The sink's cursor, which is the `touched` number of the last page that was handled.
     pub reached: i64,
     pub unswept: bool,
     pub last_delivered: Option<Time>,
@@ -27,9 +27,9 @@ pub struct SinkState {
 pub struct Backlog {
     /// Pages whose rows in the sink are not yet what they should be.
     pub pages: usize,
-    /// Those of them that it would not take.
+    /// Counts those of the pages that the sink would not take.
     pub refused: usize,
-    /// The URL and cause of the first few.
+    /// Gives the URL and the cause of the first few refusals.
     pub refusals: Vec<(String, String)>,
 }
 

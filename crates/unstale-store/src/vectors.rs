@@ -11,16 +11,16 @@ use crate::{Error, Result, Store};
 pub struct Model {
     pub id: ModelId,
     pub identity: String,
-    /// Unknown until its first vector.
+    /// This is `None` until the model's first vector is stored.
     pub dimensions: Option<usize>,
 }
 
-/// They differ while a new model is filled in beside the old.
+/// The models in use. The two differ while a new model's vectors are made beside the old one's.
 #[derive(Clone, Debug, Default)]
 pub struct Models {
-    /// The one that searches use.
+    /// Searches use this model.
     pub active: Option<Model>,
-    /// The one that pending vectors are for.
+    /// Pending vectors are made with this model.
     pub target: Option<Model>,
 }
 
@@ -72,7 +72,7 @@ impl Store {
         self.write(|db| Ok(count_pending(db)? == 0 && db.run("UPDATE models SET active = target", &[])? > 0)).await
     }
 
-    /// The next served passages that lack a vector, in order.
+    /// Returns the next served passages that lack a vector, in order.
     pub async fn pending(&self, after: PassageId, limit: usize) -> Result<Vec<Pending>> {
         let sql = format!(
             "SELECT t.id, t.embedded FROM pending q CROSS JOIN passages t WHERE t.id = q.passage AND q.passage > ?1 AND {}
@@ -83,7 +83,7 @@ impl Store {
         self.read(move |db| db.all(&sql, values![after, limit], pending)).await
     }
 
-    /// The number of the newest passage. Those that are stored from now on have higher ones.
+    /// Returns the id of the newest passage. Those that are stored from now on have higher ones.
     pub async fn last_passage(&self) -> Result<PassageId> {
         self.read(|db| Ok(db.value("SELECT max(id) FROM passages", &[])?.unwrap_or(PassageId::NONE))).await
     }
@@ -92,7 +92,7 @@ impl Store {
         self.read(count_pending).await
     }
 
-    /// Whether each of these embedded texts, by hash, has a vector of the model with this identity.
+    /// Returns whether each of these embedded texts, by hash, has a vector of the model with this identity.
     pub async fn paid_for(&self, identity: String, hashes: Vec<unstale_core::Hash>) -> Result<Vec<bool>> {
         let sql = "SELECT count(*) FROM passages t, vectors v, models m
             WHERE t.hash = ?1 AND v.passage = t.id AND v.model = m.id AND m.identity = ?2";
@@ -150,7 +150,7 @@ impl Store {
         self.link(model).await
     }
 
-    /// The vector of each passage, in order.
+    /// Returns the vector of each passage, in order.
     pub async fn vectors(&self, model: ModelId, passages: Vec<PassageId>) -> Result<Vec<Option<Vec<f32>>>> {
         self.read(move |db| of(db, model, &passages)).await
     }

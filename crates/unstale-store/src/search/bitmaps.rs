@@ -20,7 +20,7 @@ const USES: u32 = 6;
 /// A search itself catches a bitmap up by one page for so many rows of the store: less work than a scan of every vector.
 const ROWS_A_PAGE_BEHIND: i64 = 2048;
 const ALWAYS_BEHIND: i64 = 16;
-/// 4 MB. Beyond that, passages share bits.
+/// A bitmap takes at most 4 MB. Beyond that, passages share bits.
 const MOST_BITS: u64 = 1 << 25;
 
 /// A bit for each passage that passes the filter, or once did.
@@ -48,7 +48,7 @@ impl FilterBitmap {
         (&self.words[(passage >> 6) as usize & (self.words.len() - 1)], 1 << (passage & 63))
     }
 
-    /// With how far it has reached, unless that is past this snapshot: it may then have missed how a page stood in it.
+    /// Returns the bitmap with its position, unless that is past this snapshot: it may then have missed a page's state.
     fn not_past(self: &Arc<Self>, touched: i64) -> Option<(Arc<Self>, i64)> {
         Some((self.clone(), self.reached.load(Acquire))).filter(|(_, reached)| *reached <= touched)
     }

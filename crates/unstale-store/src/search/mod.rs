@@ -66,16 +66,16 @@ impl Store {
 }
 
 fn search(db: Db, blocks: &Blocks, bitmaps: &FilterBitmaps, query: &Query) -> Result<Vec<Scored>> {
-    let mut found = Found::new(db, bitmaps, query)?;
+    let mut shortlist = Shortlist::new(db, bitmaps, query)?;
     let mut by_keyword = keywords::scores(db, &query.words.as_deref().map(terms::of_query).unwrap_or_default())?;
-    found.take_best(&mut by_keyword)?;
+    shortlist.take_best(&mut by_keyword)?;
     if let Some((model, vector)) = &query.vector {
         vectors::check_dimensions(db, *model, vector)?;
-        let (wanted, active) = (query.k.saturating_add(DEPTH), found.active.clone());
-        nearness::widen(db, blocks, &active, *model, vector, wanted, |ranked| found.take_best(ranked))?;
+        let (wanted, active) = (query.k.saturating_add(DEPTH), shortlist.active.clone());
+        nearness::widen(db, blocks, &active, *model, vector, wanted, |ranked| shortlist.take_best(ranked))?;
     }
     let mut evidence: HashMap<PassageId, Evidence> = HashMap::new();
-    let candidates = found.candidates();
+    let candidates = shortlist.candidates();
     let passages: Vec<PassageId> = candidates.iter().map(|chunk| chunk.passage).collect();
     let cosines = match &query.vector {
         Some((model, ours)) => {
@@ -99,11 +99,11 @@ fn search(db: Db, blocks: &Blocks, bitmaps: &FilterBitmaps, query: &Query) -> Re
 }
 
 /// The passages looked at so far, each with the chunk that stands for it, if any does.
-struct Found<'a> {
+struct Shortlist<'a> {
     db: Db<'a>,
     query: &'a Query,
     resolved: HashMap<PassageId, Option<Served>>,
-    /// The best of them. These do not depend on how many more were looked at, so a bitmap changes no result.
+    /// Holds the best passages. They do not depend on how many more were looked at, so a bitmap changes no result.
     taken: HashSet<PassageId>,
     bitmaps: &'a FilterBitmaps,
     active: BitmapSet,
@@ -111,17 +111,17 @@ struct Found<'a> {
     fill_after: Option<usize>,
 }
 
-impl<'a> Found<'a> {
+impl<'a> Shortlist<'a> {
     fn new(db: Db<'a>, bitmaps: &'a FilterBitmaps, query: &'a Query) -> Result<Self> {
         let (resolved, taken, active) = Default::default();
-        let mut found = Self { db, query, resolved, taken, bitmaps, active, fill_after: None };
+        let mut shortlist = Self { db, query, resolved, taken, bitmaps, active, fill_after: None };
         if query.as_of.is_none() && !query.filters.is_empty() {
             let rows = counters::get(db, "id")?;
-            found.active = bitmaps.ready(db, &query.filters, rows)?;
+            shortlist.active = bitmaps.ready(db, &query.filters, rows)?;
             let even = rows as usize / ROWS_A_RESOLVE;
-            found.fill_after = Some(even.saturating_add(found.wanted().saturating_mul(4)));
+            shortlist.fill_after = Some(even.saturating_add(shortlist.wanted().saturating_mul(4)));
         }
-        Ok(found)
+        Ok(shortlist)
     }
 
     fn candidates(mut self) -> Vec<Served> {

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use futures_util::future::join_all;
 use unstale_core::Time;
-use unstale_store::{Error, Store, Turn};
+use unstale_store::{Error, RequestSlot, Store};
 
 use crate::rig::*;
 
@@ -70,7 +70,7 @@ async fn no_two_processes_get_the_same_turn_at_a_host(rig: &Rig) {
         join_all((0..8).map(|_| store.take_turn("a.example", gap, Time(0), Time(0)))).await
     };
     let turns = join_all((0..3).map(caller)).await.into_iter().flatten();
-    let mut turns: Vec<_> = turns.map(|turn| if let Ok(Turn::At(at)) = turn { at } else { panic!() }).collect();
+    let mut turns: Vec<_> = turns.map(|turn| if let Ok(RequestSlot::At(at)) = turn { at } else { panic!() }).collect();
     turns.sort();
     assert!(turns.windows(2).all(|pair| pair[1].since(pair[0]) == gap), "{turns:?}");
 }
@@ -80,7 +80,10 @@ async fn a_pause_and_a_distrust_reach_every_process(rig: &Rig) {
     rig.store.pause_host("a.example", Time(500), Time(100)).await.unwrap();
     rig.store.distrust("a.example").await.unwrap();
     let turn = async |host, heed_from| other.take_turn(host, Duration::ZERO, Time(heed_from), Time(200)).await.unwrap();
-    assert_eq!(turn("a.example", 0).await, Turn::Paused(Time(500)));
-    assert!(matches!([turn("a.example", 150).await, turn("b.example", 0).await], [Turn::At(_), Turn::At(_)]));
+    assert_eq!(turn("a.example", 0).await, RequestSlot::Paused(Time(500)));
+    assert!(matches!(
+        [turn("a.example", 150).await, turn("b.example", 0).await],
+        [RequestSlot::At(_), RequestSlot::At(_)]
+    ));
     assert!(other.is_distrusted("a.example").await.unwrap() && !other.is_distrusted("b.example").await.unwrap());
 }

@@ -1,12 +1,12 @@
-//! Walks a source's ledger once beside the survey of a delivery. What is unchanged is confirmed without being read.
+//! Compares a source's stored pages with the first pass over a delivery. An unchanged record is not read again.
 
 use unstale_core::config::Mode;
 use unstale_core::page::State;
 use unstale_core::{PageId, Time};
 use unstale_store::{Confirmation, PageSummary};
 
-use super::arrival::Stored;
-use super::survey::Survey;
+use super::first_pass::FirstPass;
+use super::incoming::Stored;
 use crate::Result;
 use crate::Run;
 
@@ -14,7 +14,7 @@ const BATCH_SIZE: usize = 8192;
 
 #[derive(Default)]
 pub struct Comparison {
-    /// For each row of the delivery, whether it must be read in full.
+    /// Says for each row of the delivery whether it must be read in full.
     pub wanted: Vec<bool>,
     /// The URLs of the live records that a snapshot lacks.
     pub absent: Vec<String>,
@@ -25,10 +25,11 @@ pub struct Comparison {
     pub is_behind: bool,
 }
 
-pub async fn compare(run: &Run, survey: &Survey) -> Result<Comparison> {
-    let mut walk = Walk { run, survey, found: Comparison::default(), absent: Vec::new(), revived: Vec::new(), met: 0 };
-    walk.found.wanted = vec![false; survey.rows() as usize];
-    survey.sightings.iter().for_each(|sighting| walk.found.wanted[sighting.row as usize] = true);
+pub async fn compare(run: &Run, first_pass: &FirstPass) -> Result<Comparison> {
+    let mut walk =
+        Walk { run, first_pass, found: Comparison::default(), absent: Vec::new(), revived: Vec::new(), met: 0 };
+    walk.found.wanted = vec![false; first_pass.rows() as usize];
+    first_pass.records.iter().for_each(|record| walk.found.wanted[record.row as usize] = true);
     let (store, source) = (&run.context.store, &run.source.name);
     let (mut span, mut confirmed) = (store.span(source).await?, Vec::new());
     while let Some((first, last)) = span {
@@ -37,20 +38,20 @@ pub async fn compare(run: &Run, survey: &Survey) -> Result<Comparison> {
         span = summaries.last().map(|summary| (PageId(summary.id.0 + 1), last));
         let now = run.now();
         confirmed.extend(summaries.into_iter().filter_map(|summary| walk.meet(summary, now)).filter(|_| !run.is_dry()));
-        run.progress(walk.found.unchanged, survey.sightings.len());
+        run.progress(walk.found.unchanged, first_pass.records.len());
     }
     Ok(walk.conclude())
 }
 
 struct Walk<'a> {
     run: &'a Run,
-    survey: &'a Survey,
+    first_pass: &'a FirstPass,
     found: Comparison,
-    /// Each with its own time, if it has one.
+    /// Lists the live records that the delivery lacks, each with its own time if it has one.
     absent: Vec<(String, Option<Time>)>,
     /// The rows of records that were removed before.
     revived: Vec<u32>,
-    /// Live records that the delivery has too.
+    /// Counts the live records that the delivery has too.
     met: usize,
 }
 
@@ -59,29 +60,29 @@ impl Walk<'_> {
         let PageSummary { id, revision, url, state, last_scanned, scraped_at, receipt, staged } = summary;
         let mode = self.run.source.records.mode;
         self.found.live += usize::from(state.is_live());
-        let Some(sighting) = self.survey.find(&url) else {
+        let Some(record) = self.first_pass.find(&url) else {
             if state.is_live() && mode == Mode::Snapshot {
                 self.absent.push((url, last_scanned.filter(|_| receipt.dated)));
             }
             return None;
         };
         self.met += usize::from(state.is_live());
-        let moment = sighting.moment();
+        let moment = record.moment();
         let is_late = moment.is_late(Stored { state, last_scanned, scraped_at, dated: receipt.dated }, mode, now);
-        let is_same = (receipt.bytes, receipt.dated) == (sighting.fingerprint(), moment.own) && !self.run.options.force;
+        let is_same = (receipt.bytes, receipt.dated) == (record.fingerprint(), moment.own) && !self.run.options.force;
         if state == State::Indexed && !staged && is_same {
             self.found.unchanged += 1;
             self.found.late += usize::from(is_late);
-            self.found.wanted[sighting.row as usize] = false;
+            self.found.wanted[record.row as usize] = false;
             let confirmation = Confirmation { page: id, revision, before: last_scanned, scanned: moment.time };
             return (!is_late && last_scanned != Some(moment.time)).then_some(confirmation);
         }
         if is_late {
             self.found.unchanged += 1;
             self.found.late += 1;
-            self.found.wanted[sighting.row as usize] = false;
+            self.found.wanted[record.row as usize] = false;
         } else if state == State::Removed {
-            self.revived.push(sighting.row);
+            self.revived.push(record.row);
         }
         None
     }
@@ -90,7 +91,7 @@ impl Walk<'_> {
     fn conclude(mut self) -> Comparison {
         self.found.is_behind = self.found.late * 2 > self.met;
         if self.found.is_behind {
-            let newest = self.survey.sightings.iter().map(|sighting| sighting.moment().time).max();
+            let newest = self.first_pass.records.iter().map(|record| record.moment().time).max();
             self.absent.retain(|(_, time)| *time <= newest);
             self.revived.iter().for_each(|row| self.found.wanted[*row as usize] = false);
         }

@@ -13,7 +13,7 @@ static DATED: LazyLock<Option<Regex>> = LazyLock::new(|| {
     Regex::new(&format!("(?:^|[^0-9])(?:{year_first}|{day_first})(?:{clock})?(?:$|[^0-9])")).ok()
 });
 
-/// The last moment that the name can mean: of a bare date, the end of that day.
+/// Returns the last moment that the name can mean. For a bare date, that is the end of the day.
 pub fn in_name(name: &str) -> Option<Time> {
     let times = DATED.as_ref()?.captures_iter(name).filter_map(|found| {
         let part = |names: [&str; 2]| names.into_iter().find_map(|name| found.name(name)).map(|part| part.as_str());

@@ -12,7 +12,7 @@ use unstale_core::{Document, Time};
 use unstale_extract::records::{Doubt, Entry, Normaliser, Object};
 use unstale_store::{Batch, Committed, Fence, Store};
 
-use super::arrival::{Arrival, Moment, Stored};
+use super::incoming::{IncomingRecord, RecordTime, Stored};
 use crate::compute::compute;
 use crate::ingest::{Ingest, RECORD_TYPE, RunSetup};
 use crate::{Context, Options, Result, SourceReport};
@@ -51,7 +51,7 @@ pub struct Edits {
 pub struct Applied {
     pub committed: Committed,
     pub unchanged: usize,
-    /// Records that were older than the stored ones, and so left out.
+    /// Counts the records that were left out because the stored ones are newer.
     pub late: usize,
     /// Deletions, and rewrites that lose most of their text. They are stored, and wait for the guard's decision.
     pub staged: usize,
@@ -110,7 +110,7 @@ async fn apply(store: &Store, source: &str, normaliser: &Normaliser, batch: Edit
 struct Step {
     index: usize,
     edit: Edit,
-    /// `None` for a deletion.
+    /// This is `None` if the edit is a deletion.
     entry: Option<Entry>,
 }
 
@@ -171,9 +171,10 @@ impl Grouped {
                         content_type: Some(RECORD_TYPE.into()),
                         links: String::new(),
                     };
-                    let mut arrival = Arrival::of(&self.normaliser, entry.clone(), Moment::of(entry, now), Some(raw));
-                    applied.doubts.extend(arrival.doubts.drain(..).map(|doubt| (*index, doubt)));
-                    let mut write = arrival.plan(page, old.as_ref(), now);
+                    let mut incoming =
+                        IncomingRecord::of(&self.normaliser, entry.clone(), RecordTime::of(entry, now), Some(raw));
+                    applied.doubts.extend(incoming.doubts.drain(..).map(|doubt| (*index, doubt)));
+                    let mut write = incoming.plan(page, old.as_ref(), now);
                     // A log's next change builds on this one, so it cannot wait for the guard.
                     match write.staged.take_if(|_| matches!(edit, Edit::Set { .. })) {
                         Some(rewrite) => plan::release(write.page, old.as_ref(), rewrite),
@@ -190,11 +191,11 @@ impl Grouped {
     }
 }
 
-/// The last of a record's edits that does not come too late.
+/// Finds the last of a record's edits that does not come too late.
 fn decisive<'a>(page: &Page, steps: &'a [Step], late: &mut usize, now: Time) -> Option<&'a Step> {
     let (mut last, mut stored) = (None, Stored::of(page));
     for step in steps {
-        if let Some(moment) = step.entry.as_ref().map(|entry| Moment::of(entry, now)) {
+        if let Some(moment) = step.entry.as_ref().map(|entry| RecordTime::of(entry, now)) {
             if matches!(step.edit, Edit::Upsert(_)) && moment.own && moment.is_late(stored, Mode::Append, now) {
                 *late += 1;
                 continue;

@@ -13,14 +13,14 @@ use unstale_extract::records::read::{self, OpenError, Rows};
 use super::dates;
 
 pub struct RecordFile {
-    /// As messages name it.
+    /// Messages call the file by this name.
     pub name: String,
     /// When its records were true, unless they say so themselves.
     pub time: Time,
     pub modified: Time,
-    /// The date in its name.
+    /// The date in the file's name, if there is one.
     pub dated: Option<Time>,
-    /// Changes whenever the file does.
+    /// This number changes whenever the file does.
     pub stamp: i64,
     content: Content,
 }
@@ -45,7 +45,7 @@ impl RecordFile {
         Self { name, time: now, modified: now, dated: None, stamp: 0, content: Content::Download(file) }
     }
 
-    /// Whether it is still what it was when it was found.
+    /// Returns whether the file is unchanged since it was found.
     pub fn is_intact(&self) -> bool {
         match &self.content {
             Content::File(path) => fs::metadata(path).is_ok_and(|metadata| stamp(path, &metadata) == self.stamp),
@@ -53,7 +53,7 @@ impl RecordFile {
         }
     }
 
-    /// Whether the file's text stops in the middle of a line. Gzip has a checksum, which tells a cut by itself.
+    /// Returns whether the text stops in the middle of a line. A gzip file never counts, as its checksum shows a cut.
     pub fn lacks_final_line_break(&self) -> bool {
         const GZIP: [u8; 2] = [0x1f, 0x8b];
         // A line break in UTF-16 is two bytes, and old programs end a file with Ctrl-Z.
@@ -69,7 +69,7 @@ impl RecordFile {
             .is_ok_and(|(head, tail)| head != GZIP && !ENDINGS.contains(if tail[1] == 0 { &tail[0] } else { &tail[1] }))
     }
 
-    /// A gzipped Parquet file is unpacked into `scratch`.
+    /// Opens the file's rows. A gzipped Parquet file is first unpacked into `scratch`.
     pub fn rows(&self, normaliser: &Normaliser, scratch: &Path) -> Result<Rows<'static>, OpenError> {
         let failed = |error: io::Error| OpenError::Unreadable(error.to_string());
         let (mut start, mut unpacked_start) = (Vec::new(), Vec::new());
@@ -87,7 +87,7 @@ impl RecordFile {
         Rows::of_parquet(copy, normaliser)
     }
 
-    /// A server may echo a key that it was sent.
+    /// Removes secrets from a downloaded row, since a server may echo a key that it was sent.
     pub fn scrubbed(&self, row: read::Row, secrets: &Secrets) -> read::Row {
         if matches!(self.content, Content::File(_)) || secrets.is_empty() {
             return row;

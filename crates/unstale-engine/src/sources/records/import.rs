@@ -11,12 +11,12 @@ use unstale_core::plan::{self, Outcome};
 use unstale_extract::records::Normaliser;
 
 use super::compare::{Comparison, compare};
+use super::diagnostics::Diagnostics;
 use super::file::RecordFile;
+use super::first_pass::FirstPass;
 use super::origin::{self, Delivery, Origin};
-use super::remarks::Remarks;
-use super::survey::Survey;
 use super::truncation;
-use super::write::{Order, write};
+use super::write::{WritePlan, write};
 use crate::report::plural;
 use crate::{Evidence, Result, Run, notes};
 
@@ -48,9 +48,9 @@ pub async fn import(run: &Arc<Run>, origin: Origin<'_>) -> Result<Evidence> {
     if source.records.mode == Mode::Snapshot {
         run.save(&note, None).await?;
     }
-    let mut remarks = Remarks::default();
-    missing.into_iter().for_each(|cause| remarks.broken(|| cause));
-    let (evidence, is_clean) = read_files(run, Arc::new(files), &normaliser, remarks).await?;
+    let mut diagnostics = Diagnostics::default();
+    missing.into_iter().for_each(|cause| diagnostics.broken(|| cause));
+    let (evidence, is_clean) = read_files(run, Arc::new(files), &normaliser, diagnostics).await?;
     if is_clean {
         run.flush().await?;
         run.save(&note, Some(&settled)).await?;
@@ -63,54 +63,60 @@ async fn read_files(
     run: &Arc<Run>,
     files: Arc<Vec<RecordFile>>,
     normaliser: &Normaliser,
-    mut remarks: Remarks,
+    mut diagnostics: Diagnostics,
 ) -> Result<(Evidence, bool)> {
-    let (surveyor, surveyed, reader) = (run.clone(), files.clone(), normaliser.clone());
-    let surveying = move || (Survey::of(&surveyor, &surveyed, &reader, &mut remarks), remarks);
-    let (survey, mut remarks) = tokio::task::spawn_blocking(surveying).await?;
-    let mut comparison = compare(run, &survey).await?;
-    truncation::doubt(run, &survey.open_rows, &mut comparison, &mut remarks).await?;
+    let (task_run, task_files, reader) = (run.clone(), files.clone(), normaliser.clone());
+    let reading = move || (FirstPass::of(&task_run, &task_files, &reader, &mut diagnostics), diagnostics);
+    let (first_pass, mut diagnostics) = tokio::task::spawn_blocking(reading).await?;
+    let mut comparison = compare(run, &first_pass).await?;
+    truncation::doubt(run, &first_pass.open_rows, &mut comparison, &mut diagnostics).await?;
     let Comparison { wanted, absent, live, unchanged, late, is_behind } = comparison;
     run.count(|counts| (counts.checked, counts.unchanged) = (counts.checked + unchanged, counts.unchanged + unchanged));
-    let Survey { sightings, ends, rivals, empty, .. } = survey;
-    let (total, is_snapshot) = (sightings.len(), run.source.records.mode == Mode::Snapshot);
-    drop(sightings);
+    let FirstPass { records, ends, rivals, empty, .. } = first_pass;
+    let (total, is_snapshot) = (records.len(), run.source.records.mode == Mode::Snapshot);
+    drop(records);
     if total > 0 {
         run.settle_kind(SourceKind::Records).await?;
     }
-    write(run, Order { files: files.clone(), ends, wanted, normaliser: normaliser.clone(), total }, &mut remarks)
-        .await?;
+    write(
+        run,
+        WritePlan { files: files.clone(), ends, wanted, normaliser: normaliser.clone(), total },
+        &mut diagnostics,
+    )
+    .await?;
 
     // An empty file is what a failed export leaves. It is harmless where it takes nothing away.
     for name in empty.iter().filter(|_| !absent.is_empty()) {
-        remarks.broken(|| format!("{name} cannot be read: it is empty"));
+        diagnostics.broken(|| format!("{name} cannot be read: it is empty"));
     }
     for file in files.iter().filter(|file| !absent.is_empty() && !file.is_intact()) {
-        remarks
+        diagnostics
             .broken(|| format!("{} changed while it was read; write it under another name, then rename it", file.name));
     }
-    if total == 0 && live == 0 && remarks.damaged == 0 && is_snapshot {
-        remarks.notes.push("the delivery has no records".into());
+    if total == 0 && live == 0 && diagnostics.damaged == 0 && is_snapshot {
+        diagnostics.notes.push("the delivery has no records".into());
     }
     if late > 0 {
         let so = if is_behind && is_snapshot { ", and nothing newer than this delivery was removed" } else { "" };
-        remarks.notes.push(format!("{} came older than the stored ones, which were kept{so}", plural(late, "record")));
+        diagnostics
+            .notes
+            .push(format!("{} came older than the stored ones, which were kept{so}", plural(late, "record")));
     }
     if rivals > 0 && is_snapshot {
-        remarks.notes.push(format!(
+        diagnostics.notes.push(format!(
             "{} gave way to a later line with the same URL or id\n\
              If each is a record of its own, set id = \"COLUMN\" and columns = {{ url = \"\" }}",
             plural(rivals, "record")
         ));
     }
-    let is_quiet = remarks.is_quiet();
-    settle_absent(run, &absent, remarks.damage.first()).await?;
-    if remarks.damaged > 0 {
-        run.count(|counts| counts.failed += remarks.damaged.max(absent.len()));
+    let is_quiet = diagnostics.is_quiet();
+    settle_absent(run, &absent, diagnostics.damage.first()).await?;
+    if diagnostics.damaged > 0 {
+        run.count(|counts| counts.failed += diagnostics.damaged.max(absent.len()));
     }
     let rest = if total > 0 { "The other records were read" } else { "No record was read" };
     let kept = if is_snapshot && live > 0 { ", and nothing is removed until the delivery is whole" } else { "" };
-    remarks.tell(run, &format!("{rest}{kept}"));
+    diagnostics.tell(run, &format!("{rest}{kept}"));
     let alarm = (total == 0).then(|| "the delivery has no records".into());
     Ok((Evidence { alarm, ..Evidence::default() }, is_quiet))
 }

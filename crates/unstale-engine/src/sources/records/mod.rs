@@ -1,19 +1,19 @@
 //! The connector for records. They come from files, from a download, or from clients, and end in the same `plan` as
 //! pages.
 //!
-//! Files are read twice. `survey` keeps a fingerprint of each record, `compare` finds those that differ from the
+//! Files are read twice. `first_pass` keeps a fingerprint of each record, `compare` finds those that differ from the
 //! store, and `write` reads only these in full. `edits` stores records that come a batch at a time, for streams too.
 
-mod arrival;
 mod compare;
 mod dates;
+mod diagnostics;
 mod edits;
 mod file;
+mod first_pass;
 mod import;
+mod incoming;
 mod origin;
 mod push;
-mod remarks;
-mod survey;
 mod truncation;
 mod write;
 

@@ -1,4 +1,4 @@
-//! Records that a client sends.
+//! Stores the records that a client sends.
 
 use serde::Serialize;
 use unstale_core::config::{Location, Source, SourceKind};

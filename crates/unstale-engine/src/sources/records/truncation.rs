@@ -4,7 +4,7 @@
 //! where the source's files used to end in a line break, or the rows that came after it are missing.
 
 use super::compare::Comparison;
-use super::remarks::Remarks;
+use super::diagnostics::Diagnostics;
 use crate::{Advice, Result, Run, notes};
 
 /// The last row of a table that does not end in a line break.
@@ -17,7 +17,12 @@ pub struct OpenRow {
 }
 
 /// Takes each doubtful row out of `comparison`, and reports it as damage, so that nothing is removed either.
-pub async fn doubt(run: &Run, open_rows: &[OpenRow], comparison: &mut Comparison, remarks: &mut Remarks) -> Result<()> {
+pub async fn doubt(
+    run: &Run,
+    open_rows: &[OpenRow],
+    comparison: &mut Comparison,
+    diagnostics: &mut Diagnostics,
+) -> Result<()> {
     let (store, source) = (&run.context.store, &run.source);
     let note = notes::ends_in_line_break(&source.name);
     let used_to_end_in_a_break = note.read(store).await?.is_some();
@@ -34,7 +39,7 @@ pub async fn doubt(run: &Run, open_rows: &[OpenRow], comparison: &mut Comparison
         if is_doubtful {
             is_doubted = true;
             comparison.wanted[*row as usize] = false;
-            remarks.broken(|| {
+            diagnostics.broken(|| {
                 format!(
                     "{place}: the file ends here with no line break, so it may be cut short; \
                      if it is whole, end it with one\n{}",
@@ -44,7 +49,7 @@ pub async fn doubt(run: &Run, open_rows: &[OpenRow], comparison: &mut Comparison
         }
     }
     let ends_in_a_break = open_rows.is_empty();
-    if !is_doubted && remarks.damaged == 0 && ends_in_a_break != used_to_end_in_a_break {
+    if !is_doubted && diagnostics.damaged == 0 && ends_in_a_break != used_to_end_in_a_break {
         run.save(&note, ends_in_a_break.then_some(&true)).await?;
     }
     Ok(())

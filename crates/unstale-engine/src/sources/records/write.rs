@@ -12,9 +12,9 @@ use unstale_extract::records::read::Place;
 use unstale_extract::records::{Doubt, Entry, Normaliser};
 use unstale_store::{Batch, Prepared};
 
-use super::arrival::{Arrival, Moment, Stored};
+use super::diagnostics::Diagnostics;
 use super::file::RecordFile;
-use super::remarks::Remarks;
+use super::incoming::{IncomingRecord, RecordTime, Stored};
 use crate::Result;
 use crate::Run;
 use crate::compute::compute;
@@ -32,32 +32,32 @@ const FEW_CHANGES: usize = 2;
 const LEAST_BATCH: usize = 4 << 20;
 const GREATEST_BATCH: usize = 96 << 20;
 
-/// Which rows of which files to write.
-pub struct Order {
+/// Says which rows of which files are to be written.
+pub struct WritePlan {
     pub files: Arc<Vec<RecordFile>>,
     pub ends: Vec<u32>,
     pub wanted: Vec<bool>,
     pub normaliser: Normaliser,
-    /// The records of the whole delivery.
+    /// The number of records in the whole delivery.
     pub total: usize,
 }
 
-struct Stretch {
+struct RecordBatch {
     file: String,
     normaliser: Arc<Normaliser>,
-    entries: Vec<(Place, Moment, Entry)>,
+    entries: Vec<(Place, RecordTime, Entry)>,
 }
 
 #[derive(Default)]
 struct Ready {
     checked: usize,
-    /// A dry run has these.
+    /// A dry run keeps its planned writes here, and prepares no pages.
     writes: Vec<Write>,
     pages: Vec<Prepared>,
     doubts: Vec<(String, Doubt)>,
 }
 
-pub async fn write(run: &Arc<Run>, order: Order, remarks: &mut Remarks) -> Result<()> {
+pub async fn write(run: &Arc<Run>, order: WritePlan, diagnostics: &mut Diagnostics) -> Result<()> {
     let (total, (sender, mut batches)) = (order.total, mpsc::channel(2));
     let wanted = order.wanted.iter().filter(|wanted| **wanted).count();
     let full = total.min(wanted * FEW_CHANGES).saturating_mul(BATCH_BYTES_A_RECORD).clamp(LEAST_BATCH, GREATEST_BATCH);
@@ -70,7 +70,7 @@ pub async fn write(run: &Arc<Run>, order: Order, remarks: &mut Remarks) -> Resul
         let ready = prepared.next().await.transpose()?.transpose()?;
         let is_last = ready.is_none();
         let Ready { checked, writes, pages: more, doubts } = ready.unwrap_or_default();
-        doubts.into_iter().for_each(|(place, doubt)| remarks.doubt(&place, doubt));
+        doubts.into_iter().for_each(|(place, doubt)| diagnostics.doubt(&place, doubt));
         for write in writes {
             run.write(write).await?;
         }
@@ -92,8 +92,8 @@ pub async fn write(run: &Arc<Run>, order: Order, remarks: &mut Remarks) -> Resul
     }
 }
 
-/// What cannot be read now was named by the survey, or has changed since, which the caller finds out.
-fn read(run: &Run, order: &Order, batches: &mpsc::Sender<Stretch>) {
+/// What cannot be read now was named by the first pass, or has changed since, which the caller finds out.
+fn read(run: &Run, order: &WritePlan, batches: &mpsc::Sender<RecordBatch>) {
     let starts = [0].into_iter().chain(order.ends.iter().copied());
     for ((file, start), end) in order.files.iter().zip(starts).zip(&order.ends) {
         let wanted = &order.wanted[start as usize..*end as usize];
@@ -107,11 +107,11 @@ fn read(run: &Run, order: &Order, batches: &mpsc::Sender<Stretch>) {
             if let Some(row) = row.map(|row| file.scrubbed(row, &run.context.config.secrets)) {
                 bytes += row.size();
                 let entry = normaliser.entry(row.object).ok();
-                entries.extend(entry.map(|entry| (row.place, Moment::of(&entry, file.time), entry)));
+                entries.extend(entry.map(|entry| (row.place, RecordTime::of(&entry, file.time), entry)));
             }
             if entries.len() == BATCH_SIZE || bytes > BATCH_BYTES || index == last {
                 let (file, normaliser, entries) = (file.name.clone(), normaliser.clone(), std::mem::take(&mut entries));
-                if batches.blocking_send(Stretch { file, normaliser, entries }).is_err() {
+                if batches.blocking_send(RecordBatch { file, normaliser, entries }).is_err() {
                     return;
                 }
                 bytes = 0;
@@ -120,7 +120,7 @@ fn read(run: &Run, order: &Order, batches: &mpsc::Sender<Stretch>) {
     }
 }
 
-async fn prepare(run: Arc<Run>, Stretch { file, normaliser, entries }: Stretch) -> Result<Ready> {
+async fn prepare(run: Arc<Run>, RecordBatch { file, normaliser, entries }: RecordBatch) -> Result<Ready> {
     let store = &run.context.store;
     let pages = store.pages_at(&run.source.name, entries.iter().map(|(.., entry)| entry.url.clone()).collect()).await?;
     let documents = super::documents(store, &pages).await?;
@@ -133,10 +133,10 @@ async fn prepare(run: Arc<Run>, Stretch { file, normaliser, entries }: Stretch) 
                 continue;
             }
             let told = entry.doubts().len();
-            let mut arrival = Arrival::of(&normaliser, entry, moment, None);
-            ready.doubts.extend(arrival.doubts.drain(told..).map(|doubt| (place.in_file(&file), doubt)));
+            let mut incoming = IncomingRecord::of(&normaliser, entry, moment, None);
+            ready.doubts.extend(incoming.doubts.drain(told..).map(|doubt| (place.in_file(&file), doubt)));
             let before = page.hash;
-            let write = arrival.plan(page, old.as_ref(), now);
+            let write = incoming.plan(page, old.as_ref(), now);
             if write.change.is_none() && write.staged.is_none() {
                 let same = write.page.hash == before;
                 run.count(|counts| *if same { &mut counts.unchanged } else { &mut counts.reprocessed } += 1);

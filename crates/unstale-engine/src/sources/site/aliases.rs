@@ -14,8 +14,8 @@ use unstale_extract::Nature;
 use url::Url;
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
-use super::check::{By, Checked, Lead};
-use super::redirect::Journey;
+use super::check::{Candidate, Checked, FoundBy};
+use super::redirect::Followed;
 use super::{Memo, Visit, sessions};
 use crate::Result;
 use crate::lock::locked;
@@ -76,15 +76,20 @@ fn template(document: &Document, url: &Url) -> Option<Hash> {
 impl Visit {
     /// Returns what becomes of a URL that has no text in the index and carries a known session id. It needs no request.
     pub(super) fn known_alias(&self, page: &Page, url: &Url) -> Option<Checked> {
-        let reach = self.reach();
-        let name = reach.sessions.carried_by(url).filter(|_| !page.is_live())?;
-        let original = reach.spelling(url.clone());
+        let scope = self.scope();
+        let name = scope.sessions.carried_by(url).filter(|_| !page.is_live())?;
+        let original = scope.spelling(url.clone());
         let outcome = Outcome::missing(sessions::reason(name, &original));
         Some(Checked { moved_to: Some(original), ..outcome.into() })
     }
 
     /// Turns the check of an alias into a move to its original. Returns whether the URL is an alias.
-    pub(super) async fn resolve_alias(&self, page: &Page, lead: &Lead, checked: &mut Checked) -> Result<bool> {
+    pub(super) async fn resolve_alias(
+        &self,
+        page: &Page,
+        candidate: &Candidate,
+        checked: &mut Checked,
+    ) -> Result<bool> {
         let text = match &checked.outcome {
             Outcome::Fetched(capture) => Some(capture.document.hash()),
             Outcome::Same(_) => page.hash,
@@ -94,23 +99,28 @@ impl Visit {
         // that all URLs show, which is for the guard to judge.
         let may_go = !page.is_live() || (self.full && (text.is_none() || text == page.hash));
         let original = match text {
-            _ if !may_go || !matches!(lead.by, By::Link | By::Ledger) || self.reach().names(&lead.url) => None,
-            Some(text) => self.original_of(page, &lead.url, text).await?,
-            None if page.is_live() => self.without_session_id(&lead.url, None).await?,
+            _ if !may_go
+                || !matches!(candidate.found_by, FoundBy::Link | FoundBy::Ledger)
+                || self.scope().names(&candidate.url) =>
+            {
+                None
+            }
+            Some(text) => self.original_of(page, &candidate.url, text).await?,
+            None if page.is_live() => self.without_session_id(&candidate.url, None).await?,
             None => None,
         };
         let Some(Original { url, reason, is_endless }) = original else {
             if let Outcome::Fetched(capture) = &checked.outcome
                 && !page.is_live()
-                && matches!(lead.by, By::Link | By::Ledger)
-                && self.only_echoes_its_path(&lead.url, &capture.document).await?
+                && matches!(candidate.found_by, FoundBy::Link | FoundBy::Ledger)
+                && self.only_echoes_its_path(&candidate.url, &capture.document).await?
             {
                 let reason =
                     "but for its own path, the site shows that for any path there, so its links are not followed";
                 *checked = Outcome::missing(reason).into();
                 return Ok(true);
             }
-            locked(&self.aliases.seen).extend(text.map(|text| fingerprint(&lead.url, text)));
+            locked(&self.aliases.seen).extend(text.map(|text| fingerprint(&candidate.url, text)));
             return Ok(false);
         };
         checked.outcome = Outcome::Missing(Absence { reason, moved_to: Some(url.to_string()), ..Absence::default() });
@@ -138,9 +148,9 @@ impl Visit {
 
     /// `text` is `None` where the URL shows none any more, as when its session has ended.
     async fn without_session_id(&self, url: &Url, text: Option<Hash>) -> Result<Option<Original>> {
-        let reach = self.reach();
-        let Some(name) = reach.sessions.carried_by(url) else { return Ok(None) };
-        let bare = reach.spelling(url.clone());
+        let scope = self.scope();
+        let Some(name) = scope.sessions.carried_by(url) else { return Ok(None) };
+        let bare = scope.spelling(url.clone());
         let is_original = self.text_at(&bare).await?.is_some_and(|theirs| text.is_none_or(|text| text == theirs));
         Ok(is_original.then(|| Original { reason: sessions::reason(name, &bare), url: bare, is_endless: true }))
     }
@@ -178,7 +188,7 @@ impl Visit {
             candidates.retain(|it| stored.contains(it.url.as_str()) || seen.contains(&fingerprint(&it.url, text)));
         }
         for candidate in candidates {
-            let cause = if self.reach().refusal(&candidate.url).is_some() {
+            let cause = if self.scope().refusal(&candidate.url).is_some() {
                 continue;
             } else if candidate.repeats {
                 "its path only repeats a part"
@@ -218,7 +228,7 @@ impl Visit {
             if url.path().ends_with('/') { format!("../{MADE_UP_SEGMENT}/") } else { MADE_UP_SEGMENT.to_owned() };
         let Ok(mut made_up) = url.join(&sibling) else { return Ok(false) };
         made_up.set_query(url.query());
-        if self.reach().refusal(&made_up).is_some() || !self.aliases.is_worth_a_guess(made_up.path()) {
+        if self.scope().refusal(&made_up).is_some() || !self.aliases.is_worth_a_guess(made_up.path()) {
             return Ok(false);
         }
         let is_echo = self.look_at(&made_up).await?.and_then(|seen| seen.template) == Some(ours);
@@ -228,33 +238,33 @@ impl Visit {
 
     /// Returns the text that a URL of the source shows with no redirect to another page. It is asked once a run.
     async fn text_at(&self, url: &Url) -> Result<Option<Hash>> {
-        let reach = self.reach();
-        if reach.refusal(url).is_some() {
+        let scope = self.scope();
+        if scope.refusal(url).is_some() {
             return Ok(None);
         }
         let cell: Arc<OnceCell<Option<Hash>>> = self.aliases.texts.get(url.clone());
         let look = || async {
             let seen = self.look_at(url).await?;
-            Ok(seen.filter(|seen| reach.spelling(seen.answered_by.clone()) == *url).and_then(|seen| seen.text))
+            Ok(seen.filter(|seen| scope.spelling(seen.answered_by.clone()) == *url).and_then(|seen| seen.text))
         };
         cell.get_or_try_init(look).await.copied()
     }
 
     /// Loads a URL, and stores nothing.
     pub(super) async fn look_at(&self, url: &Url) -> Result<Option<Seen>> {
-        let Journey::Arrived(arrival) = self.follow(url, None, |_| false).await? else { return Ok(None) };
-        let header = self.header_directives(&arrival.reply);
-        if self.refusal(&arrival.url, &arrival.reply).await?.is_some() {
+        let Followed::Arrived(response) = self.follow(url, None, |_| false).await? else { return Ok(None) };
+        let header = self.header_directives(&response.reply);
+        if self.refusal(&response.url, &response.reply).await?.is_some() {
             return Ok(None);
         }
-        let Ok(reading) = self.read(&arrival.url, arrival.reply).await? else { return Ok(None) };
+        let Ok(reading) = self.read(&response.url, response.reply).await? else { return Ok(None) };
         let extracted = reading.extracted;
         let is_indexable =
             extracted.nature == Nature::Content && self.exclusion(header.and(extracted.directives)).is_none();
         let links = reading.raw.links;
         let template = template(&extracted.document, url);
         Ok(Some(Seen {
-            answered_by: arrival.url,
+            answered_by: response.url,
             text: is_indexable.then(|| extracted.document.hash()),
             links,
             template,

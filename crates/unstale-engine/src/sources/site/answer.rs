@@ -13,30 +13,35 @@ use unstale_net::fetch::Response;
 use url::Url;
 
 use super::Visit;
-use super::check::{By, Checked, Lead};
-use super::reach::Shape;
+use super::check::{Candidate, Checked, FoundBy};
+use super::crawl_scope::Shape;
 use super::read::Reading;
-use super::redirect::Arrival;
+use super::redirect::FinalResponse;
 use crate::Result;
 use crate::compute::compute;
 use crate::lock::locked;
 
 impl Visit {
-    pub(super) async fn interpret(&self, page: &Page, lead: &Lead, arrival: Arrival) -> Result<Checked> {
-        let url = arrival.url.clone();
-        if matches!(arrival.reply.status, 200 | 304) {
+    pub(super) async fn interpret(
+        &self,
+        page: &Page,
+        candidate: &Candidate,
+        response: FinalResponse,
+    ) -> Result<Checked> {
+        let url = response.url.clone();
+        if matches!(response.reply.status, 200 | 304) {
             locked(&self.host(&url).health).answered(Some(&url));
         }
-        let header = self.header_directives(&arrival.reply);
-        let receipt = receipt(page, lead, &arrival, header, self.run.now());
-        let answer = self.answer(page, lead, &arrival, header).await?;
-        let is_unchanged = self.is_comparable(page, lead)
+        let header = self.header_directives(&response.reply);
+        let receipt = receipt(page, candidate, &response, header, self.run.now());
+        let answer = self.answer(page, candidate, &response, header).await?;
+        let is_unchanged = self.is_comparable(page, candidate)
             && answer.new_redirect.is_none()
             && header.unavailable_after.is_none()
             && receipt.bytes == page.receipt.bytes;
 
-        let subject = self.subject(page, lead);
-        let mut reply = arrival.reply;
+        let subject = self.subject(page, candidate);
+        let mut reply = response.reply;
         let mut findings = Findings::default();
         let mut reading: Option<Reading> = None;
         let verdict = loop {
@@ -51,11 +56,12 @@ impl Visit {
                     Ok(read) => findings.body = Some(Body::Read(self.summary(reading.insert(read)))),
                     Err(rejection) => findings.body = Some(Body::Unreadable(rejection)),
                 },
-                Need::Absent => findings.absent = Some(self.absent(&lead.url).await?),
+                Need::Absent => findings.absent = Some(self.absent(&candidate.url).await?),
                 Need::ForbidsTheAbsent => findings.forbids_the_absent = Some(self.forbids_the_absent(&url).await?),
                 Need::KeepsText => findings.keeps_text = Some(self.keeps_text(page, document).await?),
                 Need::Words => {
-                    findings.words = Some(document.map_or(0, |document| Gist::of(document, lead.url.as_str()).words));
+                    findings.words =
+                        Some(document.map_or(0, |document| Gist::of(document, candidate.url.as_str()).words));
                 }
             }
         };
@@ -93,23 +99,30 @@ impl Visit {
         Ok(Checked { outcome, links, moved_to, not_modified })
     }
 
-    fn subject(&self, page: &Page, lead: &Lead) -> Subject {
-        let reach = self.reach();
-        let url = &lead.url;
-        let is_named = reach.start.as_ref() == Some(url) || (page.version == 0 && reach.names(url));
+    fn subject(&self, page: &Page, candidate: &Candidate) -> Subject {
+        let scope = self.scope();
+        let url = &candidate.url;
+        let is_named = scope.start.as_ref() == Some(url) || (page.version == 0 && scope.names(url));
         Subject {
             url: url.clone(),
             text: if page.is_live() { page.hash } else { None },
             is_entrance: !page.is_live() && (url.path() == "/" || is_named),
             redirected_before: page.receipt.answered_by.is_some() && page.receipt.via == Via::Direct,
-            is_listed: lead.by != By::Link && (lead.by != By::Ledger || reach.shape != Shape::Site),
+            is_listed: candidate.found_by != FoundBy::Link
+                && (candidate.found_by != FoundBy::Ledger || scope.shape != Shape::Site),
         }
     }
 
-    async fn answer(&self, page: &Page, lead: &Lead, arrival: &Arrival, header: Directives) -> Result<Answer> {
-        let Arrival { url, reply, hops, permanent, conditional } = arrival;
+    async fn answer(
+        &self,
+        page: &Page,
+        candidate: &Candidate,
+        response: &FinalResponse,
+        header: Directives,
+    ) -> Result<Answer> {
+        let FinalResponse { url, reply, hops, permanent, conditional } = response;
         let is_new_redirect = *hops > 0
-            && self.reach().spelling(url.clone()) != lead.url
+            && self.scope().spelling(url.clone()) != candidate.url
             && answered_by(page, url) != page.receipt.answered_by;
         Ok(Answer {
             status: reply.status,
@@ -119,7 +132,7 @@ impl Visit {
             new_redirect: is_new_redirect.then(|| Redirect {
                 to: url.clone(),
                 permanent: *permanent,
-                page: self.other_page(lead, url),
+                page: self.other_page(candidate, url),
             }),
             login_advice: self.login_advice(url),
         })
@@ -205,9 +218,15 @@ impl Visit {
     }
 }
 
-fn receipt(page: &Page, lead: &Lead, Arrival { url, reply, .. }: &Arrival, header: Directives, now: Time) -> Receipt {
+fn receipt(
+    page: &Page,
+    candidate: &Candidate,
+    FinalResponse { url, reply, .. }: &FinalResponse,
+    header: Directives,
+    now: Time,
+) -> Receipt {
     Receipt {
-        via: lead.via(),
+        via: candidate.via(),
         answered_by: answered_by(page, url),
         etag: reply.etag.clone(),
         last_modified: reply.last_modified.clone(),

@@ -7,7 +7,7 @@ use unstale_core::page::Page;
 use unstale_core::plan::Outcome;
 use url::Url;
 
-use super::check::{By, Lead};
+use super::check::{Candidate, FoundBy};
 use super::frontier::Frontier;
 use super::request::Validators;
 use super::{Visit, origin};
@@ -43,12 +43,12 @@ async fn again(visit: &Visit, frontier: &mut Frontier, urls: Vec<String>) -> Res
     });
     urls.iter()
         .filter_map(|url| Url::parse(url).ok())
-        .for_each(|url| frontier.push(Lead { url, by: By::Ledger, unconditional: true }));
+        .for_each(|url| frontier.push(Candidate { url, found_by: FoundBy::Ledger, unconditional: true }));
     frontier.drain().await
 }
 
 impl Visit {
-    /// After a download found other text: does the host still vouch for the old?
+    /// Asks whether the host still answers 304 for the old text, after a download found other text.
     pub(super) async fn audit(&self, old: &Page, url: &Url, outcome: &Outcome) -> Result<()> {
         let Outcome::Fetched(capture) = outcome else { return Ok(()) };
         let receipt = &old.receipt;

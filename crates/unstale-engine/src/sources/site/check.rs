@@ -9,8 +9,8 @@ use unstale_core::plan::{Absence, Capture, Outcome, Raw};
 use unstale_net::fetch::Reservation;
 use url::Url;
 
-use super::reach::Shape;
-use super::redirect::{Arrival, Journey};
+use super::crawl_scope::Shape;
+use super::redirect::{FinalResponse, Followed};
 use super::request::{FetchOptions, Validators};
 use super::{Visit, listings};
 use crate::Result;
@@ -18,15 +18,15 @@ use crate::compute::compute;
 
 /// A page to check, and how it was found.
 #[derive(Clone, Debug)]
-pub struct Lead {
+pub struct Candidate {
     pub url: Url,
-    pub by: By,
+    pub found_by: FoundBy,
     /// The request carries no validators.
     pub unconditional: bool,
 }
 
 #[derive(Clone, Debug, PartialEq)]
-pub enum By {
+pub enum FoundBy {
     /// A page links to it.
     Link,
     /// The source or one of its listings names it.
@@ -39,14 +39,14 @@ pub enum By {
     Ledger,
 }
 
-impl Lead {
-    pub fn new(url: Url, by: By) -> Self {
-        Self { url, by, unconditional: false }
+impl Candidate {
+    pub fn new(url: Url, found_by: FoundBy) -> Self {
+        Self { url, found_by, unconditional: false }
     }
 
-    /// Returns how the text at the lead's URL is obtained.
+    /// Returns how the text at the candidate's URL is obtained.
     pub fn via(&self) -> Via {
-        if let By::Markdown(copy) = &self.by { Via::Markdown(copy.to_string()) } else { Via::Direct }
+        if let FoundBy::Markdown(copy) = &self.found_by { Via::Markdown(copy.to_string()) } else { Via::Direct }
     }
 }
 
@@ -67,60 +67,72 @@ impl From<Outcome> for Checked {
 }
 
 impl Visit {
-    /// `arrival` is the page's reply, if that was fetched already.
+    /// `response` is the page's reply, if that was fetched already.
     pub(super) async fn check(
         &self,
         page: &Page,
-        lead: &Lead,
-        arrival: Option<Box<Arrival>>,
+        candidate: &Candidate,
+        response: Option<Box<FinalResponse>>,
         room: &Reservation,
     ) -> Result<Checked> {
-        let reach = self.reach();
-        if let Some(reason) = reach.refusal(&lead.url) {
-            return self.left_out(page, lead, reason, arrival).await;
+        let scope = self.scope();
+        if let Some(reason) = scope.refusal(&candidate.url) {
+            return self.left_out(page, candidate, reason, response).await;
         }
         let kept = |url: &Option<String>| Url::parse(url.as_deref()?).ok().map(Arc::new);
-        let by = match (&page.receipt.via, &lead.by) {
-            (_, by) if !page.is_live() => by.clone(),
-            (Via::Feed, by) if *by != By::Link => kept(&page.receipt.answered_by).map_or(By::Listing, By::Feed),
-            (Via::Markdown(copy), _) => Url::parse(copy).map(Arc::new).map_or(By::Listing, By::Markdown),
-            (_, By::Feed(_) | By::Markdown(_)) => By::Listing,
-            (_, by) => by.clone(),
+        let found_by = match (&page.receipt.via, &candidate.found_by) {
+            (_, found_by) if !page.is_live() => found_by.clone(),
+            (Via::Feed, found_by) if *found_by != FoundBy::Link => {
+                kept(&page.receipt.answered_by).map_or(FoundBy::Listing, FoundBy::Feed)
+            }
+            (Via::Markdown(copy), _) => Url::parse(copy).map(Arc::new).map_or(FoundBy::Listing, FoundBy::Markdown),
+            (_, FoundBy::Feed(_) | FoundBy::Markdown(_)) => FoundBy::Listing,
+            (_, found_by) => found_by.clone(),
         };
-        match &by {
-            By::Feed(feed) => {
-                if let Some(outcome) = self.feed_entry(page, &lead.url, feed).await? {
+        match &found_by {
+            FoundBy::Feed(feed) => {
+                if let Some(outcome) = self.feed_entry(page, &candidate.url, feed).await? {
                     return Ok(outcome.into());
                 }
             }
-            By::Markdown(copy) => {
-                match self.fetch(page, &Lead { url: Url::clone(copy), by: by.clone(), ..*lead }, None, room).await? {
+            FoundBy::Markdown(copy) => {
+                match self
+                    .fetch(
+                        page,
+                        &Candidate { url: Url::clone(copy), found_by: found_by.clone(), ..*candidate },
+                        None,
+                        room,
+                    )
+                    .await?
+                {
                     // The page may well outlive its copy.
                     Checked { outcome: Outcome::Missing(_), .. } => {}
                     checked => return Ok(checked),
                 }
             }
-            _ => return self.fetch(page, &Lead { by, ..lead.clone() }, arrival, room).await,
+            _ => return self.fetch(page, &Candidate { found_by, ..candidate.clone() }, response, room).await,
         }
-        self.fetch(page, &Lead { by: By::Listing, ..lead.clone() }, None, room).await
+        self.fetch(page, &Candidate { found_by: FoundBy::Listing, ..candidate.clone() }, None, room).await
     }
 
     /// A page that the source does not cover goes, once any page that it has moved to is in.
     async fn left_out(
         &self,
         page: &Page,
-        lead: &Lead,
+        candidate: &Candidate,
         reason: String,
-        arrival: Option<Box<Arrival>>,
+        response: Option<Box<FinalResponse>>,
     ) -> Result<Checked> {
-        let reach = self.reach();
-        if let Some(arrival) = arrival.filter(|arrival| arrival.reply.status == 200 && reach.is_doorway(&lead.url)) {
+        let scope = self.scope();
+        if let Some(response) =
+            response.filter(|response| response.reply.status == 200 && scope.is_doorway(&candidate.url))
+        {
             let links =
-                self.read(&arrival.url, arrival.reply).await?.map(|reading| reading.raw.links).unwrap_or_default();
+                self.read(&response.url, response.reply).await?.map(|reading| reading.raw.links).unwrap_or_default();
             return Ok(Checked { links: Some(links), ..Outcome::missing(reason).into() });
         }
-        let twin = reach.spelling(lead.url.clone());
-        if page.is_live() && twin != lead.url && reach.refusal(&twin).is_none() {
+        let twin = scope.spelling(candidate.url.clone());
+        if page.is_live() && twin != candidate.url && scope.refusal(&twin).is_none() {
             let absence = Absence {
                 reason: format!("the site moved it to {twin}"),
                 moved_to: Some(twin.to_string()),
@@ -168,48 +180,49 @@ impl Visit {
     async fn fetch(
         &self,
         page: &Page,
-        lead: &Lead,
-        arrival: Option<Box<Arrival>>,
+        candidate: &Candidate,
+        response: Option<Box<FinalResponse>>,
         room: &Reservation,
     ) -> Result<Checked> {
-        let journey = match arrival {
-            Some(arrival) => Journey::Arrived(arrival),
+        let followed = match response {
+            Some(response) => Followed::Arrived(response),
             None => {
                 let old = &page.receipt;
-                let trusted =
-                    self.is_comparable(page, lead) && !lead.unconditional && self.trusts_validators(&lead.url).await?;
+                let trusted = self.is_comparable(page, candidate)
+                    && !candidate.unconditional
+                    && self.trusts_validators(&candidate.url).await?;
                 let validators = Validators { etag: old.etag.as_deref(), last_modified: old.last_modified.as_deref() };
                 let validators =
-                    trusted.then_some((old.answered_by.as_deref().unwrap_or(lead.url.as_str()), validators));
-                let stop_at = |target: &Url| !page.is_live() && self.other_page(lead, target).is_some();
+                    trusted.then_some((old.answered_by.as_deref().unwrap_or(candidate.url.as_str()), validators));
+                let stop_at = |target: &Url| !page.is_live() && self.other_page(candidate, target).is_some();
                 let options = FetchOptions { room: Some(room), ..FetchOptions::default() };
-                self.follow_with(&lead.url, validators, stop_at, &options).await?
+                self.follow_with(&candidate.url, validators, stop_at, &options).await?
             }
         };
-        match journey {
-            Journey::Arrived(arrival) => self.interpret(page, lead, *arrival).await,
-            Journey::Ended(outcome) => Ok(outcome.into()),
-            Journey::Stopped(target) => Ok(Checked {
-                moved_to: self.other_page(lead, &target),
+        match followed {
+            Followed::Arrived(response) => self.interpret(page, candidate, *response).await,
+            Followed::Ended(outcome) => Ok(outcome.into()),
+            Followed::Stopped(target) => Ok(Checked {
+                moved_to: self.other_page(candidate, &target),
                 ..Outcome::missing(format!("it redirects to {target}")).into()
             }),
         }
     }
 
     /// Whether the same body as last time would give the stored text, so that it need not be read again.
-    pub(super) fn is_comparable(&self, page: &Page, lead: &Lead) -> bool {
+    pub(super) fn is_comparable(&self, page: &Page, candidate: &Candidate) -> bool {
         page.is_live()
-            && page.receipt.via == lead.via()
+            && page.receipt.via == candidate.via()
             && page.recipe == self.run.recipe_id
             && self.run.source.web.render != Render::Always
             && !self.run.options.force
     }
 
     /// Returns a redirect's target if it is another page of this source, and not just another address for this text.
-    pub(super) fn other_page(&self, lead: &Lead, target: &Url) -> Option<Url> {
-        let reach = self.reach();
-        let target = reach.spelling(target.clone());
-        let is_page = lead.via() == Via::Direct && reach.shape != Shape::Named && reach.refusal(&target).is_none();
-        (is_page && target != lead.url).then_some(target)
+    pub(super) fn other_page(&self, candidate: &Candidate, target: &Url) -> Option<Url> {
+        let scope = self.scope();
+        let target = scope.spelling(target.clone());
+        let is_page = candidate.via() == Via::Direct && scope.shape != Shape::Named && scope.refusal(&target).is_none();
+        (is_page && target != candidate.url).then_some(target)
     }
 }

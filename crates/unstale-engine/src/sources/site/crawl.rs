@@ -5,10 +5,10 @@ use std::sync::Arc;
 use unstale_core::page::State;
 use url::Url;
 
-use super::check::{By, Lead};
+use super::check::{Candidate, FoundBy};
+use super::crawl_scope::Shape;
 use super::discover::{Discovered, listed};
 use super::frontier::Frontier;
-use super::reach::Shape;
 use super::start::Start;
 use super::{Visit, Web, audit, diagnosis};
 use crate::lock::locked;
@@ -34,7 +34,7 @@ pub async fn crawl(web: &Arc<Web>, run: &Arc<Run>) -> Result<Listed> {
     let known = run.context.store.known(&run.source.name).await?;
     // A dead link that nothing leads to any more is not worth asking about.
     for page in known.into_iter().filter(|page| page.state != State::Skipped || page.failed) {
-        Url::parse(&page.url).into_iter().for_each(|url| frontier.offer(Lead::new(url, By::Ledger)));
+        Url::parse(&page.url).into_iter().for_each(|url| frontier.offer(Candidate::new(url, FoundBy::Ledger)));
     }
     frontier.drain().await?;
     audit::sample(&visit, &mut frontier).await?;
@@ -53,13 +53,13 @@ pub async fn crawl(web: &Arc<Web>, run: &Arc<Run>) -> Result<Listed> {
 
 /// Checks the pages that the site leads to today. Returns a listed page that the source does not cover.
 async fn find(visit: &Arc<Visit>, start: Start, frontier: &mut Frontier) -> Result<Option<(Url, String)>> {
-    let reach = visit.reach();
-    reach.named.iter().for_each(|url| frontier.offer(Lead::new(url.clone(), By::Listing)));
-    let discovered = match (start, &reach.start) {
-        (Start::Page(arrival, feeds), Some(url)) => {
-            frontier.fetched = arrival.map(|arrival| (url.clone(), arrival));
-            frontier.offer(Lead::new(url.clone(), By::Listing));
-            if reach.shape == Shape::Site {
+    let scope = visit.scope();
+    scope.named.iter().for_each(|url| frontier.offer(Candidate::new(url.clone(), FoundBy::Listing)));
+    let discovered = match (start, &scope.start) {
+        (Start::Page(response, feeds), Some(url)) => {
+            frontier.fetched = response.map(|response| (url.clone(), response));
+            frontier.offer(Candidate::new(url.clone(), FoundBy::Listing));
+            if scope.shape == Shape::Site {
                 tokio::try_join!(visit.discover_site(url, feeds), frontier.level())?.0
             } else {
                 Discovered::default()
@@ -68,17 +68,17 @@ async fn find(visit: &Arc<Visit>, start: Start, frontier: &mut Frontier) -> Resu
         (Start::Listing(listing), _) => visit.discover_from(listing).await?,
         _ => Discovered::default(),
     };
-    if reach.shape == Shape::Named {
+    if scope.shape == Shape::Named {
         visit.report_listing_failures(&[]).await?;
     }
     let Discovered { by_sitemap, by_feed, by_llms, refused, .. } = discovered;
     frontier.listed(&by_sitemap);
-    listed(&by_sitemap).for_each(|lead| frontier.offer(lead));
+    listed(&by_sitemap).for_each(|candidate| frontier.offer(candidate));
     drop(by_sitemap);
     frontier.drain().await?;
     // These come last, since a page that links lead to keeps its HTML.
     let by_llms = visit.prefer_html(by_llms, |url| frontier.has(url) || frontier.is_established(url)).await?;
-    by_feed.into_iter().chain(by_llms).for_each(|lead| frontier.offer(lead));
+    by_feed.into_iter().chain(by_llms).for_each(|candidate| frontier.offer(candidate));
     frontier.drain().await?;
     Ok(refused)
 }

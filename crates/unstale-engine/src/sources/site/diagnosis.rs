@@ -5,24 +5,24 @@ use unstale_extract::is_worth_following;
 use url::Url;
 
 use super::Visit;
-use super::reach::{Reach, Shape};
+use super::crawl_scope::{CrawlScope, Shape};
 use crate::{Advice, Context, ProblemKind, Result};
 
 /// `refused` is a link or a listed page that the source does not cover.
 pub async fn few_pages(visit: &Visit, refused: Option<(Url, String)>) -> Result<()> {
-    let (run, reach) = (&visit.run, visit.reach());
+    let (run, scope) = (&visit.run, visit.scope());
     let (store, counts) = (&run.context.store, run.counts());
     let pages = store.tally(&run.source.name).await?.live + if run.is_dry() { counts.added } else { 0 };
-    let Some(start) = reach.start.as_ref().filter(|_| reach.shape != Shape::Named && pages <= 1) else { return Ok(()) };
+    let Some(start) = scope.start.as_ref().filter(|_| scope.shape != Shape::Named && pages <= 1) else { return Ok(()) };
     let refused = refused.map(|(url, reason)| format!("it leads to {url}, but {reason}"));
     if pages == 0 {
         let own = store.page(&run.source.name, start.as_str()).await?.and_then(|page| page.error);
-        let cause = own.filter(|_| !reach.is_doorway(start)).or(refused).unwrap_or_else(|| match counts.checked {
+        let cause = own.filter(|_| !scope.is_doorway(start)).or(refused).unwrap_or_else(|| match counts.checked {
             0 => "it lists no page".into(),
             _ => "none of the pages that it leads to could be indexed".into(),
         });
         run.problem(ProblemKind::SourceUnreadable, format!("nothing was indexed from {start}: {cause}"));
-    } else if counts.added > 0 && reach.shape == Shape::Site {
+    } else if counts.added > 0 && scope.shape == Shape::Site {
         let cause = refused.filter(|_| counts.checked == 1).unwrap_or_else(|| match counts.checked {
             1 => {
                 "it has no link to follow, and no sitemap was found; if scripts make its links, set render = \"always\""
@@ -37,12 +37,12 @@ pub async fn few_pages(visit: &Visit, refused: Option<(Url, String)>) -> Result<
 
 /// Returns why the source has never checked this URL.
 pub async fn absence(context: &Context, source: &Source, url: &Url) -> Result<String> {
-    let (reach, _) = Reach::of(context, source).await?;
-    if let Some(reason) = reach.refusal(&reach.spelling(url.clone())) {
+    let (scope, _) = CrawlScope::of(context, source).await?;
+    if let Some(reason) = scope.refusal(&scope.spelling(url.clone())) {
         return Ok(reason);
     }
     let pages = context.store.tally(&source.name).await?.live;
-    Ok(match reach.shape {
+    Ok(match scope.shape {
         _ if !is_worth_following(url) => "links to this type of file are not followed, as it holds no text".into(),
         _ if pages >= source.max_pages => "the source is at its `max_pages`; raise that".into(),
         _ if pages == 0 => format!("the source has no pages yet. {}", Advice::Sync),
@@ -54,12 +54,12 @@ pub async fn absence(context: &Context, source: &Source, url: &Url) -> Result<St
 
 /// Returns each URL as the source would store it, if it is a page of the source or could become one.
 pub async fn covered(context: &Context, source: &Source, urls: &[Url]) -> Result<Vec<Option<String>>> {
-    let (reach, _) = Reach::of(context, source).await?;
+    let (scope, _) = CrawlScope::of(context, source).await?;
     let urls: Vec<Url> =
-        urls.iter().map(|url| reach.spelling(context.config.secrets.conceal(url).into_owned())).collect();
+        urls.iter().map(|url| scope.spelling(context.config.secrets.conceal(url).into_owned())).collect();
     let pages = context.store.pages_at(&source.name, urls.iter().map(Url::to_string).collect()).await?;
     // A feed may list any host, but a caller may not.
     let is_within =
-        |url: &Url| reach.is_home(url) && reach.refusal(url).is_none() && (reach.complete || reach.names(url));
+        |url: &Url| scope.is_home(url) && scope.refusal(url).is_none() && (scope.complete || scope.names(url));
     Ok(urls.iter().zip(pages).map(|(url, page)| (page.is_live() || is_within(url)).then_some(page.url)).collect())
 }

@@ -12,10 +12,10 @@ use unstale_extract::listing::Kind;
 use url::Url;
 
 use super::Visit;
-use super::check::{By, Lead};
+use super::check::{Candidate, FoundBy};
+use super::crawl_scope::Shape;
 use super::listings::{Listing, Read};
-use super::reach::Shape;
-use super::redirect::Journey;
+use super::redirect::Followed;
 use crate::{ProblemKind, Result, notes};
 
 /// The protocol allows one level of indexes; real sites nest a few.
@@ -35,7 +35,7 @@ pub struct Discovered {
     /// The URLs stand one to a line, which takes a third of the room of a list of URLs.
     pub by_sitemap: String,
     in_sitemaps: usize,
-    pub by_feed: Vec<Lead>,
+    pub by_feed: Vec<Candidate>,
     /// An llms.txt's entries, which may be copies of HTML pages.
     pub by_llms: Vec<Url>,
     /// When the listings say that pages last changed. A full pass checks all pages, so it gathers none.
@@ -45,18 +45,18 @@ pub struct Discovered {
 }
 
 /// Returns the pages of [`Discovered::by_sitemap`].
-pub fn listed(lines: &str) -> impl Iterator<Item = Lead> {
-    lines.lines().filter_map(|line| Some(Lead::new(Url::parse(line).ok()?, By::Listing)))
+pub fn listed(lines: &str) -> impl Iterator<Item = Candidate> {
+    lines.lines().filter_map(|line| Some(Candidate::new(Url::parse(line).ok()?, FoundBy::Listing)))
 }
 
-struct Candidate {
+struct ListingCandidate {
     url: Url,
     depth: usize,
     /// robots.txt or a sitemap index names it, so it speaks for the site even from another host (sitemaps.org).
     declared: bool,
 }
 
-impl Candidate {
+impl ListingCandidate {
     fn declared(url: Url) -> Self {
         Self { url, depth: 0, declared: true }
     }
@@ -72,35 +72,35 @@ impl Visit {
         let robots = self.robots(start).await?.ok();
         let declared =
             robots.iter().flat_map(|robots| robots.sitemaps()).filter_map(|sitemap| start.join(sitemap).ok());
-        let folder = self.reach().folder_of(start).unwrap_or_else(|| start.clone());
+        let folder = self.scope().folder_of(start).unwrap_or_else(|| start.clone());
         let feeds: &[&str] = if advertised.is_empty() { &["/feed", "/rss", "/rss.xml"] } else { &[] };
         let usual = ["/sitemap.xml", "sitemap.xml", "/llms.txt", "llms.txt"].iter().chain(feeds);
         let guesses = usual.filter_map(|path| folder.join(path).ok());
-        let others = advertised.into_iter().take(MAX_ADVERTISED).chain(guesses).map(Candidate::guessed);
-        let candidates = declared.map(Candidate::declared).chain(others).collect();
+        let others = advertised.into_iter().take(MAX_ADVERTISED).chain(guesses).map(ListingCandidate::guessed);
+        let candidates = declared.map(ListingCandidate::declared).chain(others).collect();
         self.discover(candidates, None).await
     }
 
     /// Reads the listings that have worked before, and those that robots.txt declares.
     pub(super) async fn discover_again(&self) -> Result<Discovered> {
-        let (known, reach) = (self.run.context.store.listings(&self.run.source.name).await?, self.reach());
+        let (known, scope) = (self.run.context.store.listings(&self.run.source.name).await?, self.scope());
         let mut urls: Vec<Url> = known.iter().filter_map(|url| Url::parse(url).ok()).collect();
         // A sitemap on another host is read only while the site still names it.
-        urls.retain(|url| reach.is_home(url));
-        if let Some(start) = reach.start.as_ref().filter(|_| reach.shape == Shape::Site)
+        urls.retain(|url| scope.is_home(url));
+        if let Some(start) = scope.start.as_ref().filter(|_| scope.shape == Shape::Site)
             && let Ok(robots) = self.robots(start).await?
         {
             urls.extend(robots.sitemaps().iter().filter_map(|sitemap| start.join(sitemap).ok()));
         }
-        self.discover(urls.into_iter().map(Candidate::declared).collect(), None).await
+        self.discover(urls.into_iter().map(ListingCandidate::declared).collect(), None).await
     }
 
     pub(super) async fn discover_from(&self, listing: Arc<Listing>) -> Result<Discovered> {
         self.discover(VecDeque::new(), Some(listing)).await
     }
 
-    async fn discover(&self, mut queue: VecDeque<Candidate>, first: Option<Arc<Listing>>) -> Result<Discovered> {
-        let (store, name, reach) = (&self.run.context.store, &self.run.source.name, self.reach());
+    async fn discover(&self, mut queue: VecDeque<ListingCandidate>, first: Option<Arc<Listing>>) -> Result<Discovered> {
+        let (store, name, scope) = (&self.run.context.store, &self.run.source.name, self.scope());
         let worked: HashSet<String> = store.listings(name).await?.into_iter().collect();
         let (mut found, mut asked, mut failures) = (Discovered::default(), HashSet::new(), Vec::new());
         if let Some(listing) = first {
@@ -112,11 +112,11 @@ impl Visit {
             while next.len() < CONCURRENCY
                 && let Some(candidate) = queue.pop_front()
             {
-                let candidate = Candidate { url: reach.spelling(candidate.url), ..candidate };
+                let candidate = ListingCandidate { url: scope.spelling(candidate.url), ..candidate };
                 if candidate.depth > MAX_DEPTH || asked.len() >= MAX_SITEMAPS {
                     let limit = format!("past the limit of {MAX_SITEMAPS} sitemaps, nested {MAX_DEPTH} deep");
                     failures.push(format!("{} is {limit}", candidate.url));
-                } else if (reach.is_home(&candidate.url) || (candidate.declared && scope::is_web(&candidate.url)))
+                } else if (scope.is_home(&candidate.url) || (candidate.declared && scope::is_web(&candidate.url)))
                     && asked.insert(candidate.url.clone())
                 {
                     next.push(async move {
@@ -125,7 +125,7 @@ impl Visit {
                     });
                 }
             }
-            for (Candidate { url, depth, declared }, read) in
+            for (ListingCandidate { url, depth, declared }, read) in
                 stream::iter(next).buffered(CONCURRENCY).try_collect::<Vec<_>>().await?
             {
                 let known = worked.contains(url.as_str());
@@ -135,7 +135,7 @@ impl Visit {
                     Read::Listing(listing) => {
                         self.collect_entries(&listing, depth, &mut found, &mut queue, &mut failures)
                     }
-                    Read::Failed(cause) | Read::Missing(cause) if !known && !reach.is_home(&url) => {
+                    Read::Failed(cause) | Read::Missing(cause) if !known && !scope.is_home(&url) => {
                         self.run.note(format!("the sitemap {url}, which is on another host, is not used: {cause}"));
                     }
                     Read::Failed(cause) if declared && !known && !promised => {
@@ -175,26 +175,26 @@ impl Visit {
         listing: &Arc<Listing>,
         depth: usize,
         found: &mut Discovered,
-        queue: &mut VecDeque<Candidate>,
+        queue: &mut VecDeque<ListingCandidate>,
         failures: &mut Vec<String>,
     ) {
         failures.extend(listing.damage.as_ref().map(|damage| format!("{} is damaged: {damage}", listing.url)));
         if listing.kind == Kind::Feed {
             let _ = self.listings.get(listing.url.to_string()).set(Read::Listing(listing.clone()));
         }
-        let reach = self.reach();
+        let scope = self.scope();
         for entry in &listing.entries {
             let url = entry.url.clone();
             if !self.full
                 && listing.kind != Kind::SitemapIndex
                 && found.dated.len() <= self.run.source.max_pages
-                && reach.refusal(&url).is_none()
+                && scope.refusal(&url).is_none()
             {
                 found.dated.extend(entry.updated.or(entry.published).map(|time| (url.clone(), time)));
             }
             if listing.kind == Kind::SitemapIndex {
-                queue.push_back(Candidate { url, depth: depth + 1, declared: true });
-            } else if let Some(reason) = reach.refusal(&url) {
+                queue.push_back(ListingCandidate { url, depth: depth + 1, declared: true });
+            } else if let Some(reason) = scope.refusal(&url) {
                 self.log_left_out(&url, &reason);
                 found.refused.get_or_insert((url, reason));
             } else if listing.kind == Kind::Llms {
@@ -203,9 +203,13 @@ impl Visit {
                     Some(url).filter(|url| !url.path().ends_with("/llms-full.txt") || listing.entries.len() == 1),
                 );
             } else if listing.kind == Kind::Feed {
-                found.by_feed.push(Lead::new(
+                found.by_feed.push(Candidate::new(
                     url,
-                    if entry.full_html.is_some() { By::Feed(listing.url.clone().into()) } else { By::Listing },
+                    if entry.full_html.is_some() {
+                        FoundBy::Feed(listing.url.clone().into())
+                    } else {
+                        FoundBy::Listing
+                    },
                 ));
             } else if found.in_sitemaps <= self.run.source.max_pages {
                 found.by_sitemap.extend([url.as_str(), "\n"]);
@@ -215,12 +219,16 @@ impl Visit {
     }
 
     /// Gives each entry of an llms.txt the URL of its HTML page, where it has one. `is_page` knows those met so far.
-    pub(super) async fn prefer_html(&self, entries: Vec<Url>, is_page: impl Fn(&Url) -> bool) -> Result<Vec<Lead>> {
-        let (mut leads, mut pattern, mut misses) = (Vec::new(), 0, 0);
-        let reach = self.reach();
+    pub(super) async fn prefer_html(
+        &self,
+        entries: Vec<Url>,
+        is_page: impl Fn(&Url) -> bool,
+    ) -> Result<Vec<Candidate>> {
+        let (mut candidates, mut pattern, mut misses) = (Vec::new(), 0, 0);
+        let scope = self.scope();
         for copy in entries.into_iter().take(self.run.source.max_pages) {
             let mut twins = scope::html_twins(&copy);
-            twins.retain(|twin| reach.refusal(twin).is_none());
+            twins.retain(|twin| scope.refusal(twin).is_none());
             let mut html = twins.iter().find(|twin| is_page(twin)).cloned();
             if html.is_none() && !twins.is_empty() && !is_page(&copy) && misses < MAX_MISSING_HTML {
                 for index in (0..twins.len()).map(|step| (pattern + step) % twins.len()).collect::<Vec<_>>() {
@@ -231,21 +239,21 @@ impl Visit {
                 }
                 misses = if html.is_some() { 0 } else { misses + 1 };
             }
-            leads.push(match html {
-                Some(html) if reach.shape == Shape::Site => Lead::new(html, By::Listing),
-                Some(html) => Lead::new(html, By::Markdown(copy.into())),
-                None => Lead::new(copy, By::Listing),
+            candidates.push(match html {
+                Some(html) if scope.shape == Shape::Site => Candidate::new(html, FoundBy::Listing),
+                Some(html) => Candidate::new(html, FoundBy::Markdown(copy.into())),
+                None => Candidate::new(copy, FoundBy::Listing),
             });
         }
-        Ok(leads)
+        Ok(candidates)
     }
 
     async fn is_html_page(&self, url: &Url) -> Result<bool> {
-        let Journey::Arrived(arrival) = self.follow(url, None, |_| true).await? else { return Ok(false) };
-        if arrival.reply.status != 200 {
+        let Followed::Arrived(response) = self.follow(url, None, |_| true).await? else { return Ok(false) };
+        if response.reply.status != 200 {
             return Ok(false);
         }
-        let Ok(reading) = self.parse_plain(url, &arrival.reply).await? else { return Ok(false) };
+        let Ok(reading) = self.parse_plain(url, &response.reply).await? else { return Ok(false) };
         let words = Gist::of(&reading.extracted.document, url.as_str()).words;
         Ok(!super::read::stands_in(&reading)
             && !matches!(self.absent(url).await?, Absent::Page { words: theirs, .. } if theirs == words))

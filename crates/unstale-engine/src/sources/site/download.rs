@@ -8,7 +8,7 @@ use unstale_extract::records::read::is_record_name;
 use unstale_net::fetch::Response;
 use url::Url;
 
-use super::redirect::Journey;
+use super::redirect::Followed;
 use super::{Visit, Web};
 use crate::Run;
 use crate::settings::STORE;
@@ -23,9 +23,9 @@ pub async fn download(web: &Arc<Web>, run: &Arc<Run>, url: &Url) -> Result<std::
     let visit = Visit::begin(web, run, Urgency::Asked, true).await?;
     let _ = visit.spool.set(file.try_clone().map_err(failed)?);
     let refusal = match visit.follow(url, None, |_| false).await? {
-        Journey::Arrived(arrival) => visit.refusal(&arrival.url, &arrival.reply).await?,
-        Journey::Ended(outcome) => Some(outcome),
-        Journey::Stopped(target) => Some(Outcome::Unusable(format!("it redirects to {target}"))),
+        Followed::Arrived(response) => visit.refusal(&response.url, &response.reply).await?,
+        Followed::Ended(outcome) => Some(outcome),
+        Followed::Stopped(target) => Some(Outcome::Unusable(format!("it redirects to {target}"))),
     };
     Ok(match refusal {
         Some(Outcome::Missing(absence)) => Err(absence.reason),
@@ -34,7 +34,7 @@ pub async fn download(web: &Arc<Web>, run: &Arc<Run>, url: &Url) -> Result<std::
     })
 }
 
-/// Whether a reply that is no listing may be records.
+/// Returns whether a reply that is no listing may be records.
 pub fn may_be_records(url: &Url, reply: &Response) -> bool {
     let kind = reply.content_type.as_deref().unwrap_or_default().to_lowercase();
     let start = reply.body.trim_ascii_start();

@@ -13,10 +13,10 @@ use url::Url;
 use xxhash_rust::xxh3::xxh3_64;
 
 use super::Visit;
-use super::check::{By, Checked, Lead};
+use super::check::{Candidate, Checked, FoundBy};
+use super::crawl_scope::Shape;
 use super::listing_updates::with_twins;
-use super::reach::Shape;
-use super::redirect::Arrival;
+use super::redirect::FinalResponse;
 use crate::Result;
 use crate::sources::Urgency;
 
@@ -36,7 +36,7 @@ pub struct Frontier {
     spellings: HashSet<u64>,
     /// Pages that have or had text. They are checked whatever `max_pages` says.
     established: HashSet<u64>,
-    /// How many more pages may be taken on.
+    /// This many more pages may be added.
     room: usize,
     /// How many more new aliases may give their room back. This ends a crawl that finds aliases without end.
     refunds: usize,
@@ -48,7 +48,7 @@ pub struct Frontier {
     linked: Vec<Url>,
     done: usize,
     /// The reply for a page that was fetched before its turn.
-    pub fetched: Option<(Url, Box<Arrival>)>,
+    pub fetched: Option<(Url, Box<FinalResponse>)>,
     /// The pages that answered 304, with when their body was last seen.
     pub vouched: Vec<(Option<Time>, String)>,
     /// Some pages found no room, and are not among those waiting.
@@ -57,24 +57,24 @@ pub struct Frontier {
     pub refused: Option<(Url, String)>,
 }
 
-/// Holds a [`Lead`] in a third of the memory, as a whole site may be queued.
+/// Holds a [`Candidate`] in a third of the memory, as a whole site may be queued.
 struct Queued {
     url: Box<str>,
-    by: By,
+    found_by: FoundBy,
     unconditional: bool,
 }
 
-impl From<Lead> for Queued {
-    fn from(Lead { url, by, unconditional }: Lead) -> Self {
-        Self { url: url.as_str().into(), by, unconditional }
+impl From<Candidate> for Queued {
+    fn from(Candidate { url, found_by, unconditional }: Candidate) -> Self {
+        Self { url: url.as_str().into(), found_by, unconditional }
     }
 }
 
 #[derive(Default)]
 struct Done {
-    /// It is only another address of the page in `moved_to`.
+    /// True if the URL is only another address of the page in `moved_to`.
     is_alias: bool,
-    /// It took room in this run, as the store had no text for it.
+    /// True if the page counted against `max_pages` in this run, as the store had no text for it.
     is_new: bool,
     links: String,
     moved_to: Option<Url>,
@@ -121,41 +121,43 @@ impl Frontier {
     }
 
     /// Queues a page that was not met yet, if there is room for it.
-    pub fn offer(&mut self, lead: Lead) {
-        let shard = self.visit.run.options.shard.filter(|_| self.visit.reach().start.is_none());
-        if self.has(&lead.url) || shard.is_some_and(|shard| !shard.has(lead.url.as_str())) {
+    pub fn offer(&mut self, candidate: Candidate) {
+        let shard = self.visit.run.options.shard.filter(|_| self.visit.scope().start.is_none());
+        if self.has(&candidate.url) || shard.is_some_and(|shard| !shard.has(candidate.url.as_str())) {
             return;
         }
-        if !self.is_established(&lead.url) {
-            let Some(room) = self.room.checked_sub(1) else { return self.keep_waiting(lead) };
+        if !self.is_established(&candidate.url) {
+            let Some(room) = self.room.checked_sub(1) else { return self.keep_waiting(candidate) };
             self.room = room;
         }
-        self.push(lead);
+        self.push(candidate);
     }
 
-    fn keep_waiting(&mut self, lead: Lead) {
-        self.visit
-            .log_left_out(&lead.url, "there is no room for it within `max_pages`, unless an alias gives some back");
+    fn keep_waiting(&mut self, candidate: Candidate) {
+        self.visit.log_left_out(
+            &candidate.url,
+            "there is no room for it within `max_pages`, unless an alias gives some back",
+        );
         if self.waiting.len() >= MAX_WAITING {
             self.dropped = true;
-        } else if self.waiting_keys.insert(key(lead.url.as_str())) {
-            self.waiting.push_back(lead.into());
+        } else if self.waiting_keys.insert(key(candidate.url.as_str())) {
+            self.waiting.push_back(candidate.into());
         }
     }
 
     /// Queues waiting pages for as long as there is room.
     fn admit_waiting(&mut self) {
         while self.room > 0
-            && let Some(Queued { url, by, unconditional }) = self.waiting.pop_front()
+            && let Some(Queued { url, found_by, unconditional }) = self.waiting.pop_front()
         {
             self.waiting_keys.remove(&key(&url));
             if let Ok(url) = Url::parse(&url) {
-                self.offer(Lead { url, by, unconditional });
+                self.offer(Candidate { url, found_by, unconditional });
             }
         }
     }
 
-    /// Whether some page was left out for want of room.
+    /// Returns whether some page was left out for want of room.
     pub fn overflowed(&self) -> bool {
         self.dropped || self.waiting_keys.iter().any(|page| !self.pages.contains(page))
     }
@@ -163,13 +165,16 @@ impl Frontier {
     /// Marks the queued pages that a listing also names, since their redirects are followed further than a link's.
     pub fn listed(&mut self, lines: &str) {
         let listed: HashSet<u64> = lines.lines().map(key).collect();
-        self.next.iter_mut().filter(|lead| listed.contains(&key(&lead.url))).for_each(|lead| lead.by = By::Listing);
+        self.next
+            .iter_mut()
+            .filter(|candidate| listed.contains(&key(&candidate.url)))
+            .for_each(|candidate| candidate.found_by = FoundBy::Listing);
     }
 
     /// Queues a page whatever the room, and even if it was checked before.
-    pub fn push(&mut self, lead: Lead) {
-        self.pages.insert(key(lead.url.as_str()));
-        self.next.push(lead.into());
+    pub fn push(&mut self, candidate: Candidate) {
+        self.pages.insert(key(candidate.url.as_str()));
+        self.next.push(candidate.into());
     }
 
     pub fn is_drained(&self) -> bool {
@@ -195,20 +200,23 @@ impl Frontier {
     pub async fn level(&mut self) -> Result<()> {
         let (visit, mut tasks) = (self.visit.clone(), JoinSet::new());
         let (store, crawls) =
-            (&visit.run.context.store, visit.reach().shape == Shape::Site && visit.urgency != Urgency::Question);
-        let mut leads = std::mem::take(&mut self.next);
-        if visit.reach().shape != Shape::Site {
-            interleave_hosts(&mut leads);
+            (&visit.run.context.store, visit.scope().shape == Shape::Site && visit.urgency != Urgency::Question);
+        let mut candidates = std::mem::take(&mut self.next);
+        if visit.scope().shape != Shape::Site {
+            interleave_hosts(&mut candidates);
         }
-        let lead = |Queued { url, by, unconditional }| Some(Lead { url: Url::parse(&url).ok()?, by, unconditional });
-        let mut leads = leads.into_iter().filter_map(lead).peekable();
-        while leads.peek().is_some() {
-            let batch: Vec<Lead> = leads.by_ref().take(BATCH_SIZE).collect();
-            let pages =
-                store.pages_at(&visit.run.source.name, batch.iter().map(|lead| lead.url.to_string()).collect()).await?;
+        let candidate = |Queued { url, found_by, unconditional }| {
+            Some(Candidate { url: Url::parse(&url).ok()?, found_by, unconditional })
+        };
+        let mut candidates = candidates.into_iter().filter_map(candidate).peekable();
+        while candidates.peek().is_some() {
+            let batch: Vec<Candidate> = candidates.by_ref().take(BATCH_SIZE).collect();
+            let pages = store
+                .pages_at(&visit.run.source.name, batch.iter().map(|candidate| candidate.url.to_string()).collect())
+                .await?;
             let with_links = pages.iter().map(|page| page.id).filter(|_| crawls).collect();
             let mut stored_links = store.links(with_links).await?.into_iter();
-            for (lead, page) in batch.into_iter().zip(pages) {
+            for (candidate, page) in batch.into_iter().zip(pages) {
                 let stored_links = stored_links.next().unwrap_or_default();
 
                 if tasks.len() >= CONCURRENCY
@@ -216,8 +224,8 @@ impl Frontier {
                 {
                     self.record(done??, crawls);
                 }
-                let arrival = self.fetched.take_if(|(url, _)| *url == lead.url).map(|(_, arrival)| arrival);
-                tasks.spawn(check(visit.clone(), page, lead, arrival, stored_links, crawls).in_current_span());
+                let response = self.fetched.take_if(|(url, _)| *url == candidate.url).map(|(_, response)| response);
+                tasks.spawn(check(visit.clone(), page, candidate, response, stored_links, crawls).in_current_span());
             }
         }
         while let Some(done) = tasks.join_next().await {
@@ -227,7 +235,7 @@ impl Frontier {
             // A Markdown copy is no new page where its HTML twin is known.
             let met = visit.stored_among(batch.iter().flat_map(with_twins).collect()).await?;
             let new = batch.iter().filter(|url| !with_twins(url).any(|name| met.contains(&name)));
-            new.for_each(|url| self.offer(Lead::new(url.clone(), By::Link)));
+            new.for_each(|url| self.offer(Candidate::new(url.clone(), FoundBy::Link)));
         }
         Ok(())
     }
@@ -242,17 +250,17 @@ impl Frontier {
             self.room += 1;
         }
         if let Some(target) = moved_to.filter(|target| !self.has(target)) {
-            // It takes the place of the page that moved.
+            // The redirect's target takes the place of the page that moved.
             self.room += usize::from(self.room == 0 && had_text);
-            self.offer(Lead::new(target, By::Listing));
+            self.offer(Candidate::new(target, FoundBy::Listing));
         }
         self.admit_waiting();
-        let (reach, visit) = (self.visit.reach(), self.visit.clone());
+        let (scope, visit) = (self.visit.scope(), self.visit.clone());
         for link in links.lines().filter(|_| crawls) {
             let Some(url) = self.spellings.insert(key(link)).then(|| Url::parse(link).ok()).flatten() else { continue };
-            let url = reach.spelling(visit.run.context.config.secrets.conceal(&url).into_owned());
+            let url = scope.spelling(visit.run.context.config.secrets.conceal(&url).into_owned());
             let is_copy = scope::html_twins(&url).iter().any(|twin| self.has(twin));
-            match reach.refusal(&url) {
+            match scope.refusal(&url) {
                 _ if !unstale_extract::is_worth_following(&url) => {
                     visit.log_left_out(&url, "this type of file holds no text")
                 }
@@ -262,54 +270,54 @@ impl Frontier {
                     self.refused.get_or_insert((url, reason));
                 }
                 None if !visit.full => self.linked.push(url),
-                None => self.offer(Lead::new(url, By::Link)),
+                None => self.offer(Candidate::new(url, FoundBy::Link)),
             }
         }
         visit.run.progress(self.done, self.pages.len().max(self.established.len()).max(self.done));
     }
 }
 
-#[instrument(level = "debug", skip_all, fields(url = visit.loggable(&lead.url)))]
+#[instrument(level = "debug", skip_all, fields(url = visit.loggable(&candidate.url)))]
 async fn check(
     visit: Arc<Visit>,
     page: Page,
-    lead: Lead,
-    arrival: Option<Box<Arrival>>,
+    candidate: Candidate,
+    response: Option<Box<FinalResponse>>,
     stored_links: String,
     crawls: bool,
 ) -> Result<Done> {
     // The body's room is held until the page has gone to the store.
     let room = visit.web.bodies.reservation();
-    let known_alias = if crawls { visit.known_alias(&page, &lead.url) } else { None };
+    let known_alias = if crawls { visit.known_alias(&page, &candidate.url) } else { None };
     let mut is_alias = known_alias.is_some();
     let mut checked = match known_alias {
         Some(checked) => checked,
-        None => visit.check(&page, &lead, arrival, &room).await?,
+        None => visit.check(&page, &candidate, response, &room).await?,
     };
     if crawls && !is_alias {
         if let Some(links) = &checked.links {
-            visit.learn_session_ids(&lead.url, links).await?;
+            visit.learn_session_ids(&candidate.url, links).await?;
         }
-        is_alias = visit.resolve_alias(&page, &lead, &mut checked).await?;
+        is_alias = visit.resolve_alias(&page, &candidate, &mut checked).await?;
     }
     let is_new = page.state == State::Skipped && (visit.full || !page.is_stored());
     let Checked { outcome, links, moved_to, not_modified } = checked;
     let links = links.unwrap_or(stored_links);
-    if matches!(outcome, Outcome::Unavailable(_)) && visit.run.is_offline() && !visit.reaches_another(&lead.url) {
+    if matches!(outcome, Outcome::Unavailable(_)) && visit.run.is_offline() && !visit.reaches_another(&candidate.url) {
         return Ok(Done { links, moved_to, ..Done::default() });
     }
-    if lead.unconditional && visit.urgency != Urgency::Question {
-        visit.audit(&page, &lead.url, &outcome).await?;
+    if candidate.unconditional && visit.urgency != Urgency::Question {
+        visit.audit(&page, &candidate.url, &outcome).await?;
     }
     let vouched = not_modified.then(|| (page.receipt.downloaded, page.url.clone()));
-    let (reach, had_text) = (visit.reach(), page.is_live());
+    let (scope, had_text) = (visit.scope(), page.is_live());
     if let Outcome::Missing(Absence { reason, .. }) | Outcome::Unusable(reason) = &outcome {
-        visit.log_left_out(&lead.url, reason);
+        visit.log_left_out(&candidate.url, reason);
     }
     // A link may be dead, but a page that the user named should not be.
     if let Outcome::Missing(Absence { reason, .. }) | Outcome::Unusable(reason) = &outcome
-        && reach.shape == Shape::Named
-        && reach.names(&lead.url)
+        && scope.shape == Shape::Named
+        && scope.names(&candidate.url)
         && page.state == State::Skipped
     {
         visit.run.apply(page, Outcome::Unavailable(reason.clone())).await?;
@@ -320,8 +328,8 @@ async fn check(
 }
 
 /// Orders the pages so that one host's rate does not keep the others waiting.
-fn interleave_hosts(leads: &mut [Queued]) {
+fn interleave_hosts(candidates: &mut [Queued]) {
     let mut turns: HashMap<u64, usize> = HashMap::new();
-    let host = |lead: &Queued| key(lead.url.split('/').nth(2).unwrap_or_default());
-    leads.sort_by_cached_key(|lead| *turns.entry(host(lead)).and_modify(|turn| *turn += 1).or_default());
+    let host = |candidate: &Queued| key(candidate.url.split('/').nth(2).unwrap_or_default());
+    candidates.sort_by_cached_key(|candidate| *turns.entry(host(candidate)).and_modify(|turn| *turn += 1).or_default());
 }

@@ -41,7 +41,7 @@ pub struct Health {
     pub down: Option<String>,
     /// The last URL that answered 503 with a long `Retry-After`, if no page has answered since.
     pub closed: Option<Url>,
-    /// Its validators were caught lying in this run.
+    /// True if the host answered 304 for a page that had changed, in this run.
     pub lied: bool,
 }
 
@@ -69,7 +69,7 @@ impl Visit {
         locked(&self.hosts.0).iter().any(|(name, host)| name != origin(url) && locked(&host.health).good.is_some())
     }
 
-    /// `Err` is why robots.txt could not be read.
+    /// An `Err` says why robots.txt could not be read.
     pub(super) async fn robots(&self, url: &Url) -> Result<std::result::Result<Arc<Robots>, String>> {
         let read = || async {
             let (cache, key) = (&self.web.robots, (self.run.source.name.clone(), origin(url).to_owned()));

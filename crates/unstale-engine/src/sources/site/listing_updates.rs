@@ -7,10 +7,10 @@ use unstale_core::scope;
 use url::Url;
 
 use super::Visit;
-use super::check::Lead;
+use super::check::Candidate;
+use super::crawl_scope::Shape;
 use super::discover::{Discovered, listed};
 use super::partial::PartialCrawl;
-use super::reach::Shape;
 use crate::Result;
 use crate::lock::locked;
 
@@ -23,7 +23,7 @@ impl PartialCrawl {
         let (store, source, before) = (&run.context.store, &run.source.name, run.counts());
         let Some(scheduler) = &run.scheduler else { return Ok(()) };
         let found =
-            if visit.reach().shape == Shape::Named { Discovered::default() } else { visit.discover_again().await? };
+            if visit.scope().shape == Shape::Named { Discovered::default() } else { visit.discover_again().await? };
         let requests = run.counts().requests - before.requests;
 
         for batch in found.dated.chunks(BATCH_SIZE) {
@@ -38,10 +38,10 @@ impl PartialCrawl {
         let twins = found.by_llms.iter().flat_map(with_twins);
         let met = visit.stored_among(twins.collect()).await?;
         let copies = visit.prefer_html(found.by_llms, |url| met.contains(url)).await?;
-        let mut leads: Vec<Lead> = listed(&found.by_sitemap).chain(found.by_feed).chain(copies).collect();
-        let met = visit.stored_among(leads.iter().map(|lead| lead.url.clone()).collect()).await?;
-        leads.retain(|lead| !met.contains(&lead.url));
-        self.check_new(leads).await?;
+        let mut candidates: Vec<Candidate> = listed(&found.by_sitemap).chain(found.by_feed).chain(copies).collect();
+        let met = visit.stored_among(candidates.iter().map(|candidate| candidate.url.clone()).collect()).await?;
+        candidates.retain(|candidate| !met.contains(&candidate.url));
+        self.check_new(candidates).await?;
 
         let mut scheduler = locked(scheduler);
         scheduler.listings_read(requests, run.counts().added - before.added, run.now());

@@ -9,7 +9,7 @@ use unstale_net::fetch::Response;
 use url::Url;
 
 use super::Visit;
-use super::redirect::Journey;
+use super::redirect::Followed;
 use super::request::{FetchOptions, Validators};
 use crate::Result;
 use crate::compute::compute;
@@ -49,19 +49,19 @@ impl Visit {
         let validators =
             if self.trusts_validators(url).await? { validators.map(|it| (url.as_str(), it)) } else { None };
         let options = FetchOptions { any_host, ..FetchOptions::default() };
-        let arrival = match self.follow_with(url, validators, |_| false, &options).await? {
-            Journey::Arrived(arrival) => arrival,
-            Journey::Ended(outcome) => return Ok(without_listing(outcome)),
-            Journey::Stopped(target) => return Ok(Read::Missing(format!("it redirects to {target}"))),
+        let response = match self.follow_with(url, validators, |_| false, &options).await? {
+            Followed::Arrived(response) => response,
+            Followed::Ended(outcome) => return Ok(without_listing(outcome)),
+            Followed::Stopped(target) => return Ok(Read::Missing(format!("it redirects to {target}"))),
         };
-        if let Some(kept) = kept.filter(|_| arrival.conditional && arrival.reply.status == 304) {
+        if let Some(kept) = kept.filter(|_| response.conditional && response.reply.status == 304) {
             let reply = Response { body: kept.bytes, content_type: kept.content_type, ..Response::default() };
-            return Ok(self.parse_listing(url, &arrival.url, reply).await?.0);
+            return Ok(self.parse_listing(url, &response.url, reply).await?.0);
         }
-        let reply = arrival.reply;
-        match self.refusal(&arrival.url, &reply).await? {
+        let reply = response.reply;
+        match self.refusal(&response.url, &reply).await? {
             Some(outcome) => Ok(without_listing(outcome)),
-            None => Ok(self.take_listing(url, &arrival.url, reply).await?.0),
+            None => Ok(self.take_listing(url, &response.url, reply).await?.0),
         }
     }
 
@@ -77,7 +77,7 @@ impl Visit {
     }
 
     async fn parse_listing(&self, url: &Url, answered_by: &Url, mut reply: Response) -> Result<(Read, Response)> {
-        let (url, base, reach, run) = (url.clone(), answered_by.clone(), self.reach(), self.run.clone());
+        let (url, base, scope, run) = (url.clone(), answered_by.clone(), self.scope(), self.run.clone());
         compute(move || {
             let secrets = &run.context.config.secrets;
             reply.body = secrets.scrub(reply.body);
@@ -85,7 +85,7 @@ impl Visit {
                 Ok(Some(listing::Listing { kind, mut entries, damage })) => {
                     entries
                         .iter_mut()
-                        .for_each(|entry| entry.url = reach.spelling(secrets.conceal(&entry.url).into_owned()));
+                        .for_each(|entry| entry.url = scope.spelling(secrets.conceal(&entry.url).into_owned()));
                     Read::Listing(Arc::new(Listing { url, kind, entries, damage }))
                 }
                 Ok(None) => Read::Missing("it is not a sitemap, a feed or an llms.txt".into()),

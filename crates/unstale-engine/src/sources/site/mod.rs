@@ -6,6 +6,7 @@ mod audit;
 mod check;
 mod connector;
 mod crawl;
+mod crawl_scope;
 mod diagnosis;
 mod discover;
 mod download;
@@ -15,7 +16,6 @@ mod listing_updates;
 mod listings;
 mod once;
 mod partial;
-mod reach;
 mod read;
 mod redirect;
 mod request;
@@ -42,8 +42,8 @@ use unstale_net::browser::Browser;
 use unstale_net::cookies::Cookies;
 use unstale_net::fetch::{BodyBudget, Fetcher};
 
+use self::crawl_scope::CrawlScope;
 use self::host::Host;
-use self::reach::Reach;
 use self::throttle::Throttle;
 use crate::lock::locked;
 use crate::sources::Urgency;
@@ -88,7 +88,7 @@ struct Visit {
     urgency: Urgency,
     /// Every page is checked, so nothing learned by earlier runs is relied on.
     full: bool,
-    reach: RwLock<Arc<Reach>>,
+    scope: RwLock<Arc<CrawlScope>>,
     headers: Vec<(String, String)>,
     cookies: Option<Cookies>,
     hosts: Memo<String, Host>,
@@ -115,14 +115,14 @@ impl Visit {
         if full && run.options.force {
             run.save(&notes::session_ids(&source.name), None).await?;
         }
-        let (reach, problems) = Reach::of(&run.context, source).await?;
+        let (scope, problems) = CrawlScope::of(&run.context, source).await?;
         problems.into_iter().for_each(|problem| run.problem(ProblemKind::Configuration, problem));
         Ok(Arc::new(Self {
             web: web.clone(),
             run: run.clone(),
             urgency,
             full,
-            reach: RwLock::new(Arc::new(reach)),
+            scope: RwLock::new(Arc::new(scope)),
             headers: source.web.headers.iter().map(|(name, value)| (name.clone(), value.expose().to_owned())).collect(),
             cookies,
             hosts: Memo::default(),
@@ -136,8 +136,8 @@ impl Visit {
         }))
     }
 
-    fn reach(&self) -> Arc<Reach> {
-        self.reach.read().unwrap_or_else(|poisoned| poisoned.into_inner()).clone()
+    fn scope(&self) -> Arc<CrawlScope> {
+        self.scope.read().unwrap_or_else(|poisoned| poisoned.into_inner()).clone()
     }
 
     /// Returns a URL or a cause as it may stand in a log: with no secret, and no control character.
@@ -151,18 +151,18 @@ impl Visit {
 
     /// Returns what the visit has shown of the source as a whole.
     fn evidence(&self) -> Evidence {
-        let start = self.reach().start.as_ref().map(url::Url::to_string);
+        let start = self.scope().start.as_ref().map(url::Url::to_string);
         Evidence { by_host: true, start, start_lost: self.start_lost.load(Ordering::Relaxed), ..Evidence::default() }
     }
 
     fn may_be_private(&self, url: &url::Url) -> bool {
-        !self.run.source.web.public_only && self.reach().is_home(url)
+        !self.run.source.web.public_only && self.scope().is_home(url)
     }
 
-    /// Replaces the reach, and keeps what is known of session ids.
-    fn set_reach(&self, reach: Reach) {
-        let mut current = self.reach.write().unwrap_or_else(|poisoned| poisoned.into_inner());
-        *current = Arc::new(reach.with_sessions(current.sessions.clone()));
+    /// Replaces the scope, and keeps what is known of session ids.
+    fn set_scope(&self, scope: CrawlScope) {
+        let mut current = self.scope.write().unwrap_or_else(|poisoned| poisoned.into_inner());
+        *current = Arc::new(scope.with_sessions(current.sessions.clone()));
     }
 }
 

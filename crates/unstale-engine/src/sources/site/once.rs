@@ -1,4 +1,4 @@
-//! Extraction alone: one file or URL to a document, with no index.
+//! Extracts a document from one file or URL, with no index.
 
 use std::time::Duration;
 

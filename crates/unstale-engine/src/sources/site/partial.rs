@@ -9,9 +9,9 @@ use unstale_core::guard::{self, Losses, MASS, Suspicion};
 use unstale_core::page::Page;
 use url::Url;
 
-use super::check::{By, Lead};
+use super::check::{Candidate, FoundBy};
+use super::crawl_scope::Shape;
 use super::frontier::Frontier;
-use super::reach::Shape;
 use super::{Visit, Web, audit};
 use crate::ingest::host_prefix;
 use crate::sources::{PageChecks, Urgency};
@@ -38,7 +38,7 @@ impl PartialCrawl {
     }
 
     /// Checks pages that the source does not have yet, as far as `max_pages` leaves room.
-    pub(super) async fn check_new(&mut self, new: Vec<Lead>) -> Result<()> {
+    pub(super) async fn check_new(&mut self, new: Vec<Candidate>) -> Result<()> {
         let run = self.visit.run.clone();
 
         if !new.is_empty() || !self.frontier.is_drained() {
@@ -46,7 +46,7 @@ impl PartialCrawl {
             let room = run.source.max_pages.saturating_sub(run.context.store.tally(&run.source.name).await?.live);
             self.is_full = room <= MAX_NEW;
             self.frontier.limit(room);
-            new.into_iter().for_each(|lead| self.frontier.offer(lead));
+            new.into_iter().for_each(|candidate| self.frontier.offer(candidate));
             self.frontier.drain().await?;
         }
         run.flush().await
@@ -57,14 +57,14 @@ impl PartialCrawl {
 impl PageChecks for PartialCrawl {
     /// Checks those of these pages that it has not checked yet, and the new ones that they link to.
     async fn check(&mut self, pages: Vec<Page>) -> Result<()> {
-        let (reach, urgency) = (self.visit.reach(), self.visit.urgency);
+        let (scope, urgency) = (self.visit.scope(), self.visit.urgency);
         let mut new = Vec::new();
         for (url, page) in pages.iter().filter_map(|page| Some((Url::parse(&page.url).ok()?, page))) {
             if !page.is_stored() {
-                new.extend(reach.refusal(&url).is_none().then(|| Lead::new(url, By::Listing)));
+                new.extend(scope.refusal(&url).is_none().then(|| Candidate::new(url, FoundBy::Listing)));
             } else if !self.frontier.has(&url) {
                 let unconditional = urgency != Urgency::Schedule || fastrand::usize(..audit::ONE_IN) == 0;
-                self.frontier.push(Lead { url, by: By::Ledger, unconditional });
+                self.frontier.push(Candidate { url, found_by: FoundBy::Ledger, unconditional });
             }
         }
         self.frontier.level().await?;
@@ -77,7 +77,7 @@ impl PageChecks for PartialCrawl {
 
     async fn conclude(self: Box<Self>) -> Result<Evidence> {
         let Self { visit, mut frontier, is_full } = *self;
-        let (run, reach) = (&visit.run, visit.reach());
+        let (run, scope) = (&visit.run, visit.scope());
         if frontier.overflowed() && !is_full && !run.is_dry() {
             run.context.store.request(&run.source.name, None).await?;
         }
@@ -94,11 +94,13 @@ impl PageChecks for PartialCrawl {
         }
         let mut evidence = Evidence::default();
         if !hosts.is_empty() {
-            match (&run.source.location, &reach.start) {
-                (Location::Site(url), _) if matches!(reach.shape, Shape::Sitemap | Shape::Feed) => {
+            match (&run.source.location, &scope.start) {
+                (Location::Site(url), _) if matches!(scope.shape, Shape::Sitemap | Shape::Feed) => {
                     drop(visit.start_listing(url).await?)
                 }
-                (_, Some(start)) if !frontier.has(start) => frontier.push(Lead::new(start.clone(), By::Ledger)),
+                (_, Some(start)) if !frontier.has(start) => {
+                    frontier.push(Candidate::new(start.clone(), FoundBy::Ledger))
+                }
                 _ => {}
             }
             for (prefix, first_sample) in hosts {
@@ -119,7 +121,7 @@ async fn sample(run: &Run, frontier: &mut Frontier, prefix: &str, first: usize) 
         for url in store.sample(&source.name, prefix, size).await?.iter().filter_map(|url| Url::parse(url).ok()) {
             sampled.insert(url.to_string());
             if !frontier.has(&url) {
-                frontier.push(Lead::new(url, By::Ledger));
+                frontier.push(Candidate::new(url, FoundBy::Ledger));
             }
         }
         frontier.drain().await?;

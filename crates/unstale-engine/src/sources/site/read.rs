@@ -25,7 +25,7 @@ pub struct Reading {
     pub doubt: Option<String>,
 }
 
-/// Whether it is something that sites serve in the place of any page.
+/// Returns whether the page is something that sites serve in the place of any page.
 pub fn stands_in(reading: &Reading) -> bool {
     matches!(reading.extracted.nature, Nature::Challenge(_) | Nature::Login | Nature::Error | Nature::NotFound)
 }
@@ -68,7 +68,7 @@ impl Visit {
         if !wanted {
             return Ok(Ok(plain));
         }
-        let (context, reach) = (&self.run.context, self.reach());
+        let (context, scope) = (&self.run.context, self.scope());
         let throttle = self.web.throttles.get(origin(url).to_owned());
         let Ok(_open) = throttle.enter(context, &self.rate_limit(url)).await? else {
             return Ok(Err(Rejection::Unavailable(
@@ -76,8 +76,8 @@ impl Visit {
             )));
         };
         self.run.count(|counts| counts.requests += 1);
-        let headers = if reach.takes_credentials(url) { &self.headers[..] } else { &[] };
-        let cookies = self.cookies.as_ref().filter(|_| reach.is_home(url));
+        let headers = if scope.takes_credentials(url) { &self.headers[..] } else { &[] };
+        let cookies = self.cookies.as_ref().filter(|_| scope.is_home(url));
         tracing::debug!(url = self.loggable(url), "rendering in the browser");
         let rendered = match self
             .web

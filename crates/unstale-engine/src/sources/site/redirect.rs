@@ -1,4 +1,4 @@
-//! Follows a URL's redirects hop by hop, so that robots.txt and the source's reach hold for each.
+//! Follows a URL's redirects hop by hop, so that robots.txt and the source's scope hold for each.
 
 use unstale_core::classify::unfollowed_redirect;
 use unstale_core::plan::Outcome;
@@ -13,8 +13,8 @@ use crate::Result;
 /// The crawlers of search engines follow about this many redirects.
 pub const MAX_HOPS: usize = 10;
 
-/// Where a request ended.
-pub struct Arrival {
+/// The response that a request ended in, after any redirects.
+pub struct FinalResponse {
     pub url: Url,
     pub reply: Response,
     pub hops: usize,
@@ -24,8 +24,9 @@ pub struct Arrival {
     pub conditional: bool,
 }
 
-pub enum Journey {
-    Arrived(Box<Arrival>),
+/// Says how following a URL's redirects ended.
+pub enum Followed {
+    Arrived(Box<FinalResponse>),
     /// A redirect led to this URL, where the caller asked to stop.
     Stopped(Url),
     /// There is no reply to read, for the reason that the outcome gives.
@@ -39,7 +40,7 @@ impl Visit {
         from: &Url,
         validators: Option<(&str, Validators<'_>)>,
         stop_at: impl Fn(&Url) -> bool,
-    ) -> Result<Journey> {
+    ) -> Result<Followed> {
         self.follow_with(from, validators, stop_at, &FetchOptions::default()).await
     }
 
@@ -50,7 +51,7 @@ impl Visit {
         validators: Option<(&str, Validators<'_>)>,
         stop_at: impl Fn(&Url) -> bool,
         options: &FetchOptions<'_>,
-    ) -> Result<Journey> {
+    ) -> Result<Followed> {
         let mut first_stop = None;
         let stops = |target: &Url, may_lead_back: bool| {
             let is_stop = stop_at(target);
@@ -59,12 +60,12 @@ impl Visit {
             }
             is_stop && !may_lead_back
         };
-        let journey = self.hop(from, validators, stops, options).await?;
+        let followed = self.hop(from, validators, stops, options).await?;
         let came_back =
-            matches!(&journey, Journey::Arrived(arrival) if self.reach().spelling(arrival.url.clone()) == *from);
+            matches!(&followed, Followed::Arrived(response) if self.scope().spelling(response.url.clone()) == *from);
         Ok(match first_stop {
-            Some(target) if !came_back => Journey::Stopped(target),
-            _ => journey,
+            Some(target) if !came_back => Followed::Stopped(target),
+            _ => followed,
         })
     }
 
@@ -74,7 +75,7 @@ impl Visit {
         validators: Option<(&str, Validators<'_>)>,
         mut stops: impl FnMut(&Url, bool) -> bool,
         options: &FetchOptions<'_>,
-    ) -> Result<Journey> {
+    ) -> Result<Followed> {
         let mut url = from.clone();
         let mut permanent = true;
         let mut got_cookie = false;
@@ -83,18 +84,18 @@ impl Visit {
                 Some(Outcome::Missing(absence)) if hops > 0 => {
                     return Ok(unfollowed(permanent, format!("it redirects to {url}, and {}", absence.reason)));
                 }
-                Some(outcome) => return Ok(Journey::Ended(outcome)),
+                Some(outcome) => return Ok(Followed::Ended(outcome)),
                 None => {}
             }
             let sent = validators.filter(|(of, _)| *of == url.as_str()).map(|(_, sent)| sent).unwrap_or_default();
             let reply = match self.request_with(&url, sent, options).await? {
                 Ok(reply) => reply,
-                Err(Failure::Unavailable(cause)) => return Ok(Journey::Ended(Outcome::Unavailable(cause))),
-                Err(Failure::Refused(cause)) => return Ok(Journey::Ended(Outcome::Unusable(cause))),
+                Err(Failure::Unavailable(cause)) => return Ok(Followed::Ended(Outcome::Unavailable(cause))),
+                Err(Failure::Refused(cause)) => return Ok(Followed::Ended(Outcome::Unusable(cause))),
             };
             let location = reply.location.as_deref().filter(|_| matches!(reply.status, 301..=303 | 307 | 308));
             let Some(mut target) = location.and_then(|location| url.join(location).ok()) else {
-                return Ok(Journey::Arrived(Box::new(Arrival {
+                return Ok(Followed::Arrived(Box::new(FinalResponse {
                     url,
                     reply,
                     hops,
@@ -107,7 +108,7 @@ impl Visit {
             let target = self.run.context.config.secrets.conceal(&target).into_owned();
             permanent &= matches!(reply.status, 301 | 308);
             got_cookie |= reply.sets_cookie;
-            let may_follow = self.reach().may_follow(&url, &target) || (options.any_host && scope::is_web(&target));
+            let may_follow = self.scope().may_follow(&url, &target) || (options.any_host && scope::is_web(&target));
             if !may_follow || target.as_str().len() > scope::MAX_URL {
                 let shown: String = target[..url::Position::AfterPath].chars().take(200).collect();
                 let login =
@@ -119,14 +120,14 @@ impl Visit {
             }
             let names_way_back = target.query_pairs().any(|(_, value)| value.contains(from.path()));
             if stops(&target, !permanent && (got_cookie || names_way_back)) {
-                return Ok(Journey::Stopped(target));
+                return Ok(Followed::Stopped(target));
             }
             url = target;
         }
-        Ok(Journey::Ended(Outcome::Unusable(format!("it redirects in a loop, or past the limit of {MAX_HOPS} times"))))
+        Ok(Followed::Ended(Outcome::Unusable(format!("it redirects in a loop, or past the limit of {MAX_HOPS} times"))))
     }
 }
 
-fn unfollowed(permanent: bool, reason: String) -> Journey {
-    Journey::Ended(unfollowed_redirect(permanent, reason).into())
+fn unfollowed(permanent: bool, reason: String) -> Followed {
+    Followed::Ended(unfollowed_redirect(permanent, reason).into())
 }

@@ -1,4 +1,4 @@
-//! One polite request, tried again where that may help.
+//! Sends one polite request, and tries again where that may help.
 
 use std::sync::atomic::Ordering;
 use std::time::{Duration, Instant};
@@ -61,7 +61,7 @@ impl Validators<'_> {
 #[derive(Clone, Debug)]
 pub enum Failure {
     Unavailable(String),
-    /// We will not take it: it is past a limit, or at a private address.
+    /// We refuse the body because it is past a limit, or the address because it is private.
     Refused(String),
 }
 
@@ -217,12 +217,12 @@ impl Visit {
             Ok(open) => open,
             Err(until) => return Ok(Attempt::Paused(until)),
         };
-        let reach = self.reach();
+        let scope = self.scope();
         self.run.count(|counts| counts.requests += 1);
         let request = Request {
             url: &context.config.secrets.reveal(url),
-            headers: if reach.takes_credentials(url) { &self.headers } else { &[] },
-            cookies: Some(self.cookies.as_ref().filter(|_| reach.is_home(url)).unwrap_or(&options.cookies)),
+            headers: if scope.takes_credentials(url) { &self.headers } else { &[] },
+            cookies: Some(self.cookies.as_ref().filter(|_| scope.is_home(url)).unwrap_or(&options.cookies)),
             etag: validators.etag,
             last_modified: validators.last_modified,
             private_ok: self.may_be_private(url),

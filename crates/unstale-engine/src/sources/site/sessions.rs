@@ -11,7 +11,7 @@ use unstale_core::config::{Location, Source};
 use url::Url;
 
 use super::Visit;
-use super::reach::{Reach, Shape};
+use super::crawl_scope::{CrawlScope, Shape};
 use crate::lock::locked;
 use crate::notes::{self, SessionIds};
 use crate::{Context, Result};
@@ -29,8 +29,8 @@ pub(super) async fn stored(context: &Context, source: &Source, site: &Url) -> Re
 
 /// Says why the source does not use this URL, if it carries a session id.
 pub async fn session_id(context: &Context, source: &Source, url: &Url) -> Result<Option<String>> {
-    let (reach, _) = Reach::of(context, source).await?;
-    Ok(reach.sessions.carried_by(url).map(|name| reason(name, &reach.spelling(url.clone()))))
+    let (scope, _) = CrawlScope::of(context, source).await?;
+    Ok(scope.sessions.carried_by(url).map(|name| reason(name, &scope.spelling(url.clone()))))
 }
 
 pub(super) fn reason(name: &str, page: &Url) -> String {
@@ -57,12 +57,12 @@ impl Visit {
 
     /// Returns the links to pages of the source that carry a token which is not known to be a session id.
     fn links_with_tokens(&self, links: &str) -> Vec<Url> {
-        let reach = self.reach();
+        let scope = self.scope();
         let secrets = &self.run.context.config.secrets;
         let urls = links.lines().filter(|link| link.contains('=')).filter_map(|link| Url::parse(link).ok());
-        urls.map(|url| reach.spelling(secrets.conceal(&url).into_owned()))
+        urls.map(|url| scope.spelling(secrets.conceal(&url).into_owned()))
             .filter(|url| alias::tokens(url).next().is_some())
-            .filter(|url| reach.refusal(url).is_none() && unstale_extract::is_worth_following(url))
+            .filter(|url| scope.refusal(url).is_none() && unstale_extract::is_worth_following(url))
             .collect()
     }
 
@@ -111,14 +111,14 @@ impl Visit {
     }
 
     async fn remember(&self, found: SessionParameters) -> Result<()> {
-        let (Location::Site(site), Shape::Site) = (&self.run.source.location, self.reach().shape) else {
+        let (Location::Site(site), Shape::Site) = (&self.run.source.location, self.scope().shape) else {
             return Ok(());
         };
         let parameters = {
-            let mut reach = self.reach.write().unwrap_or_else(|poisoned| poisoned.into_inner());
-            let mut parameters = reach.sessions.clone();
+            let mut scope = self.scope.write().unwrap_or_else(|poisoned| poisoned.into_inner());
+            let mut parameters = scope.sessions.clone();
             parameters.extend(found);
-            *reach = Arc::new(Reach::clone(&reach).with_sessions(parameters.clone()));
+            *scope = Arc::new(CrawlScope::clone(&scope).with_sessions(parameters.clone()));
             parameters
         };
         self.run

@@ -8,7 +8,7 @@ use url::Url;
 
 use super::Visit;
 use super::read::Reading;
-use super::redirect::Journey;
+use super::redirect::Followed;
 use super::request::{Attempt, FetchOptions, Validators};
 use crate::Result;
 
@@ -16,7 +16,7 @@ impl Visit {
     /// Returns how the site answers for no page. It is asked once a run for each part, when a page needs the answer.
     pub(super) async fn absent(&self, url: &Url) -> Result<Absent> {
         let section = url.path().match_indices('/').nth(1).map_or("/", |(slash, _)| &url.path()[..=slash]);
-        let Some(folder) = self.reach().folder_of(url).or_else(|| url.join(section).ok()) else {
+        let Some(folder) = self.scope().folder_of(url).or_else(|| url.join(section).ok()) else {
             return Ok(Absent::Plainly);
         };
         self.absent.get(folder.to_string()).get_or_try_init(|| self.probe(&folder)).await.cloned()
@@ -26,13 +26,13 @@ impl Visit {
         let Ok(url) = folder.join(&format!("unstale-no-such-page-{:016x}", fastrand::u64(..))) else {
             return Ok(Absent::Plainly);
         };
-        let Journey::Arrived(arrival) = self.follow(&url, None, |_| false).await? else { return Ok(Absent::Plainly) };
-        if arrival.hops > 0 && !arrival.url.path().contains("unstale-no-such-page") {
-            return Ok(Absent::RedirectsTo(without_query(&arrival.url)));
+        let Followed::Arrived(response) = self.follow(&url, None, |_| false).await? else { return Ok(Absent::Plainly) };
+        if response.hops > 0 && !response.url.path().contains("unstale-no-such-page") {
+            return Ok(Absent::RedirectsTo(without_query(&response.url)));
         }
-        Ok(match arrival.reply.status {
+        Ok(match response.reply.status {
             403 => Absent::Forbidden,
-            200 => match self.read(&arrival.url, arrival.reply).await? {
+            200 => match self.read(&response.url, response.reply).await? {
                 Ok(Reading { extracted, .. }) if extracted.nature == Nature::Content => Absent::Page {
                     words: Gist::of(&extracted.document, url.as_str()).words,
                     canonical: extracted.canonical,

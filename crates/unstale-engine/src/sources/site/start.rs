@@ -9,17 +9,17 @@ use unstale_extract::listing::Kind;
 use unstale_extract::records::read::is_record_name;
 use url::Url;
 
+use super::crawl_scope::{CrawlScope, Landing, Shape};
 use super::listings::{Listing, Read};
-use super::reach::{Landing, Reach, Shape};
-use super::redirect::{Arrival, Journey};
+use super::redirect::{FinalResponse, Followed};
 use super::{Visit, download};
 use crate::{ProblemKind, Result, notes};
 
 pub enum Start {
     /// The reply for the start page, where it need not be asked for again, and the feeds that it advertises.
-    Page(Option<Box<Arrival>>, Vec<Url>),
+    Page(Option<Box<FinalResponse>>, Vec<Url>),
     Listing(Arc<Listing>),
-    /// Not pages, but a delivery of records.
+    /// The URL gives a file of records, not pages.
     Records,
     /// The source names its pages, or its listing cannot be read today.
     Nothing,
@@ -28,27 +28,27 @@ pub enum Start {
 impl Visit {
     pub(super) async fn start(&self) -> Result<Start> {
         let Location::Site(configured) = &self.run.source.location else { return Ok(Start::Nothing) };
-        let known = self.reach().landing.clone();
+        let known = self.scope().landing.clone();
         if known.as_ref().is_some_and(|known| known.shape != Shape::Site) {
             return self.start_listing(configured).await;
         }
-        let Journey::Arrived(mut arrival) = self.follow(configured, None, |_| false).await? else {
+        let Followed::Arrived(mut response) = self.follow(configured, None, |_| false).await? else {
             // It may have been too large for a page.
             let is_data = known.is_none() && is_record_name(configured.path());
             return Ok(if is_data { Start::Records } else { Start::Page(None, Vec::new()) });
         };
-        let (landed, mut feeds) = (scope::normal(arrival.url.clone()), Vec::new());
-        if arrival.reply.status == 200 && arrival.reply.challenge.is_none() {
+        let (landed, mut feeds) = (scope::normal(response.url.clone()), Vec::new());
+        if response.reply.status == 200 && response.reply.challenge.is_none() {
             let read;
             // Entries are spelled as the listing has them, until it is known to be no listing.
-            let before = self.reach();
-            self.set_reach(Reach::site(
+            let before = self.scope();
+            self.set_scope(CrawlScope::site(
                 &self.run.source,
                 configured,
                 Some(landing(configured, &landed, Shape::Sitemap)),
             ));
-            (read, arrival.reply) = self.take_listing(configured, &arrival.url, arrival.reply).await?;
-            self.set_reach(Reach::clone(&before));
+            (read, response.reply) = self.take_listing(configured, &response.url, response.reply).await?;
+            self.set_scope(CrawlScope::clone(&before));
             match read {
                 Read::Listing(listing) => {
                     let shape =
@@ -57,7 +57,7 @@ impl Visit {
                     let _ = self.listings.get(configured.to_string()).set(Read::Listing(listing.clone()));
                     return Ok(Start::Listing(listing));
                 }
-                _ if known.is_none() && download::may_be_records(&arrival.url, &arrival.reply) => {
+                _ if known.is_none() && download::may_be_records(&response.url, &response.reply) => {
                     return Ok(Start::Records);
                 }
                 Read::Failed(cause) if known.is_none() => {
@@ -66,25 +66,25 @@ impl Visit {
                 }
                 _ => {}
             }
-            if let Ok(reading) = self.parse_plain(&arrival.url, &arrival.reply).await? {
+            if let Ok(reading) = self.parse_plain(&response.url, &response.reply).await? {
                 // A page that only forwards is a redirect in all but name.
                 let forwards = reading.extracted.refresh.clone().filter(|target| scope::are_twins(target, &landed));
                 let (landed, is_page) = (forwards.map_or(landed, scope::normal), !super::read::stands_in(&reading));
-                if is_page && known.as_ref().is_none_or(|known| may_move(known, &landed, arrival.permanent)) {
+                if is_page && known.as_ref().is_none_or(|known| may_move(known, &landed, response.permanent)) {
                     self.settle(landing(configured, &landed, Shape::Site)).await?;
                 }
                 feeds = reading.extracted.feeds;
             }
         }
-        let reach = self.reach();
-        if reach.shape == Shape::Site && reach.start == Some(scope::normal(arrival.url.clone())) {
-            (arrival.hops, arrival.permanent) = (0, true);
-        } else if reach.start != Some(scope::normal(configured.clone()))
-            || (arrival.hops > 0 && reach.shape == Shape::Site)
+        let scope = self.scope();
+        if scope.shape == Shape::Site && scope.start == Some(scope::normal(response.url.clone())) {
+            (response.hops, response.permanent) = (0, true);
+        } else if scope.start != Some(scope::normal(configured.clone()))
+            || (response.hops > 0 && scope.shape == Shape::Site)
         {
             return Ok(Start::Page(None, feeds));
         }
-        Ok(Start::Page(Some(arrival), feeds))
+        Ok(Start::Page(Some(response), feeds))
     }
 
     pub(super) async fn start_listing(&self, url: &Url) -> Result<Start> {
@@ -99,10 +99,10 @@ impl Visit {
     }
 
     async fn settle(&self, landing: Landing) -> Result<()> {
-        if self.reach().landing.as_ref() != Some(&landing) {
+        if self.scope().landing.as_ref() != Some(&landing) {
             self.run.save(&notes::landing(&self.run.source.name), Some(&landing)).await?;
         }
-        self.set_reach(Reach::site(&self.run.source, &landing.configured.clone(), Some(landing)));
+        self.set_scope(CrawlScope::site(&self.run.source, &landing.configured.clone(), Some(landing)));
         Ok(())
     }
 }

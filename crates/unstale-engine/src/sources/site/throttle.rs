@@ -10,7 +10,7 @@ use tokio::time::{Instant, sleep, sleep_until};
 use tracing::{debug, info};
 use unstale_core::Time;
 use unstale_core::time::roughly;
-use unstale_store::Turn;
+use unstale_store::RequestSlot;
 
 use crate::lock::locked;
 use crate::{Context, Error, Event, Result};
@@ -76,8 +76,8 @@ impl Throttle {
                         .take_turn(rate_limit.host, rate_limit.gap, rate_limit.ignore_before, context.now())
                         .await?
                     {
-                        Turn::Paused(until) => Some(until),
-                        Turn::At(turn) => {
+                        RequestSlot::Paused(until) => Some(until),
+                        RequestSlot::At(turn) => {
                             let turn = Instant::now() + turn.since(context.now());
                             let turn = sent.map_or(turn, |last| turn.max(last + rate_limit.gap));
                             let ms = turn.saturating_duration_since(Instant::now()).as_millis() as u64;

@@ -1,4 +1,4 @@
-//! A first reading of a delivery, which keeps 32 bytes of each record: who it is, its time and its fingerprint.
+//! Reads a delivery for the first time, and keeps 32 bytes of each record: its key, its time and its fingerprint.
 //!
 //! Of several records with one URL only the newest counts, wherever it stands, so a log is never replayed as changes.
 
@@ -7,30 +7,30 @@ use unstale_extract::records::read::{self, Broken, OpenError};
 use unstale_extract::records::{Doubt, Normaliser};
 use xxhash_rust::xxh3::xxh3_128;
 
-use super::arrival::Moment;
+use super::diagnostics::Diagnostics;
 use super::file::RecordFile;
-use super::remarks::Remarks;
+use super::incoming::RecordTime;
 use super::truncation::OpenRow;
 use crate::Run;
 use crate::settings::STORE;
 
-/// 96 bits of a URL's hash: among a billion records, two share them once in a hundred billion deliveries.
+/// A key is 96 bits of a URL's hash. Among a billion records, two share one once in a hundred billion deliveries.
 type Key = (u64, u32);
 
 #[derive(Clone, Copy)]
-pub struct Sighting {
+pub struct RecordSummary {
     key_high: u64,
     key_low: u32,
-    /// Its number among the rows of the whole delivery, broken ones included.
+    /// The record's number among the rows of the whole delivery, broken ones included.
     pub row: u32,
     time: Time,
     /// A fingerprint is odd, so its last bit is free to say that the time is the record's own.
     print: i64,
 }
 
-impl Sighting {
-    pub fn moment(&self) -> Moment {
-        Moment { time: self.time, own: self.print & 1 == 1 }
+impl RecordSummary {
+    pub fn moment(&self) -> RecordTime {
+        RecordTime { time: self.time, own: self.print & 1 == 1 }
     }
 
     pub fn fingerprint(&self) -> i64 {
@@ -43,45 +43,45 @@ impl Sighting {
 }
 
 #[derive(Default)]
-pub struct Survey {
-    /// One for each URL, in order of key.
-    pub sightings: Vec<Sighting>,
-    /// For each file, the number of the row after its last.
+pub struct FirstPass {
+    /// Each URL has one summary here. They are sorted by key.
+    pub records: Vec<RecordSummary>,
+    /// Holds, for each file, the number of the row after its last.
     pub ends: Vec<u32>,
-    /// Records that another with the same URL and time displaced, though it differs.
+    /// Counts the records that were displaced by a different one with the same URL and time.
     pub rivals: usize,
-    /// The files with nothing in them.
+    /// Names the files that have nothing in them.
     pub empty: Vec<String>,
     pub open_rows: Vec<OpenRow>,
 }
 
-impl Survey {
-    pub fn of(run: &Run, files: &[RecordFile], normaliser: &Normaliser, remarks: &mut Remarks) -> Self {
-        let mut survey = Self::default();
+impl FirstPass {
+    pub fn of(run: &Run, files: &[RecordFile], normaliser: &Normaliser, diagnostics: &mut Diagnostics) -> Self {
+        let mut first_pass = Self::default();
         for file in files {
-            let end = survey.read(run, file, normaliser, remarks);
-            survey.ends.push(end);
+            let end = first_pass.read(run, file, normaliser, diagnostics);
+            first_pass.ends.push(end);
         }
-        let Self { sightings, rivals, .. } = &mut survey;
-        sightings.sort_unstable_by_key(|it| (it.key(), std::cmp::Reverse((it.time, it.row))));
-        sightings.dedup_by(|older, newest| {
+        let Self { records, rivals, .. } = &mut first_pass;
+        records.sort_unstable_by_key(|it| (it.key(), std::cmp::Reverse((it.time, it.row))));
+        records.dedup_by(|older, newest| {
             let same = older.key() == newest.key();
             *rivals += usize::from(same && older.time == newest.time && older.print != newest.print);
             same
         });
-        survey
+        first_pass
     }
 
-    pub fn find(&self, url: &str) -> Option<&Sighting> {
-        self.sightings.binary_search_by_key(&key(url), Sighting::key).ok().map(|index| &self.sightings[index])
+    pub fn find(&self, url: &str) -> Option<&RecordSummary> {
+        self.records.binary_search_by_key(&key(url), RecordSummary::key).ok().map(|index| &self.records[index])
     }
 
     pub fn rows(&self) -> u32 {
         self.ends.last().copied().unwrap_or(0)
     }
 
-    /// Gives the number of the next row.
-    fn read(&mut self, run: &Run, file: &RecordFile, normaliser: &Normaliser, remarks: &mut Remarks) -> u32 {
+    /// Reads one file, and returns the number of the row after its last.
+    fn read(&mut self, run: &Run, file: &RecordFile, normaliser: &Normaliser, diagnostics: &mut Diagnostics) -> u32 {
         let (mut next, now) = (self.rows(), run.now());
         // This comes before the rows are opened, since all handles of a download share one position.
         let lacks_final_line_break = file.lacks_final_line_break();
@@ -92,12 +92,12 @@ impl Survey {
                 return next;
             }
             Err(OpenError::Unreadable(cause)) => {
-                remarks.broken(|| format!("{} cannot be read: {cause}", file.name));
+                diagnostics.broken(|| format!("{} cannot be read: {cause}", file.name));
                 return next;
             }
         };
         let unmatched = |name| format!("{} has no column `{name}`, which `columns` names", file.name);
-        remarks.notes.extend(rows.unmatched.iter().map(unmatched));
+        diagnostics.notes.extend(rows.unmatched.iter().map(unmatched));
         let normaliser = rows.normaliser.clone();
         let may_be_cut = normaliser.reads_a_table() && lacks_final_line_break;
         let mut open_row = None;
@@ -105,7 +105,7 @@ impl Survey {
             open_row = None;
             let row = next;
             let Some(after) = row.checked_add(1) else {
-                remarks
+                diagnostics
                     .broken(|| format!("{}: a delivery may have at most {row} records; split the source", file.name));
                 break;
             };
@@ -118,20 +118,20 @@ impl Survey {
             let (place, entry) = match entry {
                 Ok(found) => found,
                 Err(Broken { place, cause }) => {
-                    remarks.broken(|| format!("{}: {cause}", place.in_file(&file.name)));
+                    diagnostics.broken(|| format!("{}: {cause}", place.in_file(&file.name)));
                     continue;
                 }
             };
-            let (moment, (key_high, key_low)) = (Moment::of(&entry, file.time), key(&entry.url));
+            let (moment, (key_high, key_low)) = (RecordTime::of(&entry, file.time), key(&entry.url));
             let ahead = moment.is_ahead(now).then(|| Doubt {
                 column: "scraped_at".into(),
                 message: format!("{} is in the future, so the record will seem fresh until then", moment.time),
             });
             for doubt in entry.doubts().iter().cloned().chain(ahead) {
-                remarks.doubt(&place.in_file(&file.name), doubt);
+                diagnostics.doubt(&place.in_file(&file.name), doubt);
             }
             let print = entry.fingerprint() & !1 | i64::from(moment.own);
-            self.sightings.push(Sighting { key_high, key_low, row, time: moment.time, print });
+            self.records.push(RecordSummary { key_high, key_low, row, time: moment.time, print });
             if may_be_cut {
                 open_row = Some(OpenRow { row, url: entry.url, place: place.in_file(&file.name) });
             }

@@ -1,4 +1,4 @@
-//! Which addresses belong to a source, which hosts it may ask, and which of them get its credentials.
+//! Decides which addresses belong to a source, which hosts it may ask, and which of them get its credentials.
 
 use std::collections::HashSet;
 use std::path::Path;
@@ -13,7 +13,7 @@ pub(super) use crate::notes::{Landing, Shape};
 use crate::{Context, Result, notes};
 
 #[derive(Clone)]
-pub struct Reach {
+pub struct CrawlScope {
     pub shape: Shape,
     /// The source's `url`, after its redirects.
     pub start: Option<Url>,
@@ -31,14 +31,14 @@ pub struct Reach {
     pub sessions: SessionParameters,
 }
 
-impl Reach {
-    /// Returns the reach as far as the configuration and earlier runs tell it, and what is wrong in a `urls_file`.
+impl CrawlScope {
+    /// Returns the scope as far as the configuration and earlier runs tell it, and what is wrong in a `urls_file`.
     pub async fn of(context: &Context, source: &Source) -> Result<(Self, Vec<String>)> {
         let (urls, problems) = match &source.location {
             Location::Site(url) => {
                 let landing = notes::landing(&source.name).read(&context.store).await?;
-                let reach = Self::site(source, url, landing.filter(|landing| landing.configured == *url));
-                return Ok((reach.with_sessions(sessions::stored(context, source, url).await?), Vec::new()));
+                let scope = Self::site(source, url, landing.filter(|landing| landing.configured == *url));
+                return Ok((scope.with_sessions(sessions::stored(context, source, url).await?), Vec::new()));
             }
             Location::Urls(urls) => (urls.clone(), Vec::new()),
             Location::UrlsFile(file) => read_list(file),
@@ -96,12 +96,12 @@ impl Reach {
         self.origin_names.contains(origin(url)) || self.origins.iter().any(upgraded)
     }
 
-    /// Whether a redirect from `from` may be followed to `to`.
+    /// Returns whether a redirect from `from` may be followed to `to`.
     pub fn may_follow(&self, from: &Url, to: &Url) -> bool {
         scope::is_web(to) && (self.shape == Shape::Feed || scope::are_twins(from, to) || self.is_home(to))
     }
 
-    /// Whether the user asked for this very page.
+    /// Returns whether the user asked for this very page.
     pub fn names(&self, url: &Url) -> bool {
         self.start.as_ref() == Some(url) || self.names.contains(url.as_str())
     }

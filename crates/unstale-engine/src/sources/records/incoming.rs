@@ -1,4 +1,4 @@
-//! What one delivered record means for its page. Pure: a late, older record never replaces a newer one.
+//! Decides, with no I/O, what one delivered record means for its page. An older record never replaces a newer one.
 
 use unstale_core::config::Mode;
 use unstale_core::page::{Page, Receipt, State};
@@ -9,9 +9,9 @@ use unstale_extract::records::{Doubt, Entry, Normaliser};
 
 /// When a record was true.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub struct Moment {
+pub struct RecordTime {
     pub time: Time,
-    /// The record said so itself. Otherwise this is the time of its file, or of its arrival.
+    /// True if the record states the time itself. Otherwise the time is that of its file, or of its arrival.
     pub own: bool,
 }
 
@@ -31,12 +31,12 @@ impl Stored {
     }
 }
 
-impl Moment {
+impl RecordTime {
     pub fn of(entry: &Entry, otherwise: Time) -> Self {
         Self { time: entry.scraped_at.unwrap_or(otherwise), own: entry.scraped_at.is_some() }
     }
 
-    /// Further ahead than any time zone explains.
+    /// Returns whether the time is further in the future than any time zone explains.
     pub fn is_ahead(self, now: Time) -> bool {
         self.time > now + DAY
     }
@@ -57,13 +57,13 @@ impl Moment {
 }
 
 /// A record that is read, and not yet compared with its page.
-pub struct Arrival {
+pub struct IncomingRecord {
     capture: Capture,
     pub doubts: Vec<Doubt>,
 }
 
-impl Arrival {
-    pub fn of(normaliser: &Normaliser, entry: Entry, moment: Moment, raw: Option<Raw>) -> Self {
+impl IncomingRecord {
+    pub fn of(normaliser: &Normaliser, entry: Entry, moment: RecordTime, raw: Option<Raw>) -> Self {
         let fingerprint = entry.fingerprint();
         let record = normaliser.read(entry);
         // A record with a doubt is read again at each delivery, so the doubt is told until it is settled.
@@ -104,7 +104,7 @@ mod tests {
             (false, State::Indexed, Time(6), false, Mode::Snapshot, false),
         ] {
             let stored = Stored { state, last_scanned: Some(known), scraped_at: Some(known), dated };
-            assert_eq!(Moment { time: Time(5), own }.is_late(stored, mode, now), late, "{own} {stored:?} {mode:?}");
+            assert_eq!(RecordTime { time: Time(5), own }.is_late(stored, mode, now), late, "{own} {stored:?} {mode:?}");
         }
     }
 }

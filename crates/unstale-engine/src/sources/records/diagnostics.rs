@@ -1,4 +1,4 @@
-//! What a person should hear about a delivery, kept short however many lines are concerned.
+//! Collects the errors and warnings about a delivery, and keeps them short however many lines are concerned.
 
 use std::collections::BTreeMap;
 
@@ -10,16 +10,16 @@ use crate::{ProblemKind, Run};
 const SHOWN: usize = 5;
 
 #[derive(Default)]
-pub struct Remarks {
+pub struct Diagnostics {
     /// The first lines and files that could not be read, each with its place and cause.
     pub damage: Vec<String>,
     pub damaged: usize,
     pub notes: Vec<String>,
-    /// For each column: its first doubt, and how many there were.
+    /// Holds each column's first doubtful value, and how many such values it had.
     doubts: BTreeMap<String, (String, usize)>,
 }
 
-impl Remarks {
+impl Diagnostics {
     pub fn broken(&mut self, what: impl FnOnce() -> String) {
         self.damaged += 1;
         if self.damage.len() < SHOWN {
@@ -35,7 +35,7 @@ impl Remarks {
         }
     }
 
-    /// Whether reading the same files again would have nothing to tell.
+    /// Returns whether reading the same files again would have nothing to tell.
     pub fn is_quiet(&self) -> bool {
         self.damaged == 0 && self.doubts.is_empty()
     }
