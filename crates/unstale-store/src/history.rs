@@ -1,5 +1,7 @@
 //! Reads a page's documents and bodies, now or as they stood at some time.
 
+use std::collections::HashMap;
+
 use unstale_core::plan::Raw;
 use unstale_core::{Document, PageId, Time};
 
@@ -15,6 +17,18 @@ impl Store {
     /// The present document of each page, in order.
     pub async fn documents(&self, pages: Vec<PageId>) -> Result<Vec<Option<Document>>> {
         self.read(move |db| pages.into_iter().map(|page| document(db, version(db, page, None)?)).collect()).await
+    }
+
+    /// Returns the stored size, in bytes, of the present document of each of these pages that has one.
+    pub async fn document_sizes(&self, pages: Vec<PageId>) -> Result<HashMap<PageId, usize>> {
+        let sql = "SELECT p.id, CAST(length(v.document) AS BIGINT) FROM pages p JOIN versions v ON v.id = p.shown
+            WHERE p.id = ?1";
+        self.read(move |db| {
+            let lists = pages.iter().map(|page| values![*page].to_vec());
+            let sizes = db.one_for(sql, lists, |row| Ok((row.get(0)?, row.get::<i64>(1)? as usize)))?;
+            Ok(sizes.into_iter().flatten().collect())
+        })
+        .await
     }
 
     pub async fn raw(&self, page: PageId, as_of: Option<Time>) -> Result<Option<Raw>> {

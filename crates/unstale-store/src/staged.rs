@@ -19,6 +19,8 @@ pub struct Suspect {
     pub seen: Time,
     /// True if that check told nothing, so that what an earlier one staged may no longer be true.
     pub unconfirmed: bool,
+    /// True if an earlier run has held it.
+    pub is_held: bool,
 }
 
 pub(crate) struct PackedStage {
@@ -77,12 +79,13 @@ pub(crate) fn set(db: Db, page: PageId, stage: Option<&PackedStage>) -> Result<(
 impl Store {
     pub async fn suspects(&self, source: &str) -> Result<Vec<Suspect>> {
         let source = source.to_owned();
-        let sql = "SELECT p.id, p.url, s.kind, s.gist, p.last_tried, p.receipt
+        let sql = "SELECT p.id, p.url, s.kind, s.gist, p.last_tried, p.receipt, p.state
             FROM staged s CROSS JOIN pages p WHERE p.id = s.page AND p.source = ?1 ORDER BY s.page";
         let suspect = |row: Row| {
             let suspicion = from_columns(row.get(2)?, row.get(3)?);
             let unconfirmed = serde_json::from_str::<Receipt>(row.get(5)?)?.failing_since.is_some();
-            Ok(Suspect { page: row.get(0)?, url: row.get(1)?, suspicion, seen: row.get(4)?, unconfirmed })
+            let is_held = row.get::<&str>(6)? == "held";
+            Ok(Suspect { page: row.get(0)?, url: row.get(1)?, suspicion, seen: row.get(4)?, unconfirmed, is_held })
         };
         self.read(move |db| db.all(sql, values![source], suspect)).await
     }

@@ -6,7 +6,7 @@ mod rewrite;
 
 use std::collections::HashMap;
 
-pub use decline::Decline;
+pub use decline::{Decline, Shortfall};
 pub use gist::Gist;
 pub use rewrite::{KEPT_ENOUGH, Rewrite};
 use serde::{Deserialize, Serialize};
@@ -25,6 +25,27 @@ pub enum Suspicion {
     /// Its text is at another URL of the source, so nothing is lost.
     Moved,
     Rewritten(Rewrite),
+}
+
+impl Suspicion {
+    /// Returns the way in which the page was lost, or `None` if the origin has no part in the loss.
+    pub fn symptom(self) -> Option<Symptom> {
+        match self {
+            Self::Gone(Grounds::Stated) => Some(Symptom::StatedGone),
+            Self::Gone(Grounds::Inferred) => Some(Symptom::InferredGone),
+            Self::Rewritten(_) => Some(Symptom::Rewritten),
+            Self::Gone(Grounds::OutOfScope) | Self::Moved => None,
+        }
+    }
+}
+
+/// One way in which an origin loses pages. Consent to a hold covers only the ways that the held pages showed.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Symptom {
+    StatedGone,
+    InferredGone,
+    Rewritten,
 }
 
 /// How we know that a page is gone.
@@ -118,7 +139,7 @@ pub fn reason_to_hold_source(lost: &[Suspicion], census: Census, max_removed: f6
     } else {
         let is_emptied = match census.survivors {
             Some(Survivors::None) => true,
-            Some(Survivors::StartOnly) => lost.len() >= SEVERAL,
+            Some(Survivors::StartOnly) => lost.len() >= SEVERAL || rewritten(lost) > 1,
             _ => false,
         };
         (is_emptied && max_removed < 1.0).then(|| "next to nothing would be left of the source".into())
@@ -127,8 +148,6 @@ pub fn reason_to_hold_source(lost: &[Suspicion], census: Census, max_removed: f6
 
 /// Why the losses of one host must wait for consent, if they must. `lost` has no page that the configuration left out.
 pub fn reason_to_hold_host(host: &str, lost: &[Suspicion], census: Census, max_removed: f64) -> Option<String> {
-    let rewritten = lost.iter().filter(|suspicion| matches!(suspicion, Suspicion::Rewritten(_))).count();
-    let are_most_rewritten = rewritten >= SEVERAL && rewritten as f64 > max_removed.max(0.5) * census.live as f64;
     let is_whole_host = census.survivors == Some(Survivors::None)
         && max_removed < 1.0
         && match lost {
@@ -136,17 +155,34 @@ pub fn reason_to_hold_host(host: &str, lost: &[Suspicion], census: Census, max_r
             [] | [Suspicion::Gone(Grounds::Stated) | Suspicion::Rewritten(Rewrite::Shortened)] => false,
             _ => true,
         };
-    if is_mass(lost.len(), census.live, max_removed) || are_most_rewritten {
+    if is_mass(lost.len(), census.live, max_removed) || are_most(rewritten(lost), census.live, max_removed) {
         Some(format!("{} of the {} pages of {host} {}", lost.len(), census.live, how(lost)))
     } else {
         is_whole_host.then(|| format!("no page of {host} would be left"))
     }
 }
 
+/// Why the losses of a folder or of a file of records must wait for consent, although they are no mass removal.
+pub fn reason_to_hold_files(lost: &[Suspicion], census: Census, max_removed: f64) -> Option<String> {
+    let is_emptied =
+        |suspicion: &&Suspicion| matches!(suspicion, Suspicion::Rewritten(Rewrite::Blank | Rewrite::Emptied));
+    let emptied = lost.iter().filter(is_emptied).count();
+    are_most(emptied, census.live, max_removed)
+        .then(|| format!("{emptied} of {} pages lost their text at once", census.live))
+}
+
 /// Why one web page must wait for consent whatever became of the others, if it must.
 pub fn reason_to_hold_page(suspicion: Suspicion, max_removed: f64) -> Option<String> {
     let is_blank = suspicion == Suspicion::Rewritten(Rewrite::Blank);
     (is_blank && max_removed < 1.0).then(|| "a page with no body says nothing of what became of its text".into())
+}
+
+fn rewritten(lost: &[Suspicion]) -> usize {
+    lost.iter().filter(|suspicion| matches!(suspicion, Suspicion::Rewritten(_))).count()
+}
+
+fn are_most(pages: usize, of: usize, max_removed: f64) -> bool {
+    pages >= SEVERAL && pages as f64 > max_removed.max(0.5) * of as f64
 }
 
 fn how(lost: &[Suspicion]) -> &'static str {

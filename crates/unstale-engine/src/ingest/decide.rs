@@ -1,8 +1,8 @@
 //! Finishes what a run staged: releases its removals and rewrites, or holds them if together they look like a bad day.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 
-use unstale_core::guard::{Decline, Losses, Suspicion};
+use unstale_core::guard::{Decline, Losses, Suspicion, Symptom};
 use unstale_core::plan::{self, Absence, Outcome, Staged};
 use unstale_core::time::DAY;
 use unstale_core::{PageId, Time};
@@ -63,18 +63,24 @@ impl Run {
         // A stream states each deletion, and may be too large to count at each.
         let decline = match evidence.edits_since {
             Some(_) => None,
-            None => Some(notes::decline(&self.source.name).read(&self.context.store).await?.unwrap_or_default()),
+            None => Some(self.decline().await?),
         };
         let reasons = if self.options.accept_removals {
-            HashMap::new()
+            let unforeseen = self.beyond_consent(&suspects, &lost).await?;
+            let evidence = Evidence { recently_removed: 0, ..evidence };
+            self.verdict(&unforeseen, &evidence, decline.is_some().then(Decline::default).as_ref()).await?
         } else {
             self.verdict(&lost, &evidence, decline.as_ref()).await?
         };
         let (held, released): (Vec<&Suspect>, Vec<&Suspect>) =
             suspects.iter().filter(is_current).partition(|suspect| reasons.contains_key(&suspect.page));
         self.hold(&held, &reasons).await?;
-        let let_through: Vec<Suspicion> =
-            released.iter().map(|suspect| suspect.suspicion).filter(|suspicion| losses.includes(*suspicion)).collect();
+        if !held.is_empty() {
+            let held_before = suspects.iter().filter(|suspect| suspect.is_held && !is_current(suspect));
+            let symptoms = held.iter().copied().chain(held_before).filter_map(|it| it.suspicion.symptom()).collect();
+            self.save(&notes::held_symptoms(&self.source.name), Some(&symptoms)).await?;
+        }
+        let let_through: Vec<&Suspect> = released.iter().copied().filter(|it| losses.includes(it.suspicion)).collect();
         self.remember(&let_through, decline).await?;
         self.release(&released).await?;
         self.flush().await?;
@@ -85,6 +91,26 @@ impl Run {
         Ok(())
     }
 
+    /// Returns the losses that consent does not cover. While pages are held, it covers only those that went the same way,
+    /// so that consent to a few 404s does not also let a maintenance page through. With nothing held, it covers all.
+    async fn beyond_consent<'a>(&self, suspects: &[Suspect], lost: &[&'a Suspect]) -> Result<Vec<&'a Suspect>> {
+        let shown: Option<BTreeSet<Symptom>> =
+            notes::held_symptoms(&self.source.name).read(&self.context.store).await?;
+        let Some(shown) = shown.filter(|_| suspects.iter().any(|suspect| suspect.is_held)) else {
+            return Ok(Vec::new());
+        };
+        let is_new = |suspect: &&Suspect| suspect.suspicion.symptom().is_some_and(|symptom| !shown.contains(&symptom));
+        Ok(lost.iter().copied().filter(is_new).collect())
+    }
+
+    /// Reads what the source has lost without consent, less the pages that have recovered since.
+    async fn decline(&self) -> Result<Decline> {
+        let store = &self.context.store;
+        let mut decline = notes::decline(&self.source.name).read(store).await?.unwrap_or_default();
+        decline.update(&store.document_sizes(decline.emptied_pages()).await?, self.now());
+        Ok(decline)
+    }
+
     fn report_hold(&self, detail: String) {
         self.report(
             Problem::new(ProblemKind::Held, detail).with_advice(Advice::AcceptRemovals(self.source.name.clone())),
@@ -92,7 +118,7 @@ impl Run {
     }
 
     /// Adds the losses that are about to be released to the source's decline. Consent clears it.
-    async fn remember(&self, losses: &[Suspicion], decline: Option<Decline>) -> Result<()> {
+    async fn remember(&self, losses: &[&Suspect], decline: Option<Decline>) -> Result<()> {
         let (store, name) = (&self.context.store, &self.source.name);
         let Some(mut decline) = decline else { return Ok(()) };
         if losses.is_empty() {
@@ -102,8 +128,9 @@ impl Run {
             return self.save(&notes::decline(name), None).await;
         }
         let live_before = store.tally(name).await?.live.saturating_sub(self.counts().added);
-        let emptied = losses.iter().filter(|suspicion| matches!(suspicion, Suspicion::Rewritten(_))).count();
-        decline.record(live_before, emptied, self.now());
+        let emptied = losses.iter().filter(|suspect| matches!(suspect.suspicion, Suspicion::Rewritten(_)));
+        let sizes = store.document_sizes(emptied.map(|suspect| suspect.page).collect()).await?;
+        decline.record(live_before, &sizes, self.now());
         self.save(&notes::decline(name), Some(&decline)).await
     }
 

@@ -42,7 +42,8 @@ impl DryRun {
         });
         if let Some(staged) = &staged {
             let (suspicion, url) = (staged.suspicion(), page.url.clone());
-            let suspect = Suspect { page: page.id, url, suspicion, seen: page.last_tried, unconfirmed: false };
+            let is_held = page.state == unstale_core::page::State::Held;
+            let suspect = Suspect { page: page.id, url, suspicion, seen: page.last_tried, unconfirmed: false, is_held };
             locked(&self.0).suspects.entry(page.source.clone()).or_default().push(suspect);
         }
         let chunks = match (text, staged) {

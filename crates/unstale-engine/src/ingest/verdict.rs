@@ -83,8 +83,9 @@ impl Run {
         match decline {
             Some(decline) => {
                 census.live = self.context.store.tally(&self.source.name).await?.live;
-                census.recently_removed = census.recently_removed.max(decline.shrinkage(census.live, self.now()));
-                census.recently_emptied = decline.emptied(self.now());
+                let shortfall = decline.shortfall(census.live, &lost.iter().map(|suspect| suspect.page).collect());
+                census.recently_removed = census.recently_removed.max(shortfall.removed);
+                census.recently_emptied = shortfall.emptied;
             }
             None => census.live = self.live_enough("", lost.len() + evidence.recently_removed).await?,
         }
@@ -99,8 +100,11 @@ impl Run {
         let start_lost = evidence.start_lost || lost.iter().any(is_lost_start);
         let is_only_a_cut = matches!(lost, [one] if one.suspicion == Suspicion::Rewritten(guard::Rewrite::Shortened));
         let by_count = guard::reason_to_hold_source(&suspicions(lost), census, self.source.max_removed);
+        let for_files = guard::reason_to_hold_files(&suspicions(lost), census, self.source.max_removed)
+            .filter(|_| !evidence.by_host && evidence.edits_since.is_none());
         Ok(by_count
             .filter(|_| !is_only_a_cut)
+            .or(for_files)
             .or_else(|| start_lost.then(|| "the source's own URL went the same way".into()))
             .or_else(|| evidence.alarm.clone()))
     }

@@ -12,7 +12,7 @@ pub use note::Note;
 use serde::{Deserialize, Serialize};
 use unstale_core::alias::SessionParameters;
 use unstale_core::config::{EmbedderKind, Pooling};
-use unstale_core::guard::Decline;
+use unstale_core::guard::{Decline, Symptom};
 use unstale_core::schedule::Scheduler;
 use unstale_core::{Hash, Time};
 use unstale_net::sink::OwnKeys;
@@ -67,6 +67,11 @@ pub fn consented(source: &str) -> Note<Time> {
 /// What the source has lost since then.
 pub fn decline(source: &str) -> Note<Decline> {
     Note::json(of_source(source, "decline"))
+}
+
+/// The ways in which the source's held pages were lost, as the user was last shown them.
+pub fn held_symptoms(source: &str) -> Note<BTreeSet<Symptom>> {
+    Note::json(of_source(source, "held_symptoms"))
 }
 
 /// The path at which the source has found documents.

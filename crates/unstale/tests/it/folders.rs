@@ -3,7 +3,7 @@
 use std::fs;
 use std::os::unix::fs::symlink;
 
-use crate::rig::{Index, NO_VECTORS, Site, prose, text};
+use crate::rig::{Index, NO_VECTORS, Site, article, prose, text};
 
 fn of_path(path: &str) -> Index {
     Index::new(&format!("{NO_VECTORS}[[source]]\nname = 'files'\npath = '{path}'\n"))
@@ -44,6 +44,24 @@ fn a_deploy_by_symlink_changes_only_the_files_that_differ() {
     for path in ["current/1.md", "release75/1.md"] {
         assert!(index.run(&["show", path], &[0]).out.contains("$75"), "{path}");
     }
+}
+
+#[test]
+fn a_small_folder_whose_files_all_lose_their_text_is_held() {
+    let index = of_path("site");
+    let folder = index.0.path().join("site");
+    fs::create_dir(&folder).unwrap();
+    let build = |body: fn(u64) -> String| {
+        for n in 0..4 {
+            fs::write(folder.join(format!("{n}.html")), article(&format!("About {n}"), &body(n))).unwrap();
+        }
+    };
+    build(prose);
+    index.sync(0);
+    let before = index.texts();
+    build(|_| String::new());
+    assert_eq!(index.sync(3)["held"], 4);
+    assert_eq!(index.texts(), before);
 }
 
 #[test]

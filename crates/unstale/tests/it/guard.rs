@@ -23,7 +23,7 @@ fn a_body_that_is_lost_under_each_title_is_held_on_a_site_of_any_size() {
         |n| format!("{} Sign in to continue.", &prose(n)[..70]),
         |n| format!("Subscribe to read About {n}. {}\n{} {}", prose(77), prose(78), &prose(n + 500)[..20]),
     ];
-    for pages in [4, 14] {
+    for pages in [2, 4, 14] {
         let site = Site::manual(pages);
         let index = Index::of(&site, "");
         index.sync(0);
@@ -115,6 +115,53 @@ fn a_hold_outlasts_an_outage_and_consent_given_during_it() {
     site.heal();
     assert_eq!(index.sync(3)["held"], 12);
     assert_eq!(index.json(&["sync", "--accept-removals"], 0)["removed"], 12);
+}
+
+#[test]
+fn consent_to_some_removals_lets_no_other_bad_day_through() {
+    let bad_days: [fn(&Request) -> Option<Reply>; 2] = [
+        |request| {
+            (request.path != "/robots.txt").then(|| Reply::html(200, article("Maintenance", "We are back soon.")))
+        },
+        |request| (request.path == "/robots.txt").then(|| Reply::html(200, "User-agent: *\nDisallow: /")),
+    ];
+    for bad_day in bad_days {
+        let site = Site::manual(20);
+        let index = Index::of(&site, "");
+        index.sync(0);
+        let before = index.texts();
+        (0..12).for_each(|n| site.delete(&format!("/docs/{n}")));
+        assert_eq!(index.sync(3)["held"], 12);
+        site.intercept(bad_day);
+        index.run(&["sync", "--accept-removals"], &[3]);
+        assert_eq!(index.texts(), before);
+        site.heal();
+        assert_eq!(index.sync(3)["held"], 12);
+        site.delete("/docs/12");
+        assert_eq!(index.json(&["sync", "--accept-removals"], 0)["removed"], 13);
+    }
+}
+
+#[test]
+fn emptied_pages_add_up_only_while_they_stay_empty() {
+    let site = Site::manual(24);
+    let index = Index::of(&site, "");
+    index.sync(0);
+    let empty = |pages: std::ops::Range<u64>| {
+        site.heal();
+        site.intercept(move |request| {
+            let number = request.path.strip_prefix("/docs/")?.parse().ok().filter(|number| pages.contains(number))?;
+            Some(Reply::html(200, article(&format!("About {number}"), "This article could not be loaded.")))
+        });
+    };
+    for first in [0, 4, 8, 12] {
+        empty(first..first + 4);
+        index.sync(0);
+    }
+    empty(12..20);
+    index.sync(0);
+    empty(12..24);
+    assert_eq!(index.sync(3)["held"], 4);
 }
 
 #[test]

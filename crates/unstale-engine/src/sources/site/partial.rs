@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 use unstale_core::config::Location;
-use unstale_core::guard::{self, Losses, MASS, Suspicion};
+use unstale_core::guard::{self, Losses, MASS, Rewrite, Suspicion};
 use unstale_core::page::Page;
 use url::Url;
 
@@ -19,8 +19,9 @@ use crate::{Evidence, Result, Run};
 
 /// If a third of a site is gone, ten pages miss that once in fifty. Larger samples follow while they find losses.
 const SAMPLES: [usize; 3] = [10, 20, 40];
-/// A collapse to one text shows in nearly every page, and busy pages are rewritten all day.
-const SAMPLE_FOR_REWRITES: usize = 3;
+/// A page with wholly new text gets a smaller sample, because busy pages are rewritten all day. If the site has
+/// collapsed to one text, that shows in nearly every page.
+const SAMPLE_FOR_NEW_TEXT: usize = 3;
 /// A few checks may lead to this many new pages. A full pass finds the rest.
 const MAX_NEW: usize = 200;
 
@@ -86,8 +87,8 @@ impl PageChecks for PartialCrawl {
         for suspect in staged.iter().filter(|it| it.seen >= run.started && !it.unconfirmed) {
             let first_sample = match suspect.suspicion {
                 Suspicion::Moved => continue,
-                Suspicion::Gone(_) => SAMPLES[0],
-                Suspicion::Rewritten(_) => SAMPLE_FOR_REWRITES,
+                Suspicion::Rewritten(Rewrite::Replaced(_)) => SAMPLE_FOR_NEW_TEXT,
+                Suspicion::Gone(_) | Suspicion::Rewritten(_) => SAMPLES[0],
             };
             let size = hosts.entry(host_prefix(&suspect.url)).or_default();
             *size = first_sample.max(*size);
