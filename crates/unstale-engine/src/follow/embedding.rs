@@ -2,6 +2,7 @@
 
 use std::collections::VecDeque;
 use std::sync::Arc;
+use std::time::Duration;
 
 use tokio::sync::{OnceCell, watch};
 use tokio::task::JoinSet;
@@ -16,6 +17,8 @@ use crate::notes::{self, EmbedderFailure};
 use crate::report::plural;
 use crate::{Advice, Context, Event, Problem, ProblemKind, Result};
 
+/// A call that takes this long is logged while it is still under way.
+const SLOW_CALL: Duration = Duration::from_secs(10);
 /// One process embeds at a time, so that no text is paid for twice.
 const LEASE: &str = "the embedder";
 
@@ -280,7 +283,13 @@ impl Embedding {
             return Ok(Called::Refused(batch, Refusal::OverCap(cap.unwrap_or_default())));
         }
         let began = Instant::now();
-        let vectors = embedder.embed(&texts, Purpose::Document).await;
+        let mut embedding = std::pin::pin!(embedder.embed(&texts, Purpose::Document));
+        let vectors = loop {
+            match tokio::time::timeout(SLOW_CALL, &mut embedding).await {
+                Ok(vectors) => break vectors,
+                Err(_) => tracing::info!(seconds = began.elapsed().as_secs(), "waiting for the embedder"),
+            }
+        };
         let elapsed = began.elapsed();
         debug!(chunks = texts.len(), tokens, ms = elapsed.as_millis() as u64, ok = vectors.is_ok(), "embedded");
         self.context.tell(Event::Embedded { elapsed });

@@ -32,7 +32,7 @@ impl Rechecks {
 
 impl Syncer {
     /// Checks those of the pages that nobody has checked since `asked`, so that equal questions share one fetch.
-    #[instrument(name = "source", skip_all, fields(name = source))]
+    #[instrument(name = "run", skip_all, fields(source = source))]
     pub(crate) async fn recheck(self: Arc<Self>, source: String, mut urls: Vec<String>, asked: Time) -> Result<()> {
         let context = &self.context;
         let Some(source) = context.config.source(&source) else { return Ok(()) };

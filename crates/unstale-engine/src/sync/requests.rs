@@ -73,7 +73,7 @@ impl Syncer {
     }
 
     /// Carries out the source's stored requests. Returns `None` if there are none, or another process is at it.
-    #[instrument(name = "source", skip_all, fields(name = source.name))]
+    #[instrument(name = "run", skip_all, fields(source = source.name))]
     pub(crate) async fn answer_requests(&self, source: &Source) -> Result<Option<SourceReport>> {
         let context = &self.context;
         let Some(_lease) = context.try_lease(&format!("requests {}", source.name)).await? else { return Ok(None) };
@@ -98,7 +98,7 @@ impl Syncer {
     }
 
     /// Releases the source's held removals. They are first looked at again, so a page that has recovered stays.
-    #[instrument(name = "source", skip_all, fields(name))]
+    #[instrument(name = "run", skip_all, fields(source = name))]
     pub async fn accept_removals(&self, name: &str) -> Result<Report> {
         let source = self.context.source(name)?;
         let options = Options { accept_removals: true, ..Options::default() };

@@ -55,7 +55,7 @@ impl Syncer {
 
     /// Does the work that [`Self::next_work`] found due. Returns `None` if another process has the source, or has done
     /// the work meanwhile.
-    #[instrument(name = "source", skip_all, fields(name = source.name))]
+    #[instrument(name = "run", skip_all, fields(source = source.name))]
     pub(crate) async fn do_work(
         &self,
         source: &Source,

@@ -25,7 +25,7 @@ pub struct Attempt<'a> {
 
 impl Syncer {
     /// Returns `None` if another process is working on the source, and this attempt does not wait.
-    #[instrument(name = "source", skip_all, fields(name = source.name))]
+    #[instrument(name = "run", skip_all, fields(source = source.name))]
     pub(super) async fn sync_source(&self, source: &Source, attempt: Attempt<'_>) -> Result<Option<SourceReport>> {
         let Attempt { options, dry_run, began, waits } = attempt;
         let connector = self.sources.connector(source).await?;

@@ -53,7 +53,7 @@ pub fn lines(report: &Report) -> Vec<String> {
         _ => format!("{verb} {} (about {})", counted(embedded, "chunk"), counted(report.tokens_embedded, "token")),
     };
     if reused > 0 {
-        cost += &format!("; {} of new and changed pages needed no new vector", counted(reused, "chunk"));
+        cost += &format!("; {} needed no new vector", counted(reused, "chunk"));
     }
     if report.dry_run {
         cost += ". This was a dry run, and nothing was stored";

@@ -35,6 +35,13 @@ fn requests_are_logged_only_when_asked_for() {
 }
 
 #[test]
+fn a_line_about_a_run_names_its_source() {
+    let site = Site::manual(1);
+    let log = Index::of(&site, "").run(&["sync", "-vv"], &[0]).err;
+    assert!(log.lines().any(|line| line.contains("run{source=") && line.contains("docs")), "{log}");
+}
+
+#[test]
 fn a_json_log_has_only_json_and_only_our_own_lines() {
     let site = Site::manual(2);
     let index = Index::of(&site, "");

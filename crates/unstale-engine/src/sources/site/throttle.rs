@@ -12,6 +12,7 @@ use unstale_core::Time;
 use unstale_core::time::roughly;
 use unstale_store::RequestSlot;
 
+use super::waiting::SLOW;
 use crate::lock::locked;
 use crate::{Context, Error, Event, Result};
 
@@ -90,6 +91,11 @@ impl Throttle {
                             }
                             if ms > 0 {
                                 debug!(host = rate_limit.host, ms, "waiting for the host's rate limit");
+                            }
+                            if Duration::from_millis(ms) >= SLOW {
+                                let (host, gap) = (rate_limit.host, roughly(rate_limit.gap));
+                                let what = format!("{host}, whose rate limit is one request in {gap}");
+                                context.tell(Event::Waiting { source: rate_limit.source, what: &what });
                             }
                             sleep_until(turn).await;
                             self.paused(rate_limit, context.now())

@@ -10,7 +10,7 @@ use crate::Event;
 use crate::lock::locked;
 
 /// A wait of this length is worth a word. A run says it no more often than this, however many pages wait.
-const SLOW: Duration = Duration::from_secs(10);
+pub(super) const SLOW: Duration = Duration::from_secs(10);
 
 /// When a visit last said what it waits for.
 #[derive(Default)]
