@@ -9,7 +9,8 @@ use crate::simd::{Simd, lanes, lanes_mut};
 use crate::weights::{Layer, Linear, Weights};
 use crate::{Pooling, Precision};
 
-/// In vectors. With `Simd::ROWS` outputs it leaves just enough registers for the operands.
+/// A tile is a group of tokens that are computed together, and it is at most this many SIMD vectors wide. A matrix
+/// product keeps this many times `Simd::ROWS` sums in registers, which leaves just enough for its operands.
 const WIDEST_TILE: usize = 3;
 
 /// Calls a method with the tile's width as a constant.

@@ -32,9 +32,9 @@ pub enum FailureKind {
     TooLarge,
     /// The receiver refused this message, or hung up on it. Some do so for its size.
     Refused,
-    /// The receiver wants no more messages.
+    /// The receiver answered HTTP 410, which means that it wants no more messages.
     Gone,
-    /// Nothing points to this message as the cause.
+    /// The receiver was not reached, timed out or gave another error. The message is not known to be at fault.
     Unavailable,
 }
 

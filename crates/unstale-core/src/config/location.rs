@@ -56,7 +56,9 @@ impl Location {
             Self::UrlsFile(file) => Hash::of(read(file)).to_string(),
             // The folders above it are left out, as each worker may have the index in another place.
             Self::Path(path) => path.file_name().unwrap_or_default().to_string_lossy().into_owned(),
-            _ => self.urls().iter().map(Url::as_str).collect(),
+            Self::Site(_) | Self::Urls(_) | Self::Stream(_) | Self::Pushed => {
+                self.urls().iter().map(Url::as_str).collect()
+            }
         }
     }
 }

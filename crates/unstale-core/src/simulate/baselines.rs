@@ -1,4 +1,5 @@
-//! The policies that unstale's is compared with. Each looks at one page at a time, and reads no sitemap.
+//! The simulator compares unstale's scheduler with these simpler ones. Each times a page's checks without regard to
+//! other pages, and reads no sitemap.
 
 use super::Setup;
 use super::site::{Score, Site};

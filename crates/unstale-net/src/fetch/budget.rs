@@ -14,7 +14,7 @@ pub const UNCOUNTED: usize = 1 << 20;
 
 pub struct BodyBudget(Arc<Semaphore>);
 
-/// One body's share of the budget, which is given back when its last clone is dropped.
+/// Holds the part of the memory budget that one response body uses. That is given back when the last clone is dropped.
 #[derive(Clone)]
 pub struct Reservation {
     budget: Arc<Semaphore>,

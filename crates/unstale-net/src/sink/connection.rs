@@ -98,7 +98,8 @@ impl Connection {
         self.sink.read_lag()
     }
 
-    /// Adds the keys of these rows to [`Self::own_keys`]. Returns whether any was new.
+    /// Records in [`Self::own_keys`] the names of the fields that these rows set, so that they can be told from the
+    /// user's own fields. Returns whether any name was new.
     pub fn claim_keys(&mut self, rows: &[Row]) -> bool {
         let mut grew = false;
         for row in rows {

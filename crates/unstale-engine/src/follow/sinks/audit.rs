@@ -31,16 +31,16 @@ pub struct Differences {
     pub unrelated: usize,
 }
 
-/// What a collection holds.
+/// Sorts the rows that a scan found in a sink's collection by who wrote them.
 #[derive(Default)]
 pub struct Inventory {
     /// The digest of each row that we know we wrote.
     known: HashMap<Uuid, i64>,
-    /// Rows with our mark that we have no record of.
+    /// These rows name this index as their writer, but the store has no record of them in this sink.
     pub untracked: Vec<RowRef>,
     pub rivals: Vec<RowRef>,
     unrelated: usize,
-    /// It reached the collection's end.
+    /// True if the scan reached the end of the collection.
     pub whole: bool,
 }
 

@@ -16,7 +16,7 @@ const BATCH_SIZE: usize = 8192;
 pub struct Comparison {
     /// Says for each row of the delivery whether it must be read in full.
     pub wanted: Vec<bool>,
-    /// The URLs of the live records that a snapshot lacks.
+    /// Lists the URLs of the stored records that the delivery lacks. It is filled only with `mode = "snapshot"`.
     pub absent: Vec<String>,
     pub live: usize,
     pub unchanged: usize,

@@ -102,7 +102,8 @@ impl Keeper {
         Ok(!self.held.contains(&key) && self.ask("SELECT pg_try_advisory_lock(?1)", key)? && self.held.insert(key))
     }
 
-    /// A lock that cannot be had again has a new owner, which the lease's epoch will tell the old one.
+    /// Connects if there is no session, and tries to take each held lock again. A lock that another process took
+    /// meanwhile is ignored here: its lease has a new epoch, so this process's next commit under it is refused.
     fn connect(&mut self) -> Result<()> {
         if self.session.is_none() {
             self.session = Some(Session::connect(&self.server)?);
