@@ -8,8 +8,8 @@ use tokio::sync::oneshot;
 
 use crate::{Error, Result};
 
-/// Few threads keep their caches warm and their heaps small. There is one more than there are cores, so that a slow
-/// folder or a huge page leaves no core idle.
+/// The pool has few threads, so that their caches stay warm and their heaps small. It has one more than there are
+/// cores, so that a slow folder or a huge page leaves no core idle.
 static POOL: LazyLock<std::result::Result<ThreadPool, ThreadPoolBuildError>> = LazyLock::new(|| {
     ThreadPoolBuilder::new()
         .num_threads(thread::available_parallelism().map_or(1, usize::from) + 1)
@@ -20,7 +20,8 @@ static POOL: LazyLock<std::result::Result<ThreadPool, ThreadPoolBuildError>> = L
         .build()
 });
 
-/// Returns the result of `work`. Each caller waits for its job, so the queue is no longer than the callers are many.
+/// Runs `work` on the pool, and returns its result. Each caller waits for its job, so the queue never holds more jobs
+/// than there are callers.
 pub async fn compute<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> Result<T> {
     let pool = POOL.as_ref().map_err(|error| Error::failed(format!("cannot start a thread: {error}")))?;
     let (done, result) = oneshot::channel();

@@ -1,4 +1,4 @@
-//! What every service of the engine stands on: the configuration, the store, the clock, and whoever watches progress.
+//! Holds what every service of the engine needs: the configuration, the store, the clock and the progress observer.
 
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -84,7 +84,7 @@ impl Context {
         Cutoffs(self.config.sources.iter().filter_map(cutoff).collect())
     }
 
-    /// Returns the name of the round interval, such as `daily`, that is nearest to that between the page's checks.
+    /// Returns the named interval, such as `daily`, that is nearest to the time between the page's checks.
     pub(crate) fn timescale(&self, page: &Page) -> &'static str {
         let promised = || self.config.source(&page.source).map(|source| source.max_age);
         let interval = page.next_scan.map(|next| next.since(page.last_tried)).or_else(promised);
@@ -102,8 +102,8 @@ impl Context {
         Ok(self.store.withhold(&source.name, cutoff, self.now()).await?)
     }
 
-    /// Whether `unstale.toml` has since been edited into a sound file that lacks this source. Work on the source would
-    /// then undo its removal.
+    /// Whether `unstale.toml` has been edited since it was loaded, is still valid, and now lacks this source. Work on
+    /// the source would then undo its removal.
     pub(crate) fn has_dropped(&self, source: &str) -> bool {
         self.settings.present_hash() != Some(self.config_hash)
             && self.settings.load().is_ok_and(|(config, _)| config.source(source).is_none())

@@ -1,7 +1,7 @@
-//! Keeps an index fresh until it is dropped, under whatever `unstale.toml` last said that was sound.
+//! Keeps an index fresh under the latest valid version of `unstale.toml`, until the future is dropped.
 //!
-//! It only decides when each service runs. Each takes its work from the store under a lease, so any number of daemons
-//! and commands can run side by side.
+//! The daemon only decides when each service runs. Each service takes its work from the store under a lease, so any
+//! number of daemons and commands can run side by side.
 
 use std::collections::HashSet;
 use std::convert::Infallible;
@@ -22,21 +22,21 @@ use crate::sources::Access;
 use crate::sync::peers::{self, Heartbeat};
 use crate::{Context, Engine, Error, Event, Options, Result, SourceReport, migrate};
 
-/// How often the file, and the store's queues that other processes fill, are looked at.
+/// How often the daemon polls `unstale.toml`, and the queues in the store that other processes fill.
 const POLL: Duration = Duration::from_millis(500);
-/// Pages that come due within this of each other share a round.
+/// The shortest pause between two rounds of a source. Pages that come due during the pause share the next round.
 const SHORTEST_REST: Duration = Duration::from_millis(50);
 /// A loop that has failed rests this long before it tries again.
 const RETRY_DELAY: Duration = Duration::from_secs(5);
-/// A passage that changes again within this is embedded once.
+/// Embedding waits this long after a commit, so that a passage that changes again meanwhile is embedded only once.
 const DEBOUNCE: Duration = Duration::from_millis(200);
 /// A failing embedder is tried at least this often.
 const LONGEST_EMBEDDER_BACKOFF: Duration = Duration::from_secs(120);
 /// An embedder that goes on failing is reported again after this long.
 const REPEAT_WARNING: Duration = Duration::from_secs(600);
 
-/// Limits how many sources are worked on at once. First passes have a limit of their own, so that hours of them keep
-/// no promise waiting.
+/// Limits how many sources are worked on at once. First passes can take hours, so they have a limit of their own, and
+/// cannot delay the checks that keep other sources within `max_age`.
 struct Permits {
     first_passes: Semaphore,
     others: Semaphore,
@@ -67,7 +67,7 @@ impl Daemon {
         self.engine.borrow().clone()
     }
 
-    /// Puts the file in force as it is now. If it is not sound, or `check` refuses it, the old one stays.
+    /// Reloads `unstale.toml`. If it is invalid, or `check` refuses it, the old configuration stays in force.
     pub fn reload(&self, check: impl Fn(&Engine) -> Result<()>) -> Result<Engine> {
         let engine = self.engine().reloaded()?;
         engine.context.require_secrets()?;
@@ -103,7 +103,7 @@ impl Daemon {
         let mut tried = seen;
         while self.engine.borrow().context.config_hash == context.config_hash {
             sleep(POLL).await;
-            // An editor may be halfway through saving it, so the text must be the same twice in a row.
+            // An editor may be halfway through saving the file, so two polls must read the same text first.
             let before = std::mem::replace(&mut seen, context.settings.present_hash());
             if seen == before && std::mem::replace(&mut tried, seen) != seen {
                 context.tell(Event::Notice(&match self.reload(&check) {
@@ -163,7 +163,8 @@ async fn tend(engine: &Engine, source: &Source, options: &Options, permits: &Per
     if let Access::Stream(stream) = connector.access() {
         return stream.follow().await;
     }
-    // Other processes, hooks and questions move the source's times too, so they are read again after this long.
+    // Other processes, hooks and questions also change when the source is due, so that time is read again after at most
+    // this long.
     let longest_rest = (source.max_age / 10).clamp(SHORTEST_REST, MINUTE / 2);
     let work = engine.syncer.next_work(source, &*connector).await?;
     if work.due > context.now() {
@@ -247,7 +248,7 @@ async fn embed(engine: &Engine) {
     }
 }
 
-/// Does what only the passing of time calls for: alerts of broken promises, withholding old text, and pruning history.
+/// Does the periodic chores: raises alerts for stale sources, withholds old text, and prunes history.
 async fn keep_house(engine: &Engine) {
     /// Freshness is recorded once in this many ticks, since that reads a sample of every source.
     const TICKS_A_RECORD: u32 = 5;

@@ -7,7 +7,8 @@ use crate::Advice;
 
 pub type Result<T> = std::result::Result<T, Error>;
 
-/// The message names the thing and the cause. It is followed by the way out, in the words of the command line.
+/// An operation's failure. Its message names the thing and the cause, and is followed by any advice, worded for the
+/// command line.
 #[derive(Clone, Debug)]
 pub struct Error {
     kind: ErrorKind,
@@ -47,7 +48,8 @@ impl Error {
         Self { advice: Some(advice), ..self }
     }
 
-    /// Keeps `cause` for [`std::error::Error::source`]. The message should already say what it says.
+    /// Keeps `cause` for [`std::error::Error::source`]. The error's own message should already include the cause's
+    /// text.
     pub(crate) fn caused_by(self, cause: impl std::error::Error + Send + Sync + 'static) -> Self {
         Self { cause: Some(Arc::new(cause)), ..self }
     }

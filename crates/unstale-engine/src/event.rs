@@ -1,4 +1,4 @@
-//! Progress, for whoever shows it.
+//! The progress events that an index sends to its observer.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -10,13 +10,13 @@ pub type Observer = Arc<dyn Fn(Event) + Send + Sync>;
 #[derive(Clone, Copy, Debug)]
 #[non_exhaustive]
 pub enum Event<'a> {
-    /// So many of the pages that were found so far have been checked. `found` grows as a crawl goes on.
+    /// `done` of the `found` pages have been checked. `found` grows as a crawl goes on.
     Checking { source: &'a str, done: usize, found: usize },
     /// The checks of a source have ended.
     Checked { source: &'a str },
-    /// So many of the queued chunks have been embedded.
+    /// `done` of the `total` queued chunks have been embedded.
     Embedding { done: usize, total: usize },
-    /// So many bytes of a model's file have been downloaded.
+    /// `done` bytes of a model's file have been downloaded.
     Downloading { file: &'a str, done: u64, total: Option<u64> },
     /// An HTTP request to a source's host has ended.
     Requested {
@@ -31,8 +31,8 @@ pub enum Event<'a> {
     Searched { elapsed: Duration },
     /// A sync is held up, by the page or host that `what` names.
     Waiting { source: &'a str, what: &'a str },
-    /// A daemon's pass or round found something.
+    /// A daemon's pass or round added, changed or removed pages, or met a problem.
     Done(&'a crate::SourceReport),
-    /// Something to say now, such as why nothing seems to happen.
+    /// A message to show the user at once, such as why nothing seems to happen.
     Notice(&'a str),
 }

@@ -7,7 +7,7 @@ use unstale_store::{Fence, Lease};
 
 use crate::{Context, Event, Result};
 
-/// How long a frozen process keeps others from its work.
+/// A lease expires this long after its last renewal, so a frozen process blocks others no longer than this.
 const TERM: Duration = Duration::from_secs(60);
 const RETRY: Duration = Duration::from_millis(200);
 
@@ -30,7 +30,7 @@ impl Drop for Held {
 }
 
 impl Context {
-    /// Returns `None` while another process does this work.
+    /// Takes the lease of this name, or returns `None` if another process holds it.
     pub(crate) async fn try_lease(&self, name: &str) -> Result<Option<Held>> {
         let Some(lease) = self.store.lease(name, self.now() + TERM, self.now()).await? else { return Ok(None) };
         let store = self.store.clone();
@@ -40,7 +40,7 @@ impl Context {
         let renewal = tokio::spawn(async move {
             loop {
                 tokio::time::sleep(TERM / 4).await;
-                // The work goes on. If the lease is lost, its next commit is refused.
+                // A failed renewal does not stop the work. If the lease is lost, the next commit under it is refused.
                 if let Err(error) = store.renew(&fence, clock.now() + TERM).await {
                     tracing::warn!(lease = name, %error, "a lease could not be renewed");
                 }
@@ -49,7 +49,7 @@ impl Context {
         Ok(Some(Held { lease, renewal }))
     }
 
-    /// Waits until no other process does this work.
+    /// Takes the lease of this name, and waits first if another process holds it.
     pub(crate) async fn lease(&self, name: &str) -> Result<Held> {
         let mut waiting = false;
         loop {

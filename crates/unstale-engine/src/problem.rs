@@ -29,9 +29,9 @@ pub struct Problem {
 pub enum ProblemKind {
     /// Removals await consent.
     Held,
-    /// Checks of pages told nothing, so their last good text is served.
+    /// Checks of some pages failed, so their last good text is served.
     PagesFailing,
-    /// Text is older than was promised or asked for.
+    /// Text is older than the source's or the search's `max_age`.
     Stale,
     /// A source, or its sitemap, folder or stream, cannot be read.
     SourceUnreadable,

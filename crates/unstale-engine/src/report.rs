@@ -24,13 +24,13 @@ pub struct Counts {
     pub removed: usize,
     /// Pages whose removal awaits consent.
     pub held: usize,
-    /// Pages whose check told nothing.
+    /// Pages whose check failed, so that nothing was learned of them.
     pub failed: usize,
     /// Pages that were checked and never indexed, such as a dead link or a page that robots.txt bars.
     pub skipped: usize,
-    /// Pages whose text was made again from their stored bodies, and came out otherwise.
+    /// Pages whose text changed when it was extracted again from their stored bodies.
     pub reprocessed: usize,
-    /// Pages that are now folded into another.
+    /// Pages that are now duplicates of another.
     pub duplicates: usize,
     /// Pages that now have text.
     pub pages: usize,

@@ -16,14 +16,14 @@ use crate::{Advice, Error, Result};
 /// The folder, below the index's own, that holds the SQLite store and temporary files.
 pub const STORE: &str = ".unstale";
 
-/// The result of an edit: the new text, and whatever else the edit has to say.
+/// The result of an edit: the new text of the configuration, and a value for the caller, such as a new source's name.
 type Edited<T> = std::result::Result<(String, T), String>;
 
 /// The text of an index's configuration, wherever it is kept.
 #[derive(Clone)]
 pub struct Settings {
     pub(crate) folder: PathBuf,
-    /// The text that a program gave in the place of the file. Edits then change only this.
+    /// The configuration that a program gave instead of `unstale.toml`. Edits then change only this text, and no file.
     in_memory: Option<Arc<Mutex<String>>>,
 }
 

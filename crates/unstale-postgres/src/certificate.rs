@@ -14,7 +14,8 @@ use x509_cert::ext::pkix::name::GeneralName;
 use x509_cert::ext::pkix::{BasicConstraints, ExtendedKeyUsage, KeyUsage, NameConstraints, SubjectAltName};
 use x509_cert::spki::{AlgorithmIdentifierOwned, SubjectPublicKeyInfoOwned};
 
-/// As many as rustls allows. It bounds the work that a server can cause.
+/// A chain may have this many intermediate certificates, as in rustls. The limit bounds the work that a server can
+/// cause.
 const MAX_INTERMEDIATES: u8 = 6;
 
 /// The data that binds a SCRAM login to this server's certificate: its hash, by the function that its signature uses.
@@ -104,7 +105,8 @@ impl Certificate {
             && algorithm.verify_signature(key.subject_public_key.raw_bytes(), message, signature).is_ok()
     }
 
-    /// Whether it is for `host` by libpq's rule: the common name counts unless an alternative name is of the host's kind.
+    /// Whether the certificate is for `host`, by libpq's rule. The common name counts only if there is no alternative
+    /// name of the same kind as `host`: a DNS name, or an IP address.
     pub fn names(&self, host: &str) -> bool {
         let alternatives = match self.extension::<SubjectAltName>() {
             Some(names) => names.0,
@@ -153,7 +155,7 @@ impl Certificate {
         self.extensions().iter().any(|extension| extension.extn_id == T::OID)
     }
 
-    /// `None` if it is missing, repeated or malformed.
+    /// Returns the extension of type `T`, or `None` if it is missing, repeated or malformed.
     fn extension<'a, T: Decode<'a> + AssociatedOid>(&'a self) -> Option<T> {
         self.0.tbs_certificate.get().ok()?.map(|(_, extension)| extension)
     }

@@ -8,9 +8,10 @@ use tokio_postgres::config::{ChannelBinding, LoadBalanceHosts, SslMode, SslNegot
 use crate::parameters::Parameters;
 
 const DEFAULT_PORT: u16 = 5432;
-/// For each host, unless `connect_timeout` is set. It covers the login too: a pooler may accept and then stall.
+/// The time limit for connecting to each host, unless `connect_timeout` is set. It covers the login too, since a pooler
+/// may accept and then stall.
 pub const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
-/// Notices a vanished server in minutes, where the system's default takes hours.
+/// TCP keepalives start after this long, so a vanished server is noticed in minutes, not the system's default hours.
 const KEEPALIVE_IDLE: Duration = Duration::from_secs(60);
 
 #[derive(Clone)]
@@ -21,7 +22,7 @@ pub struct Host {
     pub config: Config,
 }
 
-/// Gives at least one host.
+/// Returns the configuration of each host that the parameters name. The list is never empty.
 pub fn hosts(parameters: &Parameters, ssl_mode: SslMode) -> Result<Vec<Host>, String> {
     let shared = shared_config(parameters, ssl_mode)?;
     let names = parameters.list("host");

@@ -52,7 +52,7 @@ const WITHOUT_EFFECT: &[&str] =
     &["client_encoding", "gssdelegation", "gsslib", "krbsrvname", "max_protocol_version", "sslcompression"];
 
 struct Parameter {
-    /// A password need not be UTF-8.
+    /// The value is kept as bytes, since a password need not be UTF-8.
     value: Vec<u8>,
     /// How a message names the place where it was set.
     label: String,
@@ -87,7 +87,7 @@ impl Parameters {
         Ok(parameters)
     }
 
-    /// An empty value counts as none.
+    /// Returns the parameter's value, or `None` if it is unset or empty.
     pub fn bytes(&self, key: &str) -> Option<&[u8]> {
         self.values.get(key).map(|parameter| &parameter.value[..]).filter(|value| !value.is_empty())
     }
@@ -96,7 +96,7 @@ impl Parameters {
         str::from_utf8(self.bytes(key)?).ok()
     }
 
-    /// The parts of a value that has one for each host.
+    /// Splits a comma-separated parameter, such as `host` or `port`, into its value for each host.
     pub fn list(&self, key: &str) -> Vec<&str> {
         self.get(key).map(|value| value.split(',').collect()).unwrap_or_default()
     }
@@ -118,7 +118,7 @@ impl Parameters {
         }
     }
 
-    /// As in libpq, a number below 1 asks for the default.
+    /// Returns the parameter as a number. As in libpq, one below 1 asks for the default, and gives `None`.
     pub fn positive(&self, key: &str) -> Result<Option<u32>, String> {
         let Some(value) = self.get(key) else { return Ok(None) };
         let number: i32 = value.trim().parse().map_err(|_| format!("{} must be a whole number", self.label(key)))?;
@@ -158,7 +158,7 @@ impl Parameters {
         };
         let (login, rest) = rest.split_once('@').unwrap_or(("", rest));
         let (place, query) = rest.split_once('?').unwrap_or((rest, ""));
-        // It would put part of a password where the host goes, which is shown.
+        // A second `@` means that part of a password would be read as the host, which error messages show.
         if place.contains('@') {
             return Err("the PostgreSQL URL is ambiguous; write an @ in its password as %40".into());
         }
@@ -174,7 +174,8 @@ impl Parameters {
     }
 
     fn read_query(&mut self, query: &str) -> Result<(), String> {
-        // A password that was not percent-encoded can spill into what looks like a parameter's name.
+        // A password that was not percent-encoded can spill into what looks like a parameter's name. An unknown name is
+        // then left out of the error.
         let mut may_be_password = query.contains('@');
         let mut hosts: Vec<Vec<u8>> = Vec::new();
         for pair in query.split('&').filter(|pair| !pair.is_empty()) {
@@ -185,7 +186,7 @@ impl Parameters {
             let (key, value) = canonical(&key, value);
             let value: Vec<u8> = percent_decode_str(value).collect();
             match key {
-                // SQLAlchemy repeats it for each host.
+                // SQLAlchemy writes one `host` parameter for each host, so they are joined.
                 "host" => {
                     hosts.push(value);
                     self.set_from_url(key, hosts.join(&b','))?;
@@ -228,7 +229,7 @@ fn is_known(key: &str) -> bool {
     KNOWN.iter().any(|(known, _)| *known == key) || WITHOUT_EFFECT.contains(&key)
 }
 
-/// Translates the spellings of JDBC, of old libpq and of tokio-postgres.
+/// Translates the parameter names of JDBC, old libpq and tokio-postgres to those of current libpq.
 fn canonical<'a>(key: &'a str, value: &'a str) -> (&'a str, &'a str) {
     match (key, value) {
         ("ssl", "true") | ("requiressl", "1") => ("sslmode", "require"),

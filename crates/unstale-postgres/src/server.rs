@@ -26,7 +26,7 @@ const TARGETS: &[(&str, &[Target])] = &[
     ("prefer-standby", &[STANDBY, None]),
 ];
 
-/// Differs between any two sessions that are open at once, even on different servers.
+/// An SQL expression whose value differs between any two sessions that are open at once, even on different servers.
 const SESSION_ID: &str = "concat(pg_backend_pid(), ' ', extract(epoch FROM pg_postmaster_start_time()))";
 
 /// A parsed `postgres://` URL, completed from the environment.
@@ -35,7 +35,7 @@ pub struct Server {
     hosts: Vec<Host>,
     targets: &'static [Target],
     password_file: Option<PathBuf>,
-    /// Whom the password file is searched for if no user is given.
+    /// The user name that is looked up in the password file if the parameters give none.
     system_user: String,
     pub tls: ClientConfig,
 }
@@ -58,7 +58,7 @@ impl Server {
         })
     }
 
-    /// `host:port/database`: fit to show and to store.
+    /// Returns `host:port/database` for the first host. It holds no password, so it is safe to show and to store.
     pub fn name(&self) -> String {
         let Host { name, port, config } = &self.hosts[0];
         format!("{name}:{port}/{}", config.get_dbname().or(config.get_user()).unwrap_or_default())
@@ -72,7 +72,7 @@ impl Server {
         Ok(self.connect_with_config().await?.0)
     }
 
-    /// Also gives the host, password and TLS mode that worked, for a caller that opens a socket of its own.
+    /// Connects, and also returns the host, password and TLS mode that worked, for a caller that opens its own socket.
     pub async fn connect_with_config(&self) -> Result<(Client, Config), Error> {
         let mut hosts: Vec<&Host> = self.hosts.iter().collect();
         if hosts[0].config.get_load_balance_hosts() == LoadBalanceHosts::Random {
@@ -96,7 +96,8 @@ impl Server {
     /// Settings and locks would then leak to other programs. The test leaves nothing on the server.
     pub async fn require_own_session(&self, client: &Client) -> Result<(), Error> {
         let other = self.connect().await?;
-        // A pooler hands out the session that was last used, which the other client then gets too, or the next in turn.
+        // A pooler hands out either the session that was last used, or the next in turn. So either `other` sees the
+        // session of `client`, or that of `client` changes between queries.
         let own = self.evaluate(client, SESSION_ID).await?;
         if self.evaluate(client, SESSION_ID).await? == own
             && self.evaluate(&other, SESSION_ID).await? != own
@@ -131,7 +132,8 @@ impl Server {
         Ok((client, config))
     }
 
-    /// The file is read for each connection, so a password that is rotated there needs no restart.
+    /// Looks the password up in the password file, unless one was given. The file is read for each connection, so a
+    /// password that is rotated there needs no restart.
     fn stored_password(&self, Host { name, port, config }: &Host) -> Result<Option<String>, String> {
         let (Some(path), None) = (&self.password_file, config.get_password()) else { return Ok(None) };
         let user = config.get_user().unwrap_or(&self.system_user);

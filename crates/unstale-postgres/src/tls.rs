@@ -34,7 +34,7 @@ const MODES: &[(&str, Mode)] = &[
     ("verify-full", Mode::VerifyFull),
 ];
 
-/// Gives whether TLS is to be used, and how.
+/// Returns whether TLS is disabled, preferred or required, and the rustls configuration for it.
 pub fn configure(parameters: &Parameters) -> Result<(SslMode, ClientConfig), String> {
     let mut mode = parameters.choice("sslmode", MODES)?.unwrap_or(Mode::Prefer);
     if mode != Mode::Disable && parameters.get("sslrootcert") == Some("system") {
@@ -64,7 +64,8 @@ pub fn configure(parameters: &Parameters) -> Result<(SslMode, ClientConfig), Str
     Ok((ssl_mode, config))
 }
 
-/// As in libpq, the weaker modes encrypt without asking who answers, unless they are given a root.
+/// Decides which server certificates to trust. As in libpq, the modes below `verify-ca` accept any certificate, unless
+/// a root certificate is given.
 fn trust(parameters: &Parameters, mode: Mode, provider: &Arc<CryptoProvider>) -> Result<Trust, String> {
     let file = match parameters.get("sslrootcert") {
         Some("system") => None,

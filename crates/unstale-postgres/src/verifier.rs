@@ -1,7 +1,8 @@
 //! Checks as much of the server's certificate as `sslmode` asks for.
 //!
-//! rustls judges by the web's rules. libpq also takes what PostgreSQL's manual has people make: a self-signed
-//! certificate, one of X.509 version 1, and a host named only as the common name. With a file of roots, so does this.
+//! rustls follows the rules for web certificates. libpq also accepts those that PostgreSQL's manual tells people to
+//! make: self-signed, of X.509 version 1, or with the host only as the common name. This verifier accepts them too if
+//! it is given a file of roots.
 
 use std::sync::Arc;
 

@@ -22,10 +22,11 @@ const SLOW_CALL: Duration = Duration::from_secs(10);
 /// One process embeds at a time, so that no text is paid for twice.
 const LEASE: &str = "the embedder";
 
-/// Past this many refused texts, it is the embedder that is wrong.
+/// Once the embedder has rejected this many texts, the fault is taken to be its own, and embedding stops.
 const MOST_REJECTED: usize = 16;
 
-/// A question pays for a few changed pages, and leaves any more to a sync, which reports what it costs.
+/// A search with `max_age` embeds at most this many changed passages. Any more are left to a sync, which reports what
+/// they cost.
 const MOST_FOR_A_QUESTION: usize = 256;
 
 /// Makes the vectors of an index's passages and queries.
@@ -66,7 +67,7 @@ enum Called {
         chunks: usize,
         tokens: usize,
     },
-    /// The batch is to be tried in halves, or if it is one text, left out for this reason.
+    /// The batch was refused. It is tried again in halves, or left out if it is a single text.
     Refused(Vec<Pending>, Refusal),
     Down(String),
 }
@@ -147,8 +148,8 @@ impl Embedding {
         Ok(report)
     }
 
-    /// Embeds the passages that were stored after the one numbered `after`. It never starts or continues a change of
-    /// model, and never pays for a backlog.
+    /// Embeds the passages that a search's recheck has just stored, which are those after `after`. It does nothing
+    /// during a change of model, and never pays for passages that were queued earlier.
     pub(crate) async fn embed_for_a_question(&self, after: PassageId) -> Result<()> {
         let Models { active, target } = self.context.store.models().await?;
         let configured = embed::identity(&self.context.config.embedder);
@@ -200,7 +201,7 @@ impl Embedding {
         let mut rejected = Vec::new();
         let mut trouble = None;
         let mut stopped = false;
-        // A commit may queue a passage that the first sweep is already past.
+        // The queue is read twice, since a commit may queue a passage whose id the first sweep has already passed.
         let mut sweeps = 2;
         loop {
             while !stopped && calls.len() < embedder.calls_at_once() {
@@ -249,7 +250,7 @@ impl Embedding {
         }
     }
 
-    /// Waits for a full batch while more may come.
+    /// Returns the next `batch` queued passages after `after`. While `more` is true, it waits until the batch is full.
     async fn next_pending(
         &self,
         after: PassageId,

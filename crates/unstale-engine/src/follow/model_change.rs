@@ -1,4 +1,5 @@
-//! A change of model: its cost is said before any of it is paid, and searches use the old vectors until the new are whole.
+//! Handles a change of embedding model. The cost is announced before anything is embedded, and searches use the old
+//! vectors until the new ones are complete.
 
 use std::sync::Arc;
 
@@ -20,7 +21,8 @@ impl QuerySettings {
         Self { kind, server, model, dimensions, query_prefix, pooling, window }
     }
 
-    /// Returns `None` if the model was on a server that `present` does not reach.
+    /// Rebuilds the old model's configuration from these settings and the `present` configuration. Returns `None` if
+    /// the old model was on a server that `present` no longer names.
     fn restored(self, present: &EmbedderConfig) -> Option<EmbedderConfig> {
         let Self { kind, server, model, dimensions, query_prefix, pooling, window } = self;
         let way = match kind {
@@ -79,7 +81,7 @@ impl Embedding {
         Ok(Some((chunks, tokens)))
     }
 
-    /// Notes how the configured model embeds queries, for when it is on its way out.
+    /// Stores how the configured model embeds queries, so that searches can still use it while a new model replaces it.
     pub(crate) async fn remember_model(&self, identity: &str) -> Result<()> {
         let note = notes::query_settings(identity);
         let settings = Some(QuerySettings::of(&self.context.config.embedder));
@@ -89,7 +91,7 @@ impl Embedding {
         Ok(())
     }
 
-    /// The embedder of the model with this identity, which the file no longer names.
+    /// Opens the embedder of a model that searches still use, but that `unstale.toml` no longer names.
     pub(crate) async fn outgoing_embedder(&self, identity: &str) -> std::result::Result<Arc<dyn Embedder>, EmbedError> {
         let beyond_reach = || {
             let cause = "the vectors are still those of";

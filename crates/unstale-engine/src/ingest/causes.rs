@@ -3,7 +3,7 @@
 use crate::report::plural;
 use crate::{Advice, Problem, ProblemKind};
 
-/// Causes that name a URL are all different, and a summary must stay short.
+/// At most this many distinct causes are kept. Causes that name a URL all differ, and a summary must stay short.
 const KEPT: usize = 64;
 const SHOWN: usize = 4;
 

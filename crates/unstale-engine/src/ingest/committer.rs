@@ -14,7 +14,7 @@ use crate::{Context, Error, Result};
 
 /// At most this many pages wait for a commit.
 const QUEUE: usize = 128;
-/// They also hold at most this many bytes. A larger page waits until it has the queue to itself.
+/// The pages that wait for a commit hold at most this many bytes. A larger page waits until the queue is empty.
 const QUEUE_BYTES: usize = 64 << 20;
 /// A transaction takes no more pages once it has this many bytes.
 const BATCH_BYTES: usize = 4 << 20;

@@ -1,4 +1,4 @@
-//! Finishes what a run staged: releases its removals and rewrites, or holds them if together they look like a bad day.
+//! Finishes what a run staged: releases its removals and rewrites, or holds them if together they look like an outage.
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
@@ -60,7 +60,8 @@ impl Run {
         }
         let losses = Losses::among(suspects.iter().map(|suspect| suspect.suspicion));
         let lost: Vec<&Suspect> = suspects.iter().filter(|suspect| losses.includes(suspect.suspicion)).collect();
-        // A stream states each deletion, and may be too large to count at each.
+        // No decline is kept for streamed or pushed records. A stream states each deletion, and may have too many
+        // records to count them each time.
         let decline = match evidence.edits_since {
             Some(_) => None,
             None => Some(self.decline().await?),
@@ -91,8 +92,9 @@ impl Run {
         Ok(())
     }
 
-    /// Returns the losses that consent does not cover. While pages are held, it covers only those that went the same way,
-    /// so that consent to a few 404s does not also let a maintenance page through. With nothing held, it covers all.
+    /// Returns the losses that `--accept-removals` does not cover. While pages are held, it covers only losses with the
+    /// same symptom as theirs, so that consent to a few 404s does not also let a maintenance page through. With nothing
+    /// held, it covers all.
     async fn beyond_consent<'a>(&self, suspects: &[Suspect], lost: &[&'a Suspect]) -> Result<Vec<&'a Suspect>> {
         let shown: Option<BTreeSet<Symptom>> =
             notes::held_symptoms(&self.source.name).read(&self.context.store).await?;
@@ -117,7 +119,8 @@ impl Run {
         );
     }
 
-    /// Adds the losses that are about to be released to the source's decline. Consent clears it.
+    /// Adds the losses that are about to be released to the source's `Decline`, its running total of losses without
+    /// consent. With consent, the total is cleared instead.
     async fn remember(&self, losses: &[&Suspect], decline: Option<Decline>) -> Result<()> {
         let (store, name) = (&self.context.store, &self.source.name);
         let Some(mut decline) = decline else { return Ok(()) };

@@ -45,7 +45,7 @@ pub struct Options {
     pub shard: Option<Shard>,
     /// The machine may be offline, so a host that cannot be reached counts against no page.
     pub roaming: bool,
-    /// Makes programs end with `..Default::default()`, so that fields can be added.
+    /// Makes callers end the struct literal with `..Default::default()`, so that fields can be added.
     #[doc(hidden)]
     pub _more: (),
 }

@@ -1,4 +1,5 @@
-//! Runs the scheduler of `unstale_core` against the store: keeps what it has learnt, and shares the budget among sources.
+//! Connects the scheduler of `unstale_core` to the store: loads each source's state, and shares the budget of checks
+//! among the sources.
 
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex, Weak};
@@ -13,13 +14,14 @@ use crate::lock::locked;
 use crate::notes::{self, Note};
 use crate::{Result, Run};
 
-/// Sharing reads every source's scheduler, and what it goes by moves slowly.
+/// The sources' shares of the budget are cached this long. Computing them reads every source's scheduler, and their
+/// inputs change slowly.
 const SHARES_LAST: Duration = Duration::from_secs(10);
 const BATCH_SIZE: usize = 1024;
 
 #[derive(Default)]
 pub struct Schedulers {
-    /// Runs that overlap in one process learn together.
+    /// The schedulers that runs are using, by source. Overlapping runs of a source in one process share one scheduler.
     in_use: Mutex<HashMap<String, Weak<Mutex<Scheduler>>>>,
     shares: Mutex<Option<(Instant, HashMap<String, Pace>)>>,
 }
@@ -70,7 +72,8 @@ impl Ingest {
         Ok(paces[0])
     }
 
-    /// Tells the scheduler how many pages it has, if that has changed, and plans them all again if the pace has moved far.
+    /// Gives the scheduler the source's number of `pages`, if known. If the pace of checks has changed a lot, every
+    /// page's next check is planned again.
     pub async fn keep_pace(&self, run: &Run, pages: Option<usize>) -> Result<()> {
         let Some(scheduler) = run.scheduler.as_ref() else { return Ok(()) };
         if let Some(pages) = pages {

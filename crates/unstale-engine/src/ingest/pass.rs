@@ -10,15 +10,17 @@ use super::{Run, Shard};
 use crate::notes::{self, Note, PassRecord};
 use crate::{Context, Problem, ProblemKind, Result, SourceReport};
 
-/// The first retry of a source that gave nothing. Each later one waits twice as long, up to its usual interval.
+/// The wait before the first retry of a pass that gave no pages. Each later wait is twice as long, up to the source's
+/// usual interval.
 const FIRST_RETRY: Duration = Duration::from_secs(5);
-/// A pass comes after at most this share of `max_age`, so that it ends, or is tried again, within the promise.
+/// The next pass starts within this share of `max_age`, which leaves time to finish or retry it.
 const SHARE_OF_PROMISE: f64 = 0.8;
 
 /// A source's last full pass. A source that has had none has one that started at time 0.
 pub struct LastPass {
     record: PassRecord,
-    /// The source was last worked on at a time that is still to come, so none of its planned times can be trusted.
+    /// True if the source was last worked on at a time in the future. A clock is or was wrong, so none of the source's
+    /// planned times can be trusted.
     is_ahead: bool,
 }
 
@@ -101,7 +103,8 @@ impl Run {
         self.save(&note(source, self.options.shard), Some(&pass)).await
     }
 
-    /// Moves the source's latest time up to the present, once it is so far behind that a jump back could be missed.
+    /// Stores the present as the time at which the source was last worked on, by which a clock that goes back is
+    /// noticed. The write is skipped while the stored time is recent enough for that.
     pub(super) async fn note_time(&self) -> Result<()> {
         let note = notes::latest_time(&self.source.name);
         if note.read(&self.context.store).await?.is_none_or(|noted| self.now().is_ahead_of(noted)) {

@@ -26,7 +26,7 @@ pub async fn all(run: &Arc<Run>) -> Result<()> {
     again(run, urls).await
 }
 
-/// Brings the pages that another recipe made up to this one.
+/// Reprocesses the source's pages that were made with another recipe than `recipe`.
 pub async fn outdated(run: &Arc<Run>, recipe: i64) -> Result<()> {
     if run.is_dry() {
         return Ok(());
@@ -54,7 +54,7 @@ async fn again(run: &Arc<Run>, urls: Vec<String>) -> Result<()> {
     run.flush().await
 }
 
-/// Returns the URL and the cause if the body now yields no text.
+/// Reprocesses one page. If its body now yields no text, the old text stays, and the URL and the cause are returned.
 async fn one(run: Arc<Run>, url: String) -> Result<Option<String>> {
     let store = &run.context.store;
     let Some(page) = store.page(&run.source.name, &url).await? else { return Ok(None) };

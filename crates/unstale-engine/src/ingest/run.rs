@@ -36,7 +36,8 @@ pub struct Run {
     pub(crate) fence: Option<Fence>,
     /// Plans each page's next check. Only a source whose pages are checked one at a time has one.
     pub(crate) scheduler: Option<Arc<Mutex<Scheduler>>>,
-    /// True once a request has found no host at all, in a run that may be on a laptop with no network.
+    /// True once a request could not reach its host and no other host has answered. It is set only with `roaming`,
+    /// where the machine may have no network.
     pub(crate) offline: AtomicBool,
     began: Instant,
     writer: Writer,
@@ -103,7 +104,7 @@ impl Ingest {
 }
 
 impl Run {
-    /// Returns the same run, for a source that has turned out to be read whole.
+    /// Returns a copy of this run with no scheduler, for a source whose pages turn out not to be checked one at a time.
     pub(crate) fn without_scheduler(&self) -> Arc<Self> {
         Arc::new(Self {
             context: self.context.clone(),
@@ -151,7 +152,7 @@ impl Run {
         self.offline.load(Ordering::Relaxed)
     }
 
-    /// Whether the page's write was refused, as another came between its check and its commit.
+    /// Whether the page's write was refused, because another writer changed the page between its check and its commit.
     pub fn was_overtaken(&self, url: &str) -> bool {
         locked(&self.tally).overtaken.contains(url)
     }
@@ -180,7 +181,7 @@ impl Run {
         }
     }
 
-    /// Plans and counts one check. `old` is needed when a page with text got another.
+    /// Plans and counts one check. `old` is the stored document, which is needed when the check found different text.
     pub fn planned(&self, page: Page, old: Option<&Document>, outcome: Outcome) -> Write {
         let now = self.now();
         let mut write = plan::plan(page, old, outcome, now);
@@ -202,7 +203,7 @@ impl Run {
         write
     }
 
-    /// Queues the write that finishes a staged check, and sets the page's next one.
+    /// Queues the write that releases or holds a staged page, and schedules the page's next check.
     pub async fn conclude(&self, mut write: Write) -> Result<()> {
         if let Some(scheduler) = self.scheduler.as_ref().filter(|_| write.page.next_scan.is_some()) {
             locked(scheduler).checked(&mut write.page, self.now());
@@ -221,7 +222,7 @@ impl Run {
         }
     }
 
-    /// Commits a batch that the caller has gathered, past the queue.
+    /// Commits a batch that the caller has gathered, without going through the queue.
     pub async fn commit(&self, batch: Batch) -> Result<()> {
         committer::commit(&self.context, Batch { fence: self.fence.clone(), ..batch }, &self.tally).await
     }
@@ -263,7 +264,7 @@ impl Run {
         locked(&self.tally).report.notes.push(self.context.config.secrets.hide(text.as_ref()));
     }
 
-    /// Notes a page whose text was found as usual, since the source's `select` is not in it.
+    /// Notes that the source's `select` matches nothing in this page, so that its main text was guessed instead.
     pub fn unselected(&self, url: &str) {
         locked(&self.tally).unselected.add("`select` matches nothing", url);
     }
@@ -299,7 +300,7 @@ impl Run {
         let failures = take(&mut tally.failures).summary("failed", ProblemKind::PagesFailing);
         report.problems.extend(failures.into_iter().map(|problem| problem.in_source(name)));
         let mut remarks = take(&mut tally.unselected).summary("guessed the content of", ProblemKind::Configuration);
-        // A dead link is news once, and not on every quiet sync.
+        // Skipped pages, such as dead links, are left out of the report of a sync that found everything unchanged.
         if added + changed > 0 || counts.unchanged == 0 {
             remarks.extend(take(&mut tally.skips).summary("skipped", ProblemKind::Other));
         }

@@ -1,4 +1,4 @@
-//! One of several shares of the hosts, so that separate tasks never ask the same one.
+//! Splits hosts into shards, so that syncs of different shards never send requests to the same host.
 
 use std::str::FromStr;
 
@@ -15,7 +15,7 @@ pub struct Shard {
 impl FromStr for Shard {
     type Err = String;
 
-    /// `I/N`. Both 0 to N - 1 and 1 to N name every shard once, since N is 0 again.
+    /// Parses `I/N`. Shard N is the same as shard 0, so shards may be numbered from 0 or from 1.
     fn from_str(text: &str) -> Result<Self, String> {
         match text.split_once('/').map(|(index, count)| (index.trim().parse::<u64>(), count.trim().parse::<u64>())) {
             Some((Ok(index), Ok(count))) if count > 0 && index <= count => Ok(Self { index: index % count, count }),

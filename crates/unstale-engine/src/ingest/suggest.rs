@@ -1,4 +1,4 @@
-//! Suggests lines for `ignore`. None is dropped unasked, since a line that most pages have may still be content.
+//! Suggests lines to name in `ignore`. No line is dropped automatically, since one that most pages have may be content.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -10,7 +10,7 @@ use crate::Run;
 use crate::{Context, Result};
 
 const SAMPLE: usize = 24;
-/// With fewer pages, sharing a line is no pattern.
+/// No line is suggested from a sample of fewer pages than this, as they may share it by chance.
 const FEWEST: usize = 8;
 const MOST: f64 = 0.75;
 const SHORTEST_LINE: usize = 20;

@@ -13,7 +13,8 @@ use crate::Result;
 /// What a run knows beyond the staged pages themselves.
 #[derive(Default)]
 pub struct Evidence {
-    /// The pages are on the web, where each host may have a bad day of its own.
+    /// True if the pages are on the web. Each host is then also judged by itself, as one may fail while the others
+    /// work.
     pub by_host: bool,
     /// The URL of the source's own page.
     pub start: Option<String>,
@@ -21,10 +22,10 @@ pub struct Evidence {
     pub start_lost: bool,
     /// Pages that were removed one check at a time not long ago, whether or not new pages made up for them.
     pub recently_removed: usize,
-    /// The pages are records that were sent one edit at a time, so nobody can be asked about them again. All that was
-    /// staged at this time or later is decided.
+    /// This is set if the pages are pushed or streamed records, which cannot be checked again at an origin. The guard
+    /// then decides all that was staged at this time or later.
     pub edits_since: Option<Time>,
-    /// A reason to hold every loss, which the source's kind has found by itself.
+    /// A reason to hold every loss that the connector has found itself, such as a delivery with no records.
     pub alarm: Option<String>,
     /// For each host, by [`host_prefix`], the reason why a sample of its pages makes a mass removal likely.
     pub sampled: HashMap<String, String>,
@@ -93,7 +94,8 @@ impl Run {
         if evidence.by_host {
             census.survivors = Some(self.survivors("", lost, start).await?);
         }
-        // Contents pages are cut and rewritten like any other, so only a start that went as others did is a sign.
+        // A start page is often a table of contents, and may be rewritten like any other. So its loss signals an outage
+        // only if it is gone, or if other pages were lost too.
         let is_lost_start = |suspect: &&Suspect| {
             Some(suspect.url.as_str()) == start && (lost.len() > 1 || matches!(suspect.suspicion, Suspicion::Gone(_)))
         };

@@ -1,6 +1,6 @@
-//! Every note that the engine keeps in the store: its name, its type and its spelling.
+//! Defines every note that the engine keeps in the store: its name, its type and its encoding.
 //!
-//! A note is a small named value. Names and spellings are part of the store's format, so a released one never changes,
+//! A note is a small named value. Names and encodings are part of the store's format, so a released one never changes,
 //! and a new field needs a default. The notes under `source/NAME/` are deleted with that source.
 
 mod note;
@@ -64,7 +64,7 @@ pub fn consented(source: &str) -> Note<Time> {
     Note::text(of_source(source, "consented"))
 }
 
-/// What the source has lost since then.
+/// What the source has lost since the user last consented to its removals.
 pub fn decline(source: &str) -> Note<Decline> {
     Note::json(of_source(source, "decline"))
 }
@@ -89,12 +89,14 @@ pub fn imported_files(source: &str) -> Note<BTreeSet<i64>> {
     Note::json(of_source(source, "delivered"))
 }
 
-/// This is set while the source's tables end in a line break.
+/// This is set if the source's table files, such as CSV, last ended in a line break. A file that lacks one may then
+/// have been cut short.
 pub fn ends_in_line_break(source: &str) -> Note<bool> {
     Note::text(of_source(source, "ends in a line break"))
 }
 
-/// What the source's `url` turned out to be. It is stored, so that a bad day cannot change it.
+/// Where the source's `url` led, and whether it is a site, a sitemap or a feed. It is stored so that an outage or a
+/// passing redirect cannot change it.
 pub fn landing(source: &str) -> Note<Landing> {
     Note::json(of_source(source, "landing"))
 }
@@ -111,13 +113,13 @@ pub struct Landing {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Shape {
-    /// They are a folder of a site, and are found by its links and listings.
+    /// The pages lie under one folder of a site, and are found by its links and listings.
     Site,
-    /// A sitemap lists them, on its own host.
+    /// A sitemap lists the pages, which must be on its own host.
     Sitemap,
-    /// A feed or an llms.txt lists them, on any public host.
+    /// A feed or an llms.txt lists the pages, which may be on any public host.
     Feed,
-    /// The configuration lists them.
+    /// The configuration lists the pages.
     Named,
 }
 
@@ -133,7 +135,7 @@ pub fn session_ids(source: &str) -> Note<SessionIds> {
 
 #[derive(Serialize, Deserialize)]
 pub struct SessionIds {
-    /// The parameters hold only while this is the source's `url`.
+    /// The source's `url` when the parameters were learned. They are ignored once that changes.
     pub site: Url,
     pub parameters: SessionParameters,
 }
@@ -151,7 +153,7 @@ pub fn stream_reread(source: &str) -> Note<Reread> {
 #[derive(Deserialize, Serialize)]
 pub struct Reread {
     pub began: Time,
-    /// False if messages have expired or could not be read. A record that does not come may then still exist.
+    /// False if some messages have expired or could not be read. A record with no message may then still exist.
     pub is_whole: bool,
 }
 
@@ -170,7 +172,7 @@ pub fn key_of_id_name(source: &str, id: &str) -> String {
     of_source(source, &format!("key-of/{:.32}", Hash::of(id).to_string()))
 }
 
-/// Why the last attempt to embed fell short.
+/// Why the last attempt to embed left chunks without vectors.
 pub fn embedder_failure() -> Note<EmbedderFailure> {
     Note::json("embedder/failure".into())
 }
@@ -182,7 +184,7 @@ pub struct EmbedderFailure {
     pub cause: String,
 }
 
-/// How the model with this identity embeds queries, for the time when the configuration names another.
+/// How the model with this identity embeds queries. Searches need this while a newly configured model replaces it.
 pub fn query_settings(identity: &str) -> Note<QuerySettings> {
     Note::json(format!("model/{identity}"))
 }

@@ -9,7 +9,7 @@ use unstale_store::Store;
 
 use crate::{Error, Result};
 
-/// The name of a note in the store, and how its value of type `T` is spelled there.
+/// The name of a note in the store, and how its value of type `T` is encoded there.
 pub struct Note<T> {
     name: String,
     encode: fn(&T) -> Option<String>,
@@ -67,7 +67,7 @@ impl<T> Note<T> {
         (self.name.clone(), value.and_then(self.encode))
     }
 
-    /// Returns the value that the note's stored `text` spells.
+    /// Decodes the note's stored `text`.
     pub fn parse(&self, text: Option<String>) -> Result<Option<T>> {
         let Some(text) = text else { return Ok(None) };
         match (self.decode)(&text) {

@@ -42,7 +42,8 @@ enum Writer<W: Write + Send> {
 }
 
 impl Ledger {
-    /// `vectors` adds each chunk's vector, in JSON Lines and Parquet. The inner error is that of `out`.
+    /// Writes every searchable chunk to `out`. `vectors` adds each chunk's vector, in JSON Lines and Parquet. The inner
+    /// error is a failure to write to `out`.
     pub async fn export(
         &self,
         format: ExportFormat,

@@ -41,13 +41,13 @@ pub struct PageRecord {
     pub last_changed: Option<Time>,
     /// When its next check is due, if it is checked on its own.
     pub next_scan: Option<Time>,
-    /// The round interval that is nearest to that between its checks, such as `daily`.
+    /// The named interval, such as `daily`, that is nearest to the time between the page's checks.
     pub timescale: &'static str,
     /// Its own label, or else its source's.
     pub category: Option<String>,
     /// Its language, as an ISO 639-1 code where there is one.
     pub language: Option<String>,
-    /// The URL of the page that it is folded into.
+    /// The URL of the page that this one duplicates.
     pub duplicate_of: Option<String>,
     /// Whether it is hidden from search for being older than `withhold_after`.
     pub withheld: bool,

@@ -4,12 +4,13 @@ use std::time::Duration;
 
 use unstale_core::{Served, Time};
 
-/// The share of its score that the oldest text keeps.
+/// However old a hit is, it keeps this share of its score.
 const FLOOR: f64 = 0.5;
 /// Hits beyond `k` that are looked at, as a recent one among them may rise.
 pub const DEPTH: usize = 50;
 
-/// The age is by `published` where that is known, and otherwise since this version was captured.
+/// Returns `score` lowered for the chunk's age. The age counts from its `published` field, or else from when this
+/// version was captured.
 pub fn weighted(score: f32, chunk: &Served, half_life: Duration, now: Time) -> f32 {
     let published = chunk.fields.get("published").and_then(|published| published.as_str()?.parse().ok());
     let age = now.since(published.unwrap_or(chunk.scraped_at)).div_duration_f64(half_life.max(Duration::from_secs(1)));

@@ -20,11 +20,11 @@ use crate::{Advice, Context, Error, Event, Problem, ProblemKind, Result};
 
 pub const MOST_HITS: usize = 1000;
 const LONGEST_QUERY: usize = 32 << 10;
-/// How long a question waits for origins. What has not answered by then is given as it was, marked stale.
+/// How long a search waits for origins. A page that is not checked by then is returned as stored, and marked stale.
 const TIMEOUT: Duration = Duration::from_secs(5);
-/// A changed page can bring other old pages into the result.
+/// A search rechecks old hits up to this many times, since a changed page can bring other old pages into the result.
 const ROUNDS: usize = 3;
-/// The promise of a source that is no longer in the configuration.
+/// The `max_age` that is assumed for a source that is no longer in the configuration.
 const DEFAULT_PROMISE: Duration = DAY.saturating_mul(7);
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize)]
@@ -41,11 +41,11 @@ pub struct Search {
     pub query: String,
     pub k: usize,
     pub mode: Mode,
-    /// Such as `price<100`.
+    /// Conditions that each hit must meet, such as `price<100`.
     pub filters: Vec<String>,
     pub max_age: Option<Duration>,
     pub as_of: Option<Time>,
-    /// Prefers recent text: at this age, a hit has lost half of what age can cost it.
+    /// Prefers recent text, with this half-life. A hit of this age gets half of the greatest penalty for age.
     pub prefer_recent: Option<Duration>,
 }
 
@@ -110,7 +110,7 @@ impl Searcher {
         let query = self.query(search, asked, &mut problems).await?;
         let mut hits = self.hits(&query, search, asked).await?;
         let Some(max_age) = search.max_age else { return Ok(Found { hits, problems }) };
-        // A hit that is dated in the future is stale if a wrong clock dated it.
+        // A hit that was confirmed in the future counts as too old if it is marked stale, as a wrong clock dated it.
         let too_old = |hit: &&Hit| {
             asked.since(hit.chunk.last_scanned) > max_age || (hit.stale && hit.chunk.last_scanned.is_ahead_of(asked))
         };
@@ -134,7 +134,7 @@ impl Searcher {
             if old.is_empty() || Instant::now() >= deadline {
                 break;
             }
-            // Spawned, so that a check that outlasts the deadline still serves the next question.
+            // The checks are spawned, so that one that outlasts the deadline still finishes and helps the next search.
             let checks =
                 old.into_iter().map(|(source, urls)| tokio::spawn(self.syncer.clone().recheck(source, urls, asked)));
             for check in timeout_at(deadline, join_all(checks)).await.unwrap_or_default() {

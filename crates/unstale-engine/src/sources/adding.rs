@@ -1,5 +1,5 @@
-//! The parts of adding a source that need more than its text: the kind that it turns out to be, and whether an agent
-//! may add it.
+//! The parts of adding a source that go beyond editing `unstale.toml`: recording the kind that it turns out to be, and
+//! checking whether an agent may add it.
 
 use unstale_core::config::edit::NewSource;
 use unstale_core::config::{Location, web_url};
@@ -21,7 +21,7 @@ impl Sources {
     /// Writes a source for a site that an agent names, and returns its name. The site must be on a public host.
     pub async fn add_public_site(&self, url: &str, name: Option<&str>, max_pages: u32) -> Result<String> {
         let url = web_url(url).map_err(Error::usage)?;
-        // `${NAME}` would be filled from the environment, and sent to the site.
+        // A `${NAME}` in the source would be filled from the environment, and its value sent to the site.
         let has_variable = url.as_str().contains("${") || name.is_some_and(|name| name.contains("${"));
         if has_variable || url.authority().contains('@') {
             return Err(Error::usage("give a plain URL, with no login and no ${VARIABLE}".into()));

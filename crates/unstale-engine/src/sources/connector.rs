@@ -50,7 +50,7 @@ pub enum Listed {
 /// How a source is kept fresh between full passes.
 #[derive(Clone, Copy)]
 pub enum Access<'a> {
-    /// It is listed again and again, more often while it changes. A hook or a question lists it whole, too.
+    /// The whole source is listed repeatedly, more often while it changes. A hook or a question also lists all of it.
     Whole,
     /// As `Whole`, but a pass that finds no change costs next to nothing, so one is made every `min_interval`.
     Local,
@@ -67,7 +67,7 @@ pub enum Urgency {
     Schedule,
     /// A person or a hook asked for it.
     Asked,
-    /// A question waits for the answer, so nothing is tried twice, no validator is trusted and no link is followed.
+    /// A search waits for the result, so nothing is retried, no request is conditional and no link is followed.
     Question,
 }
 

@@ -1,5 +1,5 @@
-//! Settles whether a source has documents, web pages or records. What its first sync finds stands from then on, so
-//! that files which come and go cannot turn it into another kind and take its pages away.
+//! Decides whether a source has documents, web pages or records. The kind that its first sync finds is kept, so that
+//! files which come and go cannot change the kind and so remove the source's pages.
 
 use std::path::Path;
 
@@ -34,7 +34,7 @@ impl Sources {
     }
 
     async fn kind_by_files(&self, source: &Source, path: &Path) -> Result<SourceKind> {
-        // A store from before documents were noted tells by its pages.
+        // An older store has no `documents_place` note. If it has `file://` pages, the source is one of documents.
         let is_unnoted = notes::documents_place(&source.name).read(&self.context.store).await?.is_none();
         let has_file_pages = self.context.store.live_up_to(&source.name, "file://", 1).await? > 0;
         if is_unnoted && has_file_pages && !is_record_name(&path.to_string_lossy()) {
@@ -45,7 +45,8 @@ impl Sources {
         Ok(if holds_records { SourceKind::Records } else { SourceKind::Documents })
     }
 
-    /// A source that is pointed at another place is settled again, but one that moved with its index is not.
+    /// Whether an earlier sync found this `kind` at the source's place. A source that is pointed at another place is
+    /// judged anew, but one whose files moved with the index's folder is not.
     async fn was_settled_as(&self, source: &Source, kind: SourceKind) -> Result<bool> {
         let Some(noted) = place_note(source, kind).read(&self.context.store).await? else { return Ok(false) };
         Ok(match &source.location {

@@ -15,11 +15,12 @@ pub struct Walked {
     pub files: Vec<PathBuf>,
     /// Each folder or file that could not be looked at, with the cause.
     pub unreadable: Vec<(PathBuf, String)>,
-    /// The path named one file, which then counts whatever its extension.
+    /// True if the path names one file, which is then read whatever its extension.
     pub single: bool,
-    /// The folder that holds the files, with every link resolved, so that one pass reads one release of it.
+    /// The folder that holds the files, with symbolic links resolved, so that a pass is not affected if a link is
+    /// pointed at a new release meanwhile.
     pub real_root: PathBuf,
-    /// The same folder as the source names it.
+    /// The folder that holds the files, as the source's `path` spells it.
     pub named_root: PathBuf,
 }
 

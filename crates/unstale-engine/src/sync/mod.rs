@@ -86,7 +86,8 @@ impl Syncer {
         Ok(report)
     }
 
-    /// Sources that another process is working on are left for last, so that several syncs share the work.
+    /// Syncs each source. Those that another process is working on are left for last, so that several syncs share the
+    /// work.
     async fn sync_sources(&self, mut sources: Vec<&Source>, attempt: Attempt<'_>) -> Result<Vec<SourceReport>> {
         let mut reports = Vec::new();
         for waits in [false, true] {

@@ -1,4 +1,4 @@
-//! Checks some pages now, for a question that waits. The guard applies as in any other check.
+//! Checks some pages at once, for a search with `max_age` that waits for them. The guard applies as in any other check.
 
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex, Weak};

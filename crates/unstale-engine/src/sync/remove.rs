@@ -1,4 +1,4 @@
-//! Drops a source: from the file, from the index, from sinks, and from the server that kept a log for it.
+//! Removes a source from `unstale.toml`, the index and the sinks, and drops any replication slot that it has.
 
 use unstale_core::Time;
 use unstale_core::page::Page;
@@ -16,7 +16,7 @@ impl Syncer {
         self.context.require_known_source(name).await?;
         self.context.require_secrets()?;
         self.webhooks.enrol_receivers().await?;
-        // A daemon lets go of the source once the file lacks it.
+        // The file is edited first, since a daemon gives up the source's lease only once `unstale.toml` lacks it.
         self.context.settings.remove_source(name)?;
         let held = self.context.lease(&lease::of_source(name)).await?;
         let mut report = SourceReport::new(name);

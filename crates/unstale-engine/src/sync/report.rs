@@ -20,7 +20,7 @@ pub struct Report {
     pub chunks_pending: usize,
     /// How long the sync took.
     pub seconds: f64,
-    /// Whether nothing was stored.
+    /// Whether this was a dry run, which stores nothing.
     pub dry_run: bool,
     /// The report of each source, in the order of the configuration.
     pub sources: Vec<SourceReport>,

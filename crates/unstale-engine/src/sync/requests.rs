@@ -1,4 +1,5 @@
-//! Checks that hooks and clients ask for. Each is stored before it is promised, and forgotten only once it is made.
+//! Handles the checks that hooks and clients ask for. Each request is stored before it is acknowledged, and deleted
+//! only once its check is made.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -21,7 +22,7 @@ const QUOTED: usize = 200;
 type Wanted<'a> = BTreeMap<&'a str, Option<Vec<String>>>;
 
 impl Syncer {
-    /// Stores a request to check these URLs, or with none the whole source. A URL outside its scope refuses them all.
+    /// Stores a request to check these URLs, or with none the whole source. Fails if any URL is out of scope.
     pub async fn request_check(&self, source: Option<&str>, urls: Option<&[String]>) -> Result<()> {
         let sources = self.context.sources_named(source.map(str::to_owned).as_slice())?;
         let wanted = match urls {
@@ -36,7 +37,8 @@ impl Syncer {
         Ok(())
     }
 
-    /// Fails if a URL belongs to none of `sources`, which the message then calls `scope`.
+    /// Groups the URLs by the source that covers them. Fails if none of `sources` covers one, and `scope` is how that
+    /// error names the sources.
     async fn sort_into_sources<'a>(&self, sources: &[&'a Source], urls: &[String], scope: &str) -> Result<Wanted<'a>> {
         if urls.len() > MOST_URLS {
             return Err(Error::usage(format!("that is over the limit of {MOST_URLS} URLs; ask for the whole source")));
@@ -72,7 +74,7 @@ impl Syncer {
         Ok(pages.into_iter().map(|page| page.is_stored().then_some(page.url)).collect())
     }
 
-    /// Carries out the source's stored requests. Returns `None` if there are none, or another process is at it.
+    /// Carries out the source's stored requests. Returns `None` if there are none, or another process is handling them.
     #[instrument(name = "run", skip_all, fields(source = source.name))]
     pub(crate) async fn answer_requests(&self, source: &Source) -> Result<Option<SourceReport>> {
         let context = &self.context;
@@ -82,7 +84,7 @@ impl Syncer {
             return Ok(None);
         }
         let connector = self.sources.connector(source).await?;
-        // A stream is followed already.
+        // A stream's changes arrive without being asked for, so its requests are just deleted.
         if matches!(connector.access(), Access::Stream(_)) {
             context.store.fulfil(&source.name, requests).await?;
             return Ok(None);
@@ -137,8 +139,8 @@ pub async fn check(run: &Arc<Run>, connector: &dyn Connector, requests: &[Reques
     }
 }
 
-/// Forgets the requests that the run has carried out. One whose write lost to another writer's stays, since that writer
-/// may have seen the page before it changed.
+/// Deletes the requests that the run has carried out. A request stays if another writer's commit made its write fail,
+/// since that writer may have seen the page before it changed.
 pub async fn fulfil(run: &Run, mut requests: Vec<Request>) -> Result<()> {
     requests.retain(|request| request.url.as_ref().is_none_or(|url| !run.was_overtaken(url)));
     if !requests.is_empty() {

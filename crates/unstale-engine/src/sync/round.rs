@@ -1,6 +1,6 @@
 //! Does what a source's schedule asks for. For a source that is checked page by page, that is a round: its listings,
-//! the pages at the end of their promise, the siblings of pages that changed, and then the pages that are due first,
-//! for as long as the budget allows.
+//! the pages that are about to exceed `max_age`, the pages in the same folder as one that changed, and then the pages
+//! that are due, earliest first, for as long as the budget allows.
 
 use std::collections::HashSet;
 use std::sync::{Arc, Mutex};
@@ -21,9 +21,10 @@ use crate::lock::locked;
 use crate::sources::{Connector, PageChecker, Urgency};
 use crate::{Options, Result, Run, SourceReport, lease};
 
-/// This is twice what is under way at once, so that connections seldom wait for a batch's last page.
+/// A batch has twice as many pages as are checked at once, so that connections seldom wait for its last page.
 const BATCH_SIZE: usize = 96;
-/// A sweep of a changed page's siblings learns after this many checks whether to go on.
+/// When a page changes, the others in its folder are checked this many at a time. After each batch the scheduler
+/// decides whether to go on.
 const SWEPT_AT_ONCE: usize = 8;
 /// A daemon's round ends after this long, so that what it staged is decided and other sources get a turn.
 const LONGEST_ROUND: Duration = MINUTE;
@@ -93,7 +94,8 @@ impl Syncer {
         let now = self.context.now();
         let due = store.next_due(&source.name).await?.unwrap_or(NEVER);
         let wanted = if scheduler.alarm().is_some() { Time(0) } else { due };
-        // A promise does not wait for the budget, and one may be ending if pages are due.
+        // A page that is about to exceed `max_age` is checked whatever the budget. Any due page may soon be one, so the
+        // budget delays a round by at most this long.
         let longest_delay = (source.max_age / 20).min(MINUTE);
         let allowed = scheduler.allowed_at().min(due.max(now) + longest_delay);
         let promised = store.due(&source.name, now, Some(now - scheduler.pace().longest()), (Time(0), PageId::NONE), 1);
@@ -119,7 +121,7 @@ impl Syncer {
         let start = Some((Time(0), PageId::NONE));
         let mut round = Round { run, scheduler, promised: start, due: start, swept: HashSet::new() };
         let mut spent = 0;
-        // In a list, the pages of other hosts may come after those of one that cannot be reached.
+        // A list of URLs goes on even if the machine seems offline, since its other hosts may still answer.
         while (!run.is_offline() || run.source.location.is_list()) && until.is_none_or(|until| run.now() < until) {
             let Some(pages) = round.next().await? else { break };
             spent += pages.len();
@@ -129,7 +131,7 @@ impl Syncer {
 
         run.decide(checks.conclude().await?).await?;
         let counts = run.counts();
-        // New pages, and the guard's samples, are checks too.
+        // New pages and the guard's samples count against the budget too.
         locked(scheduler).spend(counts.checked.saturating_sub(spent), run.now());
         let pages = (locked(scheduler).pace().pages + counts.added).saturating_sub(counts.removed);
         self.ingest.keep_pace(run, Some(pages)).await?;
@@ -142,9 +144,9 @@ impl Syncer {
 struct Round<'a> {
     run: &'a Arc<Run>,
     scheduler: &'a Mutex<Scheduler>,
-    /// How far the pages at the end of their promise have been read. It is `None` once all have been.
+    /// The cursor among the pages that are about to exceed `max_age`. It is `None` once all have been read.
     promised: Option<(Time, PageId)>,
-    /// How far the other pages that are due have been read.
+    /// The cursor among the other pages that are due. It is `None` once all have been read.
     due: Option<(Time, PageId)>,
     swept: HashSet<PageId>,
 }
@@ -168,7 +170,7 @@ impl Round<'_> {
         if let Some(folder) = alarm.filter(|_| !self.run.is_dry()) {
             let mut pages =
                 self.ours(context.store.longest_unchecked(&source.name, &folder, allowance.min(SWEPT_AT_ONCE)).await?);
-            // A page that could not be checked would be offered for ever.
+            // Each page is swept once a round. One that cannot be checked would otherwise be picked again for ever.
             pages.retain(|page| self.swept.insert(page.id));
             let mut scheduler = locked(scheduler);
             pages.retain(|page| scheduler.sweeps(&folder, page, self.run.now()));

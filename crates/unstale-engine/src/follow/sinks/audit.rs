@@ -1,7 +1,8 @@
-//! Compares what a sink holds with what it should, and removes what should not be there.
+//! Compares the rows in a sink with the index, and deletes those that should not be there.
 //!
-//! A row is ours if it has this index's mark, or an id that we wrote. Any other row is deleted only on the user's word,
-//! only if it is for one of our URLs, and only once our own rows for that URL have landed.
+//! A row belongs to this index if it carries the index's id, or if the store records writing it. Any other row is
+//! deleted only if the user asks, only if it is for one of the index's URLs, and only once the index's own rows for
+//! that URL are in the sink.
 
 use std::collections::{HashMap, HashSet};
 
@@ -34,7 +35,7 @@ pub struct Differences {
 /// Sorts the rows that a scan found in a sink's collection by who wrote them.
 #[derive(Default)]
 pub struct Inventory {
-    /// The digest of each row that we know we wrote.
+    /// The digest of each row that the store records as written to this sink, by the row's id.
     known: HashMap<Uuid, i64>,
     /// These rows name this index as their writer, but the store has no record of them in this sink.
     pub untracked: Vec<RowRef>,
@@ -46,7 +47,7 @@ pub struct Inventory {
 
 pub struct RowRef {
     id: String,
-    /// As the store spells it.
+    /// The URL of the row's page, spelled as in the store.
     url: String,
 }
 
@@ -93,12 +94,14 @@ impl Auditor<'_> {
         Ok(rivals)
     }
 
-    /// Counts the differences. With `repair`, each wrong row is put in doubt, so the next delivery writes it again.
+    /// Counts the differences. With `repair`, each missing or outdated row is marked `IN_DOUBT` in the store, so that
+    /// the next delivery writes it again.
     pub async fn compare(&mut self, inventory: &Inventory, model: &str, repair: bool) -> Outcome<Differences> {
         let Inventory { known, untracked, rivals, unrelated, .. } = inventory;
         let mut found =
             Differences { rows: known.len() + untracked.len(), unrelated: *unrelated, ..Default::default() };
-        // A row that an earlier store wrote, under an id that this one will write too, is neither lost nor astray.
+        // An earlier store may have written a row under an id that this store will write too. The loop below counts
+        // such a row as outdated, and not as missing, orphaned or a rival.
         let (mut orphans, mut rivals) = (ids(untracked), ids(rivals));
         let mut after = 0;
         loop {
@@ -131,9 +134,10 @@ impl Auditor<'_> {
         Ok(Differences { orphaned: found.orphaned + orphans.len(), rivals: rivals.len(), ..found })
     }
 
-    /// Takes out the rows that hold a vector which ours lack, such as a sparse one. Returns that vector's name for each.
+    /// Removes from `rows` those that hold a vector which unstale does not write, such as a sparse one, so that they
+    /// are not deleted. Returns that vector's name for each.
     pub async fn spare_other_vectors(&mut self, rows: &mut Vec<RowRef>) -> Outcome<Vec<String>> {
-        // A row that a delivery has made ours since the inventory has kept its vectors, and is not deleted.
+        // A row that this index has written over since the inventory kept its vectors, and must not be deleted.
         let held = self.lease.store.held_ids(self.lease.name).await?;
         rows.retain(|row| chunk_id(&row.id).is_none_or(|id| !held.contains(&id)));
         let ids: Vec<_> = rows.iter().map(|row| row.id.clone()).collect();
@@ -142,12 +146,13 @@ impl Auditor<'_> {
         Ok(spared.into_values().collect())
     }
 
-    /// Deletes those of the rows that ours have replaced. Returns how many it deleted, and how many must stay for now.
+    /// Deletes these rows from the sink, except where the index's own rows for their URL are not there yet. Returns how
+    /// many it deleted, and how many must stay for now.
     pub async fn delete_replaced(&mut self, rows: &[RowRef]) -> Outcome<(usize, usize)> {
         if rows.is_empty() {
             return Ok((0, 0));
         }
-        // A delivery since the inventory may have made an id ours.
+        // A delivery since the inventory may have written one of these ids, and that row must stay.
         let held = self.lease.store.held_ids(self.lease.name).await?;
         let rows: Vec<_> = rows.iter().filter(|row| chunk_id(&row.id).is_none_or(|id| !held.contains(&id))).collect();
         let landed = self.lease.store.landed(self.lease.name, rows.iter().map(|row| row.url.clone()).collect()).await?;
@@ -158,7 +163,8 @@ impl Auditor<'_> {
     }
 }
 
-/// Only the spelling that we write: to most services another is another row.
+/// Parses a row's id only if it is spelled as unstale writes UUIDs. Most databases take another spelling of the same
+/// UUID for another row.
 fn chunk_id(id: &str) -> Option<Uuid> {
     Uuid::try_parse(id).ok().filter(|parsed| parsed.to_string() == id)
 }
@@ -167,7 +173,8 @@ fn ids(rows: &[RowRef]) -> HashSet<&str> {
     rows.iter().map(|row| row.id.as_str()).collect()
 }
 
-/// Other loaders keep a fragment, and add or drop the last slash.
+/// Returns the URLs under which the store may have the page that another loader calls `written`. Other loaders keep a
+/// fragment, and add or drop the last slash.
 fn spellings(written: &str) -> Vec<String> {
     let mut spellings = vec![unstale_core::printable(written).into_owned()];
     if let Ok(mut url) = web_url(written) {

@@ -5,19 +5,21 @@ use unstale_store::Model;
 
 use super::{Fault, Outcome, SinkLease};
 
-/// Enough rows to meet another model's, if it wrote any fair share of the collection.
+/// This many rows of a collection are sampled, which is enough to find another model's rows unless they are rare.
 const SAMPLE_ROWS: usize = 2000;
 
-/// A collection that exists and fits.
+/// A connection to a collection that exists, with the model whose vectors the collection takes.
 pub struct Binding {
     pub connection: Connection,
     pub model: Model,
-    /// Why it is not of the configured model. It then gets removals and new fields, but no new text.
+    /// This is set if the collection holds an older model than the configured one, and is the message that says so. The
+    /// collection then gets removals and new fields, but no new text.
     pub superseded: Option<String>,
 }
 
 impl Binding {
-    /// Whether no process has bound the sink otherwise since, and no new model is ready for it.
+    /// Whether this binding can be used again: the sink's model and destination are unchanged in the store, and so is
+    /// whether a newer model supersedes it.
     pub async fn still_holds(&self, lease: &SinkLease<'_>) -> Outcome<bool> {
         let (state, target) = (lease.store.sink(lease.name).await?, lease.store.models().await?.target);
         let newer = target.is_some_and(|target| target.dimensions.is_some() && target != self.model);
@@ -27,7 +29,8 @@ impl Binding {
     }
 }
 
-/// `None` while there is no vector to tell the dimension by. What the user should hear of is added to `notes`.
+/// Creates or adopts the sink's collection. Returns `None` while no vector exists, as the dimension is then unknown.
+/// Warnings for the user are added to `notes`.
 pub async fn bind(lease: &SinkLease<'_>, notes: &mut Vec<String>) -> Outcome<Option<Binding>> {
     let SinkLease { store, config, fence, .. } = lease;
     let (state, destination) = (store.sink(&config.name).await?, sink::destination(config));
@@ -54,7 +57,7 @@ pub async fn bind(lease: &SinkLease<'_>, notes: &mut Vec<String>) -> Outcome<Opt
         found = sample(&mut connection, &model, 1).await?;
     }
     let holds = existing.and_then(|collection| collection.dimension).filter(|theirs| *theirs != dimension);
-    // Rows of the model before may lie beyond the sample.
+    // If the sample did not cover the whole collection, the rest may hold rows of the previous model.
     let unseen = before.as_ref().filter(|_| !known && !found.whole).map(|before| before.identity.clone());
     let misfit = match (found.other_model.or(unseen), holds) {
         (Some(other), _) => Some(format!("holds vectors of {other}, and [embedder] is {}", model.identity)),
@@ -73,8 +76,8 @@ pub async fn bind(lease: &SinkLease<'_>, notes: &mut Vec<String>) -> Outcome<Opt
         return Ok(Some(Binding { connection, model: before, superseded: Some(format!("{misfit}\n{advice}")) }));
     }
 
-    // An empty collection that has had rows from us was wiped. The store hears first: a crash after creating it
-    // would otherwise hide that.
+    // An empty collection that unstale has written rows to was wiped. That is stored before the collection is created
+    // again, since a crash between the two would otherwise hide the wipe.
     let wiped = found.rows == 0 && state.reached > 0 && store.holds_any(&config.name).await?;
     if !known || wiped || existing.is_none() {
         if existing.is_none() {
@@ -92,7 +95,7 @@ pub async fn bind(lease: &SinkLease<'_>, notes: &mut Vec<String>) -> Outcome<Opt
 struct Sample {
     rows: usize,
     other_model: Option<String>,
-    /// It reached the collection's end.
+    /// True if the sample reached the end of the collection.
     whole: bool,
 }
 
@@ -101,7 +104,8 @@ async fn sample(connection: &mut Connection, model: &Model, enough: usize) -> Ou
     while sample.rows < enough && sample.other_model.is_none() && !sample.whole {
         let scan = connection.scan(from.as_deref()).await?;
         let other = scan.rows.iter().filter_map(|row| row.model()).find(|other| *other != model.identity);
-        // One stray row must not stop a collection that is ours already.
+        // A collection that is already bound to this model is sampled with `enough` of 1. One stray row of another
+        // model must not stop deliveries to it.
         sample.other_model = other.filter(|_| enough > 1).map(|name| unstale_core::printable(name).into_owned());
         sample.rows += scan.rows.len();
         sample.whole = scan.next.is_none();

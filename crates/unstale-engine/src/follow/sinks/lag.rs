@@ -24,13 +24,13 @@ pub struct SinkLag {
     pub collection: String,
     /// Pages whose rows in the sink are not yet what they should be.
     pub pending: usize,
-    /// Those of them that the sink would not take.
+    /// How many of the pending pages the sink refused.
     pub refused: usize,
-    /// The first few of these, each as `URL: cause`.
+    /// The first few refused pages, each as `URL: cause`.
     pub refusals: Vec<String>,
     /// When a row was last written or deleted.
     pub last_delivered: Option<Time>,
-    /// Why the last attempt fell short.
+    /// Why the last delivery failed or was incomplete.
     pub error: Option<String>,
 }
 
@@ -59,7 +59,7 @@ impl SinkLag {
 }
 
 impl Sinks {
-    /// Returns how far each sink is behind, and asks none of them.
+    /// Returns how far each sink is behind. It reads only the store, and contacts no sink.
     pub async fn lags(&self) -> Result<Vec<SinkLag>> {
         try_join_all(self.context.config.sinks.iter().map(|config| self.lag(config))).await
     }
@@ -72,7 +72,7 @@ impl Sinks {
 impl SinkLag {
     pub(super) async fn of(context: &Context, config: &SinkConfig) -> Result<Self> {
         let state = context.store.sink(&config.name).await?;
-        // A sink that now leads elsewhere has had nothing yet.
+        // If the sink's destination has changed, nothing has been delivered to the new one yet.
         let reached = if state.destination == Some(sink::destination(config)) { state.reached } else { 0 };
         let backlog = context.store.backlog(&config.name, reached, REFUSALS_NAMED).await?;
         Ok(Self {

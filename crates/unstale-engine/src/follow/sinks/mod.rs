@@ -30,20 +30,20 @@ use crate::lease::Held;
 use crate::report::plural;
 use crate::{Advice, Context, Error, Event, Result};
 
-/// A long sync delivers this often as it goes. A short one delivers once, with its vectors made.
+/// A long sync delivers this often while it runs. A shorter one delivers once, after its vectors are made.
 const DURING_SYNC: Duration = Duration::from_secs(10);
 
-/// How often a server looks for work, which any process may have committed.
+/// How often the daemon looks for changes to deliver, which any process may have committed.
 const POLL: Duration = Duration::from_millis(500);
 const LONGEST_BACKOFF: Duration = Duration::from_secs(30);
 
-/// How often a server looks at the collection afresh, and tries refused rows again.
+/// How often the daemon inspects the collection again, and retries refused rows.
 const FULL_PASS_EVERY: Duration = Duration::from_secs(600);
 
-/// An adopted collection is looked through this far. All of a larger one is left to `verify`.
+/// At most this many rows of an adopted collection are scanned for leftovers. Only `verify` scans all of a larger one.
 const SWEEP_ROWS: usize = 50_000;
 
-/// What a sync did to one sink, and how far behind that still is.
+/// What a sync did to one sink, and how far the sink is still behind.
 #[derive(Clone, Debug, Serialize)]
 #[non_exhaustive]
 pub struct SinkReport {
@@ -54,12 +54,12 @@ pub struct SinkReport {
     pub rows_written: usize,
     /// Rows that were deleted from it.
     pub rows_deleted: usize,
-    /// What is worth knowing about it. A sync moves these to its own report's notes.
+    /// Remarks about the sink for the user. A sync moves them to the notes of its own report.
     #[serde(skip)]
     pub notes: Vec<String>,
 }
 
-/// A failure of the sink is reported and outlived. One of the store ends the command.
+/// Why a delivery failed. A sink's failure is reported and the command goes on, but a failure of the store ends it.
 enum Fault {
     Sink(String),
     Store(Error),
@@ -85,7 +85,7 @@ struct SinkLease<'a> {
     store: &'a Store,
     config: &'a SinkConfig,
     name: &'a str,
-    /// The mark on our rows.
+    /// The index's id, which is written into each row to show who wrote it.
     index: String,
     fence: Fence,
     _held: Held,
@@ -121,7 +121,8 @@ impl Sinks {
             let last = timeout(DURING_SYNC, more.wait_for(|more| !more)).await.is_ok();
             let lease = self.sink_lease(config, self.context.lease(&lease_name(config)).await?).await?;
             let reached = lease.pass(&mut session, last).await?;
-            // A sink that has only now run out of time is not waited for twice.
+            // If the sink failed just as the sync ended, no last pass is made, as that would wait out its timeout
+            // again.
             if last || (!reached && !*more.borrow()) {
                 let SinkSession { counts: RowCounts { written, deleted }, notes, .. } = session;
                 return Ok(SinkReport {
@@ -134,7 +135,7 @@ impl Sinks {
         }
     }
 
-    /// Delivers what a check of a few pages has changed, unless another process is at it.
+    /// Delivers what a check of a few pages has changed. A sink that another process is delivering to is skipped.
     pub(crate) async fn deliver_once(&self) -> Result<()> {
         let passes = self
             .context
@@ -179,7 +180,7 @@ impl Sinks {
         }
     }
 
-    /// One pass, if there is work and nobody else has the sink. False if the sink failed.
+    /// Makes one pass over the sink, if there is work and its lease is free. Returns false if the sink failed.
     async fn try_pass(&self, config: &SinkConfig, session: &mut SinkSession, thorough: bool) -> Result<bool> {
         if !thorough && !self.context.store.has_page_updates(&config.name).await? {
             return Ok(true);
@@ -205,7 +206,7 @@ impl Sinks {
 }
 
 impl SinkLease<'_> {
-    /// Delivers what can be, and records how that ended. False if the sink failed.
+    /// Delivers what is ready, and stores the sink's error or clears it. Returns false if the sink failed.
     #[tracing::instrument(name = "delivery", skip_all, fields(sink = self.name))]
     async fn pass(&self, session: &mut SinkSession, thorough: bool) -> Result<bool> {
         let (reached, error) = match self.deliver(session, thorough).await {
@@ -218,7 +219,8 @@ impl SinkLease<'_> {
         Ok(reached)
     }
 
-    /// After a failure the session has no connection, so the next pass starts by looking at the collection.
+    /// Binds the collection if need be, and writes to it. A failure leaves the session unbound, so the next pass
+    /// inspects the collection again.
     async fn deliver(&self, session: &mut SinkSession, thorough: bool) -> Outcome<()> {
         let mut bound = match session.bound.take() {
             Some(bound) if bound.still_holds(self).await? => bound,
@@ -228,7 +230,7 @@ impl SinkLease<'_> {
             },
         };
         self.load_own_keys(&mut bound.connection).await?;
-        // What is owed goes first, so that a page that this pass leaves owed is not tried twice.
+        // Pages left over from earlier passes go first, so that a page that this pass cannot finish is not tried twice.
         let owed: &[_] =
             if thorough { &[PageSelection::Refused, PageSelection::Waiting] } else { &[PageSelection::Embedded] };
         for selection in owed.iter().chain(&[PageSelection::Touched]) {
@@ -241,14 +243,15 @@ impl SinkLease<'_> {
         Ok(())
     }
 
-    /// How much longer a read of the sink may miss the last delivery. `None` if it cannot.
+    /// Returns how much longer reads of the sink may miss the last delivery, or `None` if they already show it.
     async fn remaining_read_lag(&self, connection: &Connection) -> Outcome<Option<Duration>> {
         let Some(delivered) = self.store.sink(self.name).await?.last_delivered else { return Ok(None) };
         let elapsed = Duration::from_millis(u64::try_from(self.context.now().0 - delivered.0).unwrap_or(0));
         Ok(connection.read_lag().checked_sub(elapsed).filter(|left| !left.is_zero()))
     }
 
-    /// Once an adopted collection is filled: deletes what this index left there under another name, and tells of rivals.
+    /// Runs once for an adopted collection, after it is filled. Deletes the rows that this index wrote there under
+    /// another sink name, and reports other writers' rows for the index's URLs.
     async fn sweep(&self, bound: &mut Binding, session: &mut SinkSession) -> Outcome<()> {
         let state = self.store.sink(self.name).await?;
         if !state.unswept || self.store.backlog(self.name, state.reached, 0).await.map(|b| b.pages > b.refused)? {

@@ -6,7 +6,7 @@ use unstale_store::PageSelection;
 use super::{Fault, Outcome, SinkLease, writer};
 use crate::notes;
 
-/// The typed fields that a page is likeliest to have had, and lost.
+/// The typed fields that old rows are likeliest to hold even though no page has them any more.
 const USUAL_FIELDS: [&str; 4] = ["price", "price_text", "currency", "availability"];
 
 impl SinkLease<'_> {
@@ -35,7 +35,8 @@ impl SinkLease<'_> {
         }
     }
 
-    /// Stores the keys of rows before the rows are written, so that no crash leaves one of ours to pass for the user's.
+    /// Stores the payload keys of these rows before the rows are written, so that after a crash no key that unstale
+    /// wrote is taken for the user's.
     pub(super) async fn claim_keys(&self, connection: &mut Connection, rows: &[Row]) -> Outcome<()> {
         if connection.claim_keys(rows) { self.save_own_keys(connection).await } else { Ok(()) }
     }

@@ -1,4 +1,4 @@
-//! The sinks' half of `verify`. Unless it is asked to mend, it creates, writes and deletes nothing.
+//! Compares each sink with the index for `verify`. Unless it is asked to mend, it creates, writes and deletes nothing.
 
 use futures_util::future::try_join_all;
 use serde::Serialize;
@@ -15,9 +15,10 @@ use crate::{Advice, Problem, ProblemKind, Result};
 pub struct Mend {
     /// Writes missing and outdated rows, and deletes orphaned ones.
     pub repair: bool,
-    /// Deletes other writers' rows for our URLs, where ours have landed. It repairs first, so that they have.
+    /// Deletes other writers' rows for the index's URLs, once the index's own rows are in the sink. It implies
+    /// `repair`, which puts them there.
     pub take_over: bool,
-    /// Makes programs end with `..Default::default()`, so that fields can be added.
+    /// Makes callers end the struct literal with `..Default::default()`, so that fields can be added.
     #[doc(hidden)]
     pub _more: (),
 }
@@ -76,7 +77,7 @@ impl SinkLease<'_> {
         let settled = lag.map(|lag| Instant::now() + lag);
         let mut auditor = Auditor { lease: self, connection: &mut connection };
         let mut inventory = if exists { auditor.inventory(usize::MAX).await? } else { Inventory::default() };
-        // A difference may be only a delivery that reads do not show yet, so the sink is read again once they must.
+        // Reads may not show the last delivery yet, so a sink that differs is read again after that lag.
         if exists && let Some(settled) = settled {
             let Differences { missing, outdated, orphaned, .. } = auditor.compare(&inventory, &model, false).await?;
             if missing + outdated + orphaned > 0 {
@@ -125,7 +126,7 @@ impl SinkLease<'_> {
     }
 }
 
-/// Says that the sink has so many rows of another writer.
+/// Returns the problem that the sink has `rows` rows from another writer for the index's URLs.
 pub fn other_writer(sink: &str, rows: usize) -> Problem {
     let rows = plural(rows, "row");
     problem(format!(

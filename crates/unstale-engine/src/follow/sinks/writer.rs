@@ -10,7 +10,8 @@ use uuid::Uuid;
 use super::binding::Binding;
 use super::{Outcome, SinkLease};
 
-/// When this many rows in a row are refused and none is taken, the fault is hardly theirs. Finding each costs requests.
+/// A pass stops once this many rows are refused with none accepted between them. The fault is then probably the sink's,
+/// and finding each refused row costs requests.
 const REFUSALS_IN_A_ROW: usize = 200;
 
 /// Counts of rows.
@@ -26,7 +27,7 @@ pub struct SinkWriter<'a> {
     pub counts: &'a mut RowCounts,
 }
 
-/// One page on its way.
+/// The state of one page while its rows are being written.
 struct PageProgress {
     timescale: &'static str,
     state: DeliveryState,
@@ -54,7 +55,7 @@ impl SinkWriter<'_> {
         }
     }
 
-    /// Returns how many rows were refused.
+    /// Writes and deletes the rows of one batch of pages, and stores the result. Returns how many rows were refused.
     async fn deliver(&mut self, updates: Vec<PageUpdate>, reached: Option<i64>) -> Outcome<usize> {
         let before = self.counts.written + self.counts.deleted;
         let (mut deliveries, mut new) = (Vec::new(), Vec::new());
@@ -87,14 +88,14 @@ impl SinkWriter<'_> {
         Ok(refused)
     }
 
-    /// The chunk's row, if it has a vector and the sink does not hold it as it is.
+    /// Returns the chunk's row to write, or `None` if it has no vector yet or the sink already holds that row.
     fn change(&self, timescale: &'static str, chunk: Stored, outdated: bool, state: &DeliveryState) -> Option<Row> {
         chunk.vector.as_ref()?;
         let row = Row { outdated, ..row(chunk, timescale, &self.lease.index, &self.bound.model.identity) };
         (state.held.get(&row.id) != Some(&row.fingerprint())).then_some(row)
     }
 
-    /// Writes rows, each for the delivery at its index. Returns how many were refused.
+    /// Writes rows, each paired with the index of its page in `deliveries`. Returns how many were refused.
     async fn write(&mut self, deliveries: &mut [PageProgress], rows: Vec<(usize, Row)>) -> Outcome<usize> {
         self.doubt(deliveries, rows.iter().map(|(at, row)| (*at, row.id)).collect()).await?;
         let (owners, rows): (Vec<_>, Vec<_>) = rows.into_iter().unzip();
@@ -103,7 +104,7 @@ impl SinkWriter<'_> {
         for (at, row) in owners.into_iter().zip(&rows) {
             let state = &mut deliveries[at].state;
             match refusals.get(&row.id.to_string()) {
-                // A page that also waits for vectors is told as refused, which is the part that needs a person.
+                // A page that also waits for vectors is reported as refused, since only that needs the user.
                 Some(cause) => (state.owed, state.refusal) = (true, Some(cause.clone())),
                 None => drop(state.held.insert(row.id, row.fingerprint())),
             }
@@ -129,7 +130,8 @@ impl SinkWriter<'_> {
         Ok(())
     }
 
-    /// Tells the store that these rows are about to change. Their pages are owed until the batch is settled.
+    /// Marks these rows `IN_DOUBT` in the store before they change in the sink. Their pages count as undelivered until
+    /// the batch's result is stored.
     async fn doubt(&self, deliveries: &mut [PageProgress], mut rows: Vec<(usize, Uuid)>) -> Outcome<()> {
         for (at, id) in &rows {
             deliveries[*at].state.held.insert(*id, DeliveryState::IN_DOUBT);

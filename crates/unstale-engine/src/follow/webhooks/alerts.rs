@@ -1,4 +1,4 @@
-//! Logs each source that has gone stale, been held, or recovered since it was last looked at.
+//! Stores an alert for each source that has gone stale, been held, or recovered since the last look.
 
 use super::Webhooks;
 use crate::Result;

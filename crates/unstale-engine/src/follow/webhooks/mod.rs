@@ -48,7 +48,7 @@ impl Cursor {
         Self { seq, ..Self::default() }
     }
 
-    /// The cursor after the event with this `seq` failed at the time `now`.
+    /// Returns the cursor to store after sending the event with this `seq` failed at the time `now`.
     fn after_failure(&self, seq: i64, Failure { kind, message, retry_after }: Failure, now: Time) -> Self {
         let not_before = retry_after.map(|wait| now + wait.min(LONGEST_WAIT));
         let error = match (kind, not_before) {
@@ -106,7 +106,8 @@ impl Webhooks {
         cursor_note(config).read(&self.context.store).await
     }
 
-    /// A new receiver hears of what happens from now on. Call this before anything is committed.
+    /// Gives each new receiver a cursor at the latest event, so that it gets only later ones. Call this before anything
+    /// is committed.
     pub(crate) async fn enrol_receivers(&self) -> Result<()> {
         for config in &self.context.config.notify {
             if self.cursor(config).await?.is_none() {
@@ -127,9 +128,9 @@ impl Webhooks {
         Ok(lags)
     }
 
-    /// Raises alerts and sends all that is pending, once. Gives the receivers that fell short.
+    /// Raises alerts, and tries once to send all pending events. Returns a problem for each receiver that failed.
     ///
-    /// With `force`, a receiver that said it was gone is tried again.
+    /// With `force`, a receiver that answered 410 Gone is tried again.
     pub(crate) async fn notify(&self, force: bool) -> Result<Vec<Problem>> {
         if self.context.config.notify.is_empty() {
             return Ok(Vec::new());
@@ -159,7 +160,7 @@ impl Webhooks {
         }
     }
 
-    /// Gives the receiver's failure, if it fails or may not be tried yet.
+    /// Sends the receiver its pending events. Returns its error if it fails, or if it may not be tried yet.
     async fn send_pending(&self, config: &NotifyConfig, force: bool) -> Result<Option<String>> {
         let last = self.context.store.last_seq().await?;
         if self.cursor(config).await?.is_none_or(|cursor| cursor.seq >= last) {
@@ -194,7 +195,8 @@ impl Webhooks {
                         cursor.after_failure(seq, Failure { message, ..failure }, self.context.now())
                     }
                 };
-                // After each one, so that a crash repeats at most the last, and a worker that lost its turn stops.
+                // The cursor is saved after each event, so that a crash repeats at most one, and a worker that has lost
+                // its lease stops.
                 save(&cursor).await?;
                 if cursor.error.is_some() {
                     return Ok(cursor.error);
@@ -209,7 +211,7 @@ impl Webhooks {
         Ok(None)
     }
 
-    /// The next events after `after`, in order, and the `seq` up to which there are no others.
+    /// Returns the next batch of events after `after`, in order, and the `seq` up to which the batch is complete.
     async fn events(&self, after: i64, last: i64) -> Result<(Vec<(i64, Value)>, i64)> {
         let changes =
             self.context.store.changes(ChangeQuery { after, limit: BATCH_SIZE, ..ChangeQuery::default() }).await?;

@@ -6,7 +6,8 @@ use super::Webhooks;
 use crate::{Result, notes};
 
 impl Webhooks {
-    /// Forgets what is past `retention` and that no receiver waits for, but looks for it at most daily.
+    /// Deletes the history that is past `retention` and that no receiver waits for. It does so once a day, or ten times
+    /// per `retention` if that is more often.
     pub async fn prune_history(&self) -> Result<()> {
         let store = &self.context.store;
         let retention = self.context.config.store.retention.0;

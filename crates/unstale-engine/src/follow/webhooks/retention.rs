@@ -22,8 +22,8 @@ pub fn loss(receiver: &str, dropped: usize) -> String {
 }
 
 impl Webhooks {
-    /// Moves the time before which history is pruned back, so that unsent events stay with the texts that they show.
-    /// Counts and reports the unsent events that the time it returns still drops.
+    /// Returns the time before which history may be pruned: `expired`, or earlier, so that unsent events and their
+    /// texts are kept. Unsent events that are too old to keep are counted and reported.
     pub(crate) async fn spare_unsent_events(&self, expired: Time) -> Result<Time> {
         let mut before = expired;
         for config in &self.context.config.notify {
@@ -35,7 +35,8 @@ impl Webhooks {
         }
         let before = before.max(expired - DAY * GRACE_DAYS);
 
-        // A receiver that is no longer configured holds nothing back, but is told of its loss if it returns.
+        // A receiver that is no longer configured does not delay pruning. Its lost events are still counted, to be
+        // reported if it is configured again.
         for (key, cursor) in self.context.store.notes_under(WEBHOOK_CURSORS).await? {
             let Ok(Some(Cursor { seq, .. })) = notes::webhook_cursor(&key).parse(Some(cursor)) else { continue };
             let dropping = self.context.store.count_prunable_events(seq, before).await?;

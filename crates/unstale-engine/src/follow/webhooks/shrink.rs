@@ -5,14 +5,15 @@ use unstale_net::webhook::{Failure, FailureKind, Receiver};
 
 use crate::Clock;
 
-/// The bytes of diff, and of fields, in each smaller form. The first fits the usual limits, which start near 64 kB.
+/// The most bytes of diff, and of fields, in each smaller form of an event. The first fits receivers' usual limits on a
+/// body, which start near 64 kB.
 const SMALLER_SIZES: [usize; 2] = [16 << 10, 0];
 /// A refusal that gives no reason is put down to size only for a body of more bytes than this.
 const LARGE_BODY: usize = 32 << 10;
 /// The bytes of a title that each smaller form keeps.
 const LONGEST_TITLE: usize = 200;
 
-/// Sends the event whole, and then ever smaller for as long as its size may be what the receiver refuses.
+/// Sends the whole event. While the receiver refuses it, and its size may be the reason, sends a smaller form.
 pub async fn send_to_fit(receiver: &Receiver, clock: &Clock, id: &str, mut event: Value) -> Result<(), Failure> {
     let mut sizes = SMALLER_SIZES.into_iter();
     loop {
@@ -21,7 +22,7 @@ pub async fn send_to_fit(receiver: &Receiver, clock: &Clock, id: &str, mut event
         let Err(failure) = receiver.send(id, body.into(), clock.now()).await else { return Ok(()) };
         let may_be_its_size =
             failure.kind == FailureKind::TooLarge || (failure.kind == FailureKind::Refused && is_large);
-        // A receiver that asks for a pause may take the whole event after it.
+        // If the receiver asks for a pause, the event is not shrunk, since it may be accepted whole after the pause.
         if !may_be_its_size || failure.retry_after.is_some() || !sizes.any(|size| shrink(&mut event["data"], size)) {
             return Err(failure);
         }
@@ -36,7 +37,7 @@ fn shrink(data: &mut Value, size: usize) -> bool {
             && text.len() > size
         {
             let end = text.floor_char_boundary(size);
-            // Half of a line could show half of a number.
+            // The diff is cut at the end of a line, since a cut within a line could show only part of a number.
             text.truncate(text[..end].rfind('\n').map_or(if key == "diff" { 0 } else { end }, |at| at + 1));
             is_cut = true;
         }

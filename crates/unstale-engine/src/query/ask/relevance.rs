@@ -8,9 +8,9 @@ use crate::Hit;
 
 /// A passage bears on a question if it has this share of the question's terms.
 const ENOUGH_TERMS: f32 = 0.5;
-/// It also does if its cosine lies this share of the way from that of unrelated texts up to 1.
+/// A passage also bears on a question if their cosine is this share of the way from that of unrelated texts up to 1.
 const NEAR: f32 = 0.3;
-/// A lower mean cosine of so few texts is chance, and counts as 0.
+/// A mean cosine of the `UNRELATED` texts that is below this is chance, as they are so few, and counts as 0.
 const NOISE: f32 = 0.1;
 /// These have nothing in common, so their cosines show what a model gives unrelated texts: near 0 for MiniLM, and
 /// over 0.7 for E5.
@@ -27,9 +27,9 @@ impl Answerer {
         let wanted = terms::of_query(question);
         let is_near = |hit: &Hit, cutoff: f32| hit.similarity.is_some_and(|cosine| cosine >= cutoff);
         let mut cutoff = NEAR;
-        // The model is measured only if the outcome can depend on it.
+        // Measuring the cosine of unrelated texts takes a call to the model, so it is done only if it can matter.
         if hits.iter().any(|hit| is_near(hit, NEAR) && !has_most_of(hit, &wanted)) {
-            // Without a measure, no cosine counts as near.
+            // If the measurement fails, no hit is relevant by its cosine alone.
             cutoff = self.unrelated_cosine().await.map_or(f32::INFINITY, |floor| floor + NEAR * (1.0 - floor));
         }
         (0..hits.len()).filter(|&rank| is_near(&hits[rank], cutoff) || has_most_of(&hits[rank], &wanted)).collect()

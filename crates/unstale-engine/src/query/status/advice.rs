@@ -7,10 +7,10 @@ use unstale_core::page::Page;
 use unstale_core::schedule::{Scheduler, Timescale};
 use unstale_core::time::{DAY, roughly};
 
-/// A page's first few changes make no habit.
+/// A page's rate of change is used only once the page has had more versions than this.
 const FEW_CHANGES: i64 = 3;
 
-/// `rate_limit` is the most checks that the source can be given in a second.
+/// Returns advice on the source's settings. `rate_limit` is the most checks that the source can be given in a second.
 pub fn of(
     config: &Config,
     source: &Source,
@@ -25,7 +25,7 @@ pub fn of(
         .filter_map(|page| page.rhythm.changes_every())
         .collect();
     habits.sort();
-    // The busiest quarter of the pages speaks for the source.
+    // The advice goes by the interval within which the busiest quarter of the sampled pages change.
     if let Some(every) = habits.get(sample.len() / 4).filter(|every| **every * 3 < source.max_age) {
         advice.push(format!(
             "it changes about {}, but is promised {}; lower `max_age`",

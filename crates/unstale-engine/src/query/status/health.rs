@@ -7,9 +7,9 @@ use serde::Serialize;
 #[serde(rename_all = "lowercase")]
 pub enum Health {
     Ok,
-    /// Something is failing, and the promise still holds.
+    /// Something is failing, but every page is still within its `max_age`.
     Degraded,
-    /// A promise is broken, a removal is held, or a sink or receiver is stuck.
+    /// A page is past its `max_age`, a source has not been read, a removal is held, or a sink or receiver is stuck.
     Broken,
 }
 

@@ -1,4 +1,4 @@
-//! Whether each source keeps its promise, how fresh it is likely to be, and what to change. No site is asked.
+//! Reports whether each source is within `max_age`, how fresh it likely is, and what to change. No site is asked.
 
 mod advice;
 mod health;
@@ -32,7 +32,7 @@ const SAMPLE: f64 = 1000.0;
 #[derive(Clone, Debug, Serialize)]
 #[non_exhaustive]
 pub struct Status {
-    /// True if every source keeps its promise, and no sink or receiver is stuck.
+    /// True if every source is `ok`, and no sink or receiver is stuck.
     pub ok: bool,
     /// The worst of the sources, the embedder, the sinks and the receivers.
     pub health: Health,
@@ -58,15 +58,15 @@ pub struct SourceStatus {
     pub ok: bool,
     /// Whether anything of the source is failing.
     pub health: Health,
-    /// Its promise: every page is checked at least this often.
+    /// The source's `max_age`: every page is to be checked at least this often.
     pub max_age_seconds: f64,
     /// Pages that have text.
     pub pages: usize,
     /// Pages that were not confirmed within `max_age`.
     pub stale: usize,
-    /// Pages whose last check told nothing, those that have never been read among them.
+    /// Pages whose last check failed, including those that have never been read.
     pub failing: usize,
-    /// When the page that has failed longest began to.
+    /// When the longest-failing page began to fail.
     pub failing_since: Option<Time>,
     /// Pages whose removal awaits consent.
     pub held: usize,
@@ -84,7 +84,7 @@ pub struct SourceStatus {
     pub checks: usize,
     /// The checks a day that are planned.
     pub checks_per_day: f64,
-    /// How many more it would take to check every page as often as the busiest twentieth.
+    /// How many more checks a day it would take to check every page as often as the busiest 5% of them.
     pub checks_saved_per_day: f64,
     /// About how many more chunks would have been embedded if each check embedded its whole page.
     pub embeddings_saved: usize,

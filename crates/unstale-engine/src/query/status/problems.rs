@@ -27,7 +27,8 @@ pub struct Condition<'a> {
 impl Condition<'_> {
     pub async fn problems(&self, context: &Context) -> Result<Vec<Problem>> {
         let Self { source, stats, .. } = self;
-        // What a full pass found wrong with scheduled pages is told by their states, which later checks keep true.
+        // Where pages are checked one at a time, the last full pass's problems may be out of date. The pages' states,
+        // which later checks keep current, are reported instead.
         let mut problems = if self.is_scheduled { Vec::new() } else { self.pass.problems(source) };
         if !self.is_read && problems.is_empty() {
             problems.push(

@@ -56,7 +56,7 @@ impl Connector for Documents<'_> {
             let outcome = folder.absence(&url, superseded.remove(&url));
             run.apply(run.page(&url).await?, outcome).await?;
         }
-        // An empty folder is what a disk that is not mounted looks like.
+        // An unmounted disk looks like an empty folder, so the guard is told when no file was found.
         Ok(Listed::Pages(Evidence { start_lost: present.is_empty(), ..Evidence::default() }))
     }
 
@@ -89,7 +89,7 @@ impl Documents<'_> {
 
 /// The documents that a source's `path` has now.
 struct Folder {
-    /// The URL that every document's begins with.
+    /// The prefix of every document's URL.
     url: Option<Url>,
     /// Each document's URL, with the file to read it from.
     files: Vec<(Url, PathBuf)>,
@@ -116,7 +116,7 @@ impl Folder {
         })
     }
 
-    /// Returns what it means that the page at `url` is not among the files. `moved_to` is the page that has its place.
+    /// Returns the outcome for a stored page whose file was not found. `moved_to` is its URL in the folder's new place.
     fn absence(&self, url: &str, moved_to: Option<String>) -> Outcome {
         if moved_to.is_some() {
             let reason = "its folder is now elsewhere".into();

@@ -21,7 +21,7 @@ pub struct Comparison {
     pub live: usize,
     pub unchanged: usize,
     pub late: usize,
-    /// Most of the delivery is older than what is stored.
+    /// True if most of the records that the delivery shares with the store are older than the stored ones.
     pub is_behind: bool,
 }
 
@@ -87,7 +87,8 @@ impl Walk<'_> {
         None
     }
 
-    /// An old snapshot knows nothing of what came or went after it.
+    /// Finishes the comparison. A delivery that is older than the store removes no record that is newer than itself,
+    /// and brings back none that was removed.
     fn conclude(mut self) -> Comparison {
         self.found.is_behind = self.found.late * 2 > self.met;
         if self.found.is_behind {

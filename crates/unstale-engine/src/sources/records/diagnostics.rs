@@ -35,12 +35,12 @@ impl Diagnostics {
         }
     }
 
-    /// Returns whether reading the same files again would have nothing to tell.
+    /// Returns whether no damage and no doubtful value was found, so that reading the files again would report nothing.
     pub fn is_quiet(&self) -> bool {
         self.damaged == 0 && self.doubts.is_empty()
     }
 
-    /// `consequence` says what the damage cost.
+    /// Reports the damage, notes and doubtful values to the run. `consequence` is a sentence on what the damage cost.
     pub fn tell(mut self, run: &Run, consequence: &str) {
         if self.damaged > self.damage.len() {
             self.damage.push(format!("and {} more", self.damaged - self.damage.len()));

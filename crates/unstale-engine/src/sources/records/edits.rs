@@ -17,14 +17,14 @@ use crate::compute::compute;
 use crate::ingest::{Ingest, RECORD_TYPE, RunSetup};
 use crate::{Context, Options, Result, SourceReport};
 
-/// A batch that another writer overtook is planned again, this many times in all.
+/// A batch is tried at most this many times if another writer changes its pages between planning and commit.
 const ATTEMPTS: usize = 5;
 
 #[derive(Clone, Debug)]
 pub enum Edit {
     /// Stores the record, unless the stored one has a later `scraped_at`.
     Upsert(Object),
-    /// Stores the record at this URL whatever its time, for a log whose order is the truth.
+    /// Stores the record at this URL whatever its time. Streams use this, since their order decides which is newest.
     Set {
         url: String,
         object: Object,
@@ -46,7 +46,7 @@ pub struct Edits {
     pub not_before: Time,
 }
 
-/// Each `usize` of a pair is an index into the edits.
+/// What became of a batch of edits. The `usize` in each pair is an index into the edits.
 #[derive(Debug, Default)]
 pub struct Applied {
     pub committed: Committed,
@@ -175,7 +175,8 @@ impl Grouped {
                         IncomingRecord::of(&self.normaliser, entry.clone(), RecordTime::of(entry, now), Some(raw));
                     applied.doubts.extend(incoming.doubts.drain(..).map(|doubt| (*index, doubt)));
                     let mut write = incoming.plan(page, old.as_ref(), now);
-                    // A log's next change builds on this one, so it cannot wait for the guard.
+                    // A stream's rewrite is released at once, without the guard, since its next change builds on this
+                    // one.
                     match write.staged.take_if(|_| matches!(edit, Edit::Set { .. })) {
                         Some(rewrite) => plan::release(write.page, old.as_ref(), rewrite),
                         None => write,
@@ -191,7 +192,8 @@ impl Grouped {
     }
 }
 
-/// Finds the last of a record's edits that does not come too late.
+/// Returns the edit that decides the record's state: the last one, not counting upserts that are older than the version
+/// before them. Those are counted in `late`.
 fn decisive<'a>(page: &Page, steps: &'a [Step], late: &mut usize, now: Time) -> Option<&'a Step> {
     let (mut last, mut stored) = (None, Stored::of(page));
     for step in steps {

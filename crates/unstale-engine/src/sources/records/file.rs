@@ -15,7 +15,7 @@ use super::dates;
 pub struct RecordFile {
     /// Messages call the file by this name.
     pub name: String,
-    /// When its records were true, unless they say so themselves.
+    /// The time of the file's records, except for those that have their own `scraped_at`.
     pub time: Time,
     pub modified: Time,
     /// The date in the file's name, if there is one.
@@ -36,7 +36,7 @@ impl RecordFile {
         let metadata = fs::metadata(&path)?;
         let since_epoch = metadata.modified()?.duration_since(UNIX_EPOCH).unwrap_or_default();
         let (modified, dated) = ((Time(0) + since_epoch).min(now), dates::in_name(&name));
-        // A delivery that comes late is as old as its name says.
+        // A file that arrives after the date in its name counts as being from that date.
         let time = dated.map_or(modified, |dated| dated.min(modified));
         Ok(Self { name, time, modified, dated, stamp: stamp(&path, &metadata), content: Content::File(path) })
     }
@@ -77,7 +77,7 @@ impl RecordFile {
         if read::is_parquet(&start) {
             return Rows::of_parquet(self.open().map_err(failed)?, normaliser);
         }
-        // Damage is named by the reader, with its place.
+        // An error is ignored here, since the reader below meets it again and reports it with its place.
         let _ = self.bytes().and_then(|bytes| bytes.take(4).read_to_end(&mut unpacked_start));
         if !read::is_parquet(&unpacked_start) {
             return Rows::of_text(self.bytes().map_err(failed)?, normaliser);
@@ -96,7 +96,8 @@ impl RecordFile {
         read::Row { object: serde_json::from_slice(&secrets.scrub(json)).unwrap_or_default(), ..row }
     }
 
-    /// A server may gzip a file that is gzip already, so the reader unpacks once more.
+    /// Returns the content, gunzipped if need be. A server may gzip a file that is gzip already, so the row reader
+    /// unpacks it once more.
     fn bytes(&self) -> io::Result<Box<dyn Read>> {
         self.open().map(read::unpacked)
     }
@@ -109,7 +110,7 @@ impl RecordFile {
     }
 }
 
-/// A program can set a file's time back, but not that of its last change of any kind.
+/// Returns a hash that changes whenever the file does. It includes the ctime, since a program can set the mtime back.
 fn stamp(path: &Path, metadata: &Metadata) -> i64 {
     #[cfg(unix)]
     let changed = {

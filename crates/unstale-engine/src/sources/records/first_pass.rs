@@ -24,7 +24,8 @@ pub struct RecordSummary {
     /// The record's number among the rows of the whole delivery, broken ones included.
     pub row: u32,
     time: Time,
-    /// A fingerprint is odd, so its last bit is free to say that the time is the record's own.
+    /// The record's fingerprint. Fingerprints are always odd, so the last bit instead says whether the record states
+    /// its own time.
     print: i64,
 }
 

@@ -1,4 +1,4 @@
-//! Brings a source up to its delivery. Nothing is removed on the word of a damaged file, or of an old one.
+//! Updates a source's pages from its delivery. A damaged file or an old one never causes a removal.
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
@@ -20,7 +20,8 @@ use super::write::{WritePlan, write};
 use crate::report::plural;
 use crate::{Evidence, Result, Run, notes};
 
-/// Some file systems keep times this coarsely, so a file this new could change again with no trace.
+/// A file newer than this is not remembered as imported. Some file systems keep times this coarsely, so it could change
+/// again and keep the same time.
 const SETTLED: Duration = Duration::from_secs(2);
 const BATCH_SIZE: usize = 1024;
 
@@ -58,7 +59,7 @@ pub async fn import(run: &Arc<Run>, origin: Origin<'_>) -> Result<Evidence> {
     Ok(evidence)
 }
 
-/// Returns the evidence for the guard, and whether reading these files again would have nothing to tell.
+/// Imports the files. Returns the evidence for the guard, and true if they had no damage and no doubtful value.
 async fn read_files(
     run: &Arc<Run>,
     files: Arc<Vec<RecordFile>>,
@@ -85,7 +86,7 @@ async fn read_files(
     )
     .await?;
 
-    // An empty file is what a failed export leaves. It is harmless where it takes nothing away.
+    // A failed export leaves an empty file, so one counts as damage if any record would otherwise be removed.
     for name in empty.iter().filter(|_| !absent.is_empty()) {
         diagnostics.broken(|| format!("{name} cannot be read: it is empty"));
     }
@@ -121,13 +122,14 @@ async fn read_files(
     Ok((Evidence { alarm, ..Evidence::default() }, is_quiet))
 }
 
-/// Stages the removal of the records that a snapshot lacks. Any of them may be in its `damage`, so then they only fail.
+/// Stages the removal of the records that a snapshot lacks. If the snapshot has `damage`, any of them may be in the
+/// damaged part, so they are marked as failing instead.
 async fn settle_absent(run: &Run, urls: &[String], damage: Option<&String>) -> Result<()> {
     let cause = damage.map(|damage| run.context.config.secrets.hide(&format!("the delivery is damaged: {damage}")));
     for batch in urls.chunks(BATCH_SIZE) {
         run.count(|counts| counts.checked += batch.len());
         for page in run.context.store.pages_at(&run.source.name, batch.to_vec()).await? {
-            // It was pushed while the delivery was read, or is marked so already.
+            // A record is skipped if it was pushed while the delivery was read, or is already failing for this cause.
             let was_pushed = page.was_tried_since(Time(run.started.0 + 1), run.now());
             if was_pushed || (page.state == State::Failing && cause.is_some() && page.error == cause) {
                 continue;

@@ -7,7 +7,7 @@ use unstale_core::time::DAY;
 use unstale_core::{Document, Time};
 use unstale_extract::records::{Doubt, Entry, Normaliser};
 
-/// When a record was true.
+/// The time at which a record's values were current.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct RecordTime {
     pub time: Time,
@@ -41,14 +41,15 @@ impl RecordTime {
         self.time > now + DAY
     }
 
-    /// A snapshot with no times of its own is the truth, even if it is yesterday's file put back.
+    /// Whether the record is older than the stored one, and so must not replace it. In a snapshot, a record with no
+    /// time of its own replaces a live one, even if the file is an old one that was put back.
     pub fn is_late(self, stored: Stored, mode: Mode, now: Time) -> bool {
         let (known, comparable) = match stored.state {
             State::Removed => (stored.scraped_at, self.own),
             _ if self.own => (stored.last_scanned, stored.dated),
             _ => (stored.last_scanned, mode == Mode::Append),
         };
-        // One record from the year 2062 must not keep out all that follow it.
+        // A stored time in the future is ignored, or one record dated 2062 would keep out all later versions.
         let believable = |known: Time| {
             if stored.dated || self.own { known <= now + DAY || self.is_ahead(now) } else { !known.is_ahead_of(now) }
         };
@@ -66,7 +67,7 @@ impl IncomingRecord {
     pub fn of(normaliser: &Normaliser, entry: Entry, moment: RecordTime, raw: Option<Raw>) -> Self {
         let fingerprint = entry.fingerprint();
         let record = normaliser.read(entry);
-        // A record with a doubt is read again at each delivery, so the doubt is told until it is settled.
+        // A record with a doubtful value stores no fingerprint, so each delivery reports the value until it is fixed.
         let bytes = if record.doubts.is_empty() { fingerprint } else { 0 };
         let capture = Capture {
             document: record.document,
@@ -79,9 +80,9 @@ impl IncomingRecord {
         Self { capture, doubts: record.doubts }
     }
 
-    /// `old` is the page's stored document, if it has one.
+    /// Plans the write of this record to its page. `old` is the page's stored document, if it has one.
     pub fn plan(self, page: Page, old: Option<&Document>, now: Time) -> Write {
-        // The same record under other settings is no change of its source.
+        // The same record, read under another recipe, is not logged as a change.
         let reread = page.recipe != self.capture.recipe && page.last_scanned == self.capture.scraped_at;
         plan::plan(page, old, Outcome::Fetched(Box::new(Capture { reread, ..self.capture })), now)
     }

@@ -18,11 +18,11 @@ use crate::{Result, Run};
 /// Where a source's records come from.
 #[derive(Clone, Copy)]
 pub enum Origin<'a> {
-    /// They are in a file, a folder or a glob.
+    /// The records are in a file, a folder or a glob.
     Files(&'a Path),
-    /// They are in one file on the web.
+    /// The records are in one file on the web.
     Download(&'a Arc<Web>, &'a Url),
-    /// Clients send them.
+    /// Clients send the records.
     Pushed,
 }
 
@@ -30,7 +30,7 @@ pub enum Origin<'a> {
 #[derive(Default)]
 pub struct Delivery {
     pub files: Vec<RecordFile>,
-    /// Says for each file that could not be had why that was.
+    /// The cause for each file that could not be found or read.
     pub missing: Vec<String>,
 }
 
@@ -86,7 +86,8 @@ fn on_disk(source: &Source, path: &Path, folder: &Path, now: Time) -> Delivery {
     let Walked { files, unreadable, single, .. } = walk::walk(source, path);
     let mut found = Delivery { files: Vec::new(), missing: unreadable.into_iter().map(|(_, cause)| cause).collect() };
     let folder = folder.canonicalize().unwrap_or_else(|_| folder.to_owned());
-    // A glob that names an extension means it. Spark leaves `_SUCCESS`, and Excel `~$feed.csv`.
+    // If the glob names an extension, files with it count even if it is no usual one for records. Helper files are
+    // skipped, such as Spark's `_SUCCESS` and Excel's `~$feed.csv`.
     let is_named = |file: &Path| path.extension().is_some() && file.extension() == path.extension();
     let is_aside = |file: &Path| file.file_name().is_some_and(|name| name.to_string_lossy().starts_with(['_', '~']));
     for file in
@@ -98,7 +99,7 @@ fn on_disk(source: &Source, path: &Path, folder: &Path, now: Time) -> Delivery {
             Err(error) => found.missing.push(format!("{name} cannot be read: {error}")),
         }
     }
-    // Deliveries that are appended may be cleared away once they are read.
+    // Having no files is an error only for a snapshot. In append mode, files may be deleted once they are read.
     if found.files.is_empty() && found.missing.is_empty() && source.records.mode == Mode::Snapshot {
         found.missing.push(format!("{} has no JSON Lines, JSON, CSV or Parquet file", path.display()));
     }

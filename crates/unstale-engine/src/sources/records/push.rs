@@ -82,7 +82,7 @@ impl Sources {
 fn pushed_record(source: &Source, normaliser: &Normaliser, line: &[u8]) -> std::result::Result<Object, String> {
     let object: Object = serde_json::from_slice(line).map_err(|_| "it is not a JSON object; send one record a line")?;
     let url = normaliser.names_of(&object).0.and_then(|url| Url::parse(&url).ok());
-    // On a folder, the globs are about its files.
+    // `include` and `exclude` apply to a record's URL only if the source has no files. Otherwise they select files.
     let refusal = url.filter(|_| source.location == Location::Pushed).and_then(|url| source.rules.refusal(url.path()));
     refusal.map_or(Ok(object), Err)
 }

@@ -1,7 +1,8 @@
-//! Catches a table that was cut in its last cell. Its last row has all its columns, so only the missing line break tells.
+//! Detects a table file that was cut off in its last cell. The last row still has all its columns, so the only sign is
+//! the missing line break.
 //!
-//! Many programs never end a file with one. So the row is doubted only where believing it would change the index, and
-//! where the source's files used to end in a line break, or the rows that came after it are missing.
+//! Many programs never end a file with a line break. So the row is doubted only if accepting it would change the index,
+//! and either the source's files used to end in a line break or other stored records are missing.
 
 use super::compare::Comparison;
 use super::diagnostics::Diagnostics;

@@ -24,10 +24,11 @@ use crate::settings::STORE;
 const BATCH_SIZE: usize = 256;
 const BATCH_BYTES: usize = 1 << 20;
 const AT_ONCE: usize = 4;
-/// Indexes by hash have nearly every page rewritten by a large transaction, so the cost of a record stays level only if
-/// transactions grow with the source. The greatest bounds memory, and how long other writers wait.
+/// A transaction may hold this many bytes for each record of the delivery. A large transaction rewrites nearly every
+/// database page of an index on a hash, so the cost per record stays level only if transactions grow with the source.
+/// `GREATEST_BATCH` bounds memory, and how long other writers wait.
 const BATCH_BYTES_A_RECORD: usize = 160;
-/// Where less than one record in so many is written, batches shrink, so that preparing and committing still overlap.
+/// If fewer than one record in this many is written, transactions shrink so that they still overlap with preparing.
 const FEW_CHANGES: usize = 2;
 const LEAST_BATCH: usize = 4 << 20;
 const GREATEST_BATCH: usize = 96 << 20;
@@ -92,7 +93,8 @@ pub async fn write(run: &Arc<Run>, order: WritePlan, diagnostics: &mut Diagnosti
     }
 }
 
-/// What cannot be read now was named by the first pass, or has changed since, which the caller finds out.
+/// Reads the wanted rows, and sends them on in batches. A row or file that cannot be read is skipped: either the first
+/// pass reported it, or the file has changed since, which the caller detects.
 fn read(run: &Run, order: &WritePlan, batches: &mpsc::Sender<RecordBatch>) {
     let starts = [0].into_iter().chain(order.ends.iter().copied());
     for ((file, start), end) in order.files.iter().zip(starts).zip(&order.ends) {
@@ -127,7 +129,7 @@ async fn prepare(run: Arc<Run>, RecordBatch { file, normaliser, entries }: Recor
     compute(move || {
         let (mut ready, now) = (Ready { checked: entries.len(), ..Ready::default() }, run.now());
         for (((place, moment, entry), page), old) in entries.into_iter().zip(pages).zip(documents) {
-            // A newer one may have been pushed since the comparison.
+            // A newer version of the record may have been pushed since the comparison.
             if moment.is_late(Stored::of(&page), run.source.records.mode, now) {
                 run.count(|counts| counts.unchanged += 1);
                 continue;

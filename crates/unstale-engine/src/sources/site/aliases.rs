@@ -1,4 +1,4 @@
-//! Finds the URLs of a crawled site that are only aliases of a simpler one, so that they take no real page's room.
+//! Finds the URLs of a crawled site that are only aliases of a simpler one, so that they do not use up `max_pages`.
 //!
 //! A URL is an alias only if the simpler one shows exactly its text, so no text is lost by leaving it out.
 
@@ -20,7 +20,8 @@ use super::{Memo, Visit, sessions};
 use crate::Result;
 use crate::lock::locked;
 
-/// A guess costs a request. After this many in a row were wrong for a parameter or a folder, the run makes no more.
+/// Testing whether a URL is an alias costs a request. After this many tests in a row find none for a parameter or a
+/// folder, the run stops testing that parameter or folder.
 const MAX_MISSES: usize = 3;
 /// No site has a folder of this name.
 const MADE_UP_SEGMENT: &str = "unstale-no-such-page";
@@ -46,7 +47,7 @@ pub(super) struct Seen {
 struct Original {
     url: Url,
     reason: String,
-    /// The alias's links lead only to further aliases.
+    /// True if the alias's links lead only to further aliases, so that they are not followed.
     is_endless: bool,
 }
 
@@ -95,8 +96,8 @@ impl Visit {
             Outcome::Same(_) => page.hash,
             _ => None,
         };
-        // Only a full pass knows whether a listing names the page. Text that has just changed may be an error page
-        // that all URLs show, which is for the guard to judge.
+        // An indexed page becomes an alias only in a full pass, as only that knows whether a listing names it. Its text
+        // must not have just changed, since that may be an error page on all URLs, which the guard must judge.
         let may_go = !page.is_live() || (self.full && (text.is_none() || text == page.hash));
         let original = match text {
             _ if !may_go
@@ -136,7 +137,7 @@ impl Visit {
         if let Some(original) = self.without_session_id(url, Some(text)).await? {
             return Ok(Some(original));
         }
-        // The store knows which of its pages have the text of another, so the rest cost no request.
+        // An indexed page can be an alias only if the store marks it as a duplicate, so others are not tested.
         if page.is_live() && page.duplicate_of.is_none() {
             return Ok(None);
         }
@@ -146,7 +147,8 @@ impl Visit {
         }
     }
 
-    /// `text` is `None` where the URL shows none any more, as when its session has ended.
+    /// Returns the URL without its session id as the original, if that shows the same text. `text` is `None` if the URL
+    /// shows no text any more, as when its session has ended, and any text then matches.
     async fn without_session_id(&self, url: &Url, text: Option<Hash>) -> Result<Option<Original>> {
         let scope = self.scope();
         let Some(name) = scope.sessions.carried_by(url) else { return Ok(None) };
@@ -155,7 +157,8 @@ impl Visit {
         Ok(is_original.then(|| Original { reason: sessions::reason(name, &bare), url: bare, is_endless: true }))
     }
 
-    /// Finds a token that makes no difference to this one page. It may to others, so the page's links are followed.
+    /// Looks for a token parameter without which this URL shows the same text. The token may matter on other pages, so
+    /// this page's links are still followed.
     async fn without_token(&self, url: &Url, text: Hash) -> Result<Option<Original>> {
         for (name, _) in alias::tokens(url).collect::<Vec<_>>() {
             if !self.aliases.is_worth_a_guess(name) {
@@ -203,7 +206,7 @@ impl Visit {
         Ok(None)
     }
 
-    /// Whether the site shows the same text with a made-up segment in the place of those that were left out.
+    /// Whether the site shows the same text when a made-up segment replaces those that the shorter path lacks.
     async fn ignores_the_run(
         &self,
         url: &Url,
@@ -236,7 +239,8 @@ impl Visit {
         Ok(is_echo)
     }
 
-    /// Returns the text that a URL of the source shows with no redirect to another page. It is asked once a run.
+    /// Returns the hash of the text at a URL of the source, or `None` if it has none or redirects to another page. Each
+    /// URL is fetched once a run.
     async fn text_at(&self, url: &Url) -> Result<Option<Hash>> {
         let scope = self.scope();
         if scope.refusal(url).is_some() {

@@ -1,4 +1,4 @@
-//! Catches hosts whose validators say "not modified" of pages that are. One caught lie ends the trust.
+//! Detects hosts that answer 304 for changed pages. After one such answer, a host gets no more conditional requests.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -17,7 +17,8 @@ use crate::lock::locked;
 /// One 304 in this many is asked again without validators.
 pub const ONE_IN: usize = 40;
 
-/// Fetches again the pages of each host that were longest not downloaded, and all its 304s if it is found to lie.
+/// Downloads a sample of each host's pages that answered 304, starting with those downloaded longest ago. If a host's
+/// 304 proves wrong, all its other such pages are downloaded too.
 pub async fn sample(visit: &Arc<Visit>, frontier: &mut Frontier) -> Result<()> {
     let mut vouched = std::mem::take(&mut frontier.vouched);
     vouched.sort_unstable();
@@ -48,7 +49,8 @@ async fn again(visit: &Visit, frontier: &mut Frontier, urls: Vec<String>) -> Res
 }
 
 impl Visit {
-    /// Asks whether the host still answers 304 for the old text, after a download found other text.
+    /// If a download found new text, repeats the request with the old validators. A host that answers 304 to that is
+    /// marked as distrusted.
     pub(super) async fn audit(&self, old: &Page, url: &Url, outcome: &Outcome) -> Result<()> {
         let Outcome::Fetched(capture) = outcome else { return Ok(()) };
         let receipt = &old.receipt;

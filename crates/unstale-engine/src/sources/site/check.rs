@@ -27,15 +27,15 @@ pub struct Candidate {
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum FoundBy {
-    /// A page links to it.
+    /// Another page links to the page.
     Link,
-    /// The source or one of its listings names it.
+    /// The source or one of its listings names the page.
     Listing,
-    /// The feed at this URL has its full text.
+    /// The feed at this URL has the page's full text.
     Feed(Arc<Url>),
-    /// An llms.txt lists this Markdown copy of it.
+    /// An llms.txt lists this Markdown copy of the page.
     Markdown(Arc<Url>),
-    /// An earlier run stored it.
+    /// An earlier run stored the page.
     Ledger,
 }
 
@@ -52,7 +52,7 @@ impl Candidate {
 
 pub struct Checked {
     pub outcome: Outcome,
-    /// The links to follow, one a line. `None` means that the stored ones stand.
+    /// The links to follow, one a line. `None` means that the page's stored links are followed.
     pub links: Option<String>,
     /// The page of this source that it redirects to.
     pub moved_to: Option<Url>,
@@ -67,7 +67,7 @@ impl From<Outcome> for Checked {
 }
 
 impl Visit {
-    /// `response` is the page's reply, if that was fetched already.
+    /// Checks one page, and returns what was found. `response` is the page's reply, if that was fetched already.
     pub(super) async fn check(
         &self,
         page: &Page,
@@ -105,7 +105,7 @@ impl Visit {
                     )
                     .await?
                 {
-                    // The page may well outlive its copy.
+                    // If the Markdown copy is gone, the page itself may still exist, so its own URL is fetched below.
                     Checked { outcome: Outcome::Missing(_), .. } => {}
                     checked => return Ok(checked),
                 }
@@ -115,7 +115,8 @@ impl Visit {
         self.fetch(page, &Candidate { found_by: FoundBy::Listing, ..candidate.clone() }, None, room).await
     }
 
-    /// A page that the source does not cover goes, once any page that it has moved to is in.
+    /// Returns the result for a page that the source does not cover, which is that it is missing. If the source covers
+    /// it under another spelling, it counts as moved, and so stays until that page is indexed.
     async fn left_out(
         &self,
         page: &Page,

@@ -32,7 +32,7 @@ pub async fn crawl(web: &Arc<Web>, run: &Arc<Run>) -> Result<Listed> {
         locked(scheduler).listings_read(listings, 0, run.now());
     }
     let known = run.context.store.known(&run.source.name).await?;
-    // A dead link that nothing leads to any more is not worth asking about.
+    // Known pages that nothing led to are checked too, except for those that were skipped, such as dead links.
     for page in known.into_iter().filter(|page| page.state != State::Skipped || page.failed) {
         Url::parse(&page.url).into_iter().for_each(|url| frontier.offer(Candidate::new(url, FoundBy::Ledger)));
     }
@@ -76,7 +76,7 @@ async fn find(visit: &Arc<Visit>, start: Start, frontier: &mut Frontier) -> Resu
     listed(&by_sitemap).for_each(|candidate| frontier.offer(candidate));
     drop(by_sitemap);
     frontier.drain().await?;
-    // These come last, since a page that links lead to keeps its HTML.
+    // Entries of feeds and llms.txt are queued last, so that a page that links also lead to is read from its HTML.
     let by_llms = visit.prefer_html(by_llms, |url| frontier.has(url) || frontier.is_established(url)).await?;
     by_feed.into_iter().chain(by_llms).for_each(|candidate| frontier.offer(candidate));
     frontier.drain().await?;

@@ -20,7 +20,8 @@ pub struct CrawlScope {
     pub landing: Option<Landing>,
     /// The pages of a `Named` source, in order.
     pub named: Vec<Url>,
-    /// False when the list of them could not be read whole, so that absence from it means nothing.
+    /// False if the `urls_file` could not be read whole. A page that `named` lacks is then not taken to be out of
+    /// scope.
     pub complete: bool,
     names: HashSet<String>,
     /// The root of each origin that the source names.
@@ -58,7 +59,7 @@ impl CrawlScope {
         Self { shape, start: Some(start), landing, folders, named: Vec::new(), names: HashSet::new(), ..named }
     }
 
-    /// Makes every spelling of a crawled site go without these session ids.
+    /// Sets the parameters that are session ids, which [`Self::spelling`] then strips from a crawled site's URLs.
     pub fn with_sessions(mut self, sessions: SessionParameters) -> Self {
         if self.shape == Shape::Site {
             self.start = self.start.map(|start| sessions.strip(start));
@@ -124,7 +125,7 @@ impl CrawlScope {
         self.folders.iter().find(|folder| self.shape == Shape::Site && folder.contains(url)).map(Folder::url)
     }
 
-    /// Says why this is no page of the source, if it is none.
+    /// Returns why the source does not cover this URL, or `None` if it does.
     pub fn refusal(&self, url: &Url) -> Option<String> {
         if url.as_str().len() > MAX_URL {
             return Some(format!("its URL is over the limit of {MAX_URL} characters"));
@@ -144,7 +145,7 @@ impl CrawlScope {
         outside.or_else(|| self.rules.refusal(url.path()))
     }
 
-    /// Whether the page may be read for its links alone: the start page, when only `include` leaves it out.
+    /// Whether this is the start page and `include` or `exclude` leaves it out. It is then read only for its links.
     pub fn is_doorway(&self, url: &Url) -> bool {
         self.start.as_ref() == Some(url) && self.rules.refusal(url.path()).is_some()
     }

@@ -8,7 +8,8 @@ use super::Visit;
 use super::crawl_scope::{CrawlScope, Shape};
 use crate::{Advice, Context, ProblemKind, Result};
 
-/// `refused` is a link or a listed page that the source does not cover.
+/// Reports why a crawl indexed no page, or only one. `refused` is a link or a listed page that the source does not
+/// cover, with the reason.
 pub async fn few_pages(visit: &Visit, refused: Option<(Url, String)>) -> Result<()> {
     let (run, scope) = (&visit.run, visit.scope());
     let (store, counts) = (&run.context.store, run.counts());
@@ -58,7 +59,7 @@ pub async fn covered(context: &Context, source: &Source, urls: &[Url]) -> Result
     let urls: Vec<Url> =
         urls.iter().map(|url| scope.spelling(context.config.secrets.conceal(url).into_owned())).collect();
     let pages = context.store.pages_at(&source.name, urls.iter().map(Url::to_string).collect()).await?;
-    // A feed may list any host, but a caller may not.
+    // A feed may list pages on any host, but a caller may ask for a new page only on the source's own hosts.
     let is_within =
         |url: &Url| scope.is_home(url) && scope.refusal(url).is_none() && (scope.complete || scope.names(url));
     Ok(urls.iter().zip(pages).map(|(url, page)| (page.is_live() || is_within(url)).then_some(page.url)).collect())

@@ -1,4 +1,5 @@
-//! Finds pages through listings. A wrong guess is no failure, but a listing that worked before and fails now is.
+//! Finds pages through listings. A guessed listing that is not there is no failure, but one that worked before and
+//! fails now is.
 
 use std::collections::{HashSet, VecDeque};
 use std::sync::Arc;
@@ -18,21 +19,21 @@ use super::listings::{Listing, Read};
 use super::redirect::Followed;
 use crate::{ProblemKind, Result, notes};
 
-/// The protocol allows one level of indexes; real sites nest a few.
+/// Sitemap indexes may nest this deep. The protocol allows one level, but real sites nest a few.
 const MAX_DEPTH: usize = 5;
 /// One sitemap index may list this many sitemaps.
 const MAX_SITEMAPS: usize = 50_000;
 /// A listing may have 50 MB, so only this many are read at once.
 const CONCURRENCY: usize = 4;
-/// A page that advertises more feeds than this lists one for each tag or author.
+/// At most this many of the feeds that a page advertises are read. A page with more has one for each tag or author.
 const MAX_ADVERTISED: usize = 4;
-/// If this many Markdown pages have no HTML twin, the site has none.
+/// After this many Markdown pages in a row have no HTML version, the site is taken to have none.
 const MAX_MISSING_HTML: usize = 3;
 
 /// Pages that listings name.
 #[derive(Default)]
 pub struct Discovered {
-    /// The URLs stand one to a line, which takes a third of the room of a list of URLs.
+    /// The URLs from sitemaps, one a line. One string takes a third of the memory of a `Vec<Url>`.
     pub by_sitemap: String,
     in_sitemaps: usize,
     pub by_feed: Vec<Candidate>,
@@ -52,7 +53,7 @@ pub fn listed(lines: &str) -> impl Iterator<Item = Candidate> {
 struct ListingCandidate {
     url: Url,
     depth: usize,
-    /// robots.txt or a sitemap index names it, so it speaks for the site even from another host (sitemaps.org).
+    /// True if robots.txt or a sitemap index names the listing. It is then used even on another host (sitemaps.org).
     declared: bool,
 }
 
@@ -198,7 +199,7 @@ impl Visit {
                 self.log_left_out(&url, &reason);
                 found.refused.get_or_insert((url, reason));
             } else if listing.kind == Kind::Llms {
-                // The whole manual in one file would double every page.
+                // `llms-full.txt` repeats all other pages in one file, so it is skipped unless it is the only entry.
                 found.by_llms.extend(
                     Some(url).filter(|url| !url.path().ends_with("/llms-full.txt") || listing.entries.len() == 1),
                 );
@@ -218,7 +219,8 @@ impl Visit {
         }
     }
 
-    /// Gives each entry of an llms.txt the URL of its HTML page, where it has one. `is_page` knows those met so far.
+    /// Gives each entry of an llms.txt the URL of its HTML page, if it has one. `is_page` says whether a URL is already
+    /// known as a page, which saves a request.
     pub(super) async fn prefer_html(
         &self,
         entries: Vec<Url>,

@@ -15,7 +15,8 @@ use crate::settings::STORE;
 use crate::sources::Urgency;
 use crate::{Error, Result};
 
-/// Returns the whole body, or why there is none. No validator is sent: every record rests on this one reply.
+/// Returns the whole body in a file, or why there is none. The request is never conditional, since a wrong 304 would
+/// leave every record stale.
 pub async fn download(web: &Arc<Web>, run: &Arc<Run>, url: &Url) -> Result<std::result::Result<File, String>> {
     let failed =
         |error: std::io::Error| Error::failed(format!("cannot make a file in {STORE}: {error}")).caused_by(error);

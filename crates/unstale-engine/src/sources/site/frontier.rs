@@ -26,7 +26,7 @@ const CONCURRENCY: usize = 48;
 const BATCH_SIZE: usize = 256;
 /// A crawl checks up to this many new aliases for each page that `max_pages` allows.
 const REFUNDS_PER_PAGE: usize = 10;
-/// This many pages that found no room are remembered, in case aliases give theirs back.
+/// At most this many pages beyond `max_pages` are remembered, to be checked if aliases free some room.
 const MAX_WAITING: usize = 10_000;
 
 pub struct Frontier {
@@ -38,9 +38,10 @@ pub struct Frontier {
     established: HashSet<u64>,
     /// This many more pages may be added.
     room: usize,
-    /// How many more new aliases may give their room back. This ends a crawl that finds aliases without end.
+    /// How many more new URLs may free their place within `max_pages` by proving to be aliases. The limit ends a crawl
+    /// of a site with endless aliases.
     refunds: usize,
-    /// The pages that found no room, in the order that they were met, and their hashes.
+    /// The pages that did not fit within `max_pages`, in the order that they were found, and their hashes.
     waiting: VecDeque<Queued>,
     waiting_keys: HashSet<u64>,
     next: Vec<Queued>,
@@ -51,7 +52,7 @@ pub struct Frontier {
     pub fetched: Option<(Url, Box<FinalResponse>)>,
     /// The pages that answered 304, with when their body was last seen.
     pub vouched: Vec<(Option<Time>, String)>,
-    /// Some pages found no room, and are not among those waiting.
+    /// True if some pages did not fit within the limit, and were not kept in `waiting` either.
     dropped: bool,
     /// A link that the source does not cover, with the reason.
     pub refused: Option<(Url, String)>,
@@ -171,7 +172,7 @@ impl Frontier {
             .for_each(|candidate| candidate.found_by = FoundBy::Listing);
     }
 
-    /// Queues a page whatever the room, and even if it was checked before.
+    /// Queues a page even if that exceeds `max_pages`, and even if it was checked before.
     pub fn push(&mut self, candidate: Candidate) {
         self.pages.insert(key(candidate.url.as_str()));
         self.next.push(candidate.into());
@@ -232,7 +233,7 @@ impl Frontier {
             self.record(done??, crawls);
         }
         for batch in std::mem::take(&mut self.linked).chunks(BATCH_SIZE) {
-            // A Markdown copy is no new page where its HTML twin is known.
+            // A link to a Markdown copy is not followed if the store has the HTML page that it copies.
             let met = visit.stored_among(batch.iter().flat_map(with_twins).collect()).await?;
             let new = batch.iter().filter(|url| !with_twins(url).any(|name| met.contains(&name)));
             new.for_each(|url| self.offer(Candidate::new(url.clone(), FoundBy::Link)));
@@ -286,7 +287,7 @@ async fn check(
     stored_links: String,
     crawls: bool,
 ) -> Result<Done> {
-    // The body's room is held until the page has gone to the store.
+    // The page's share of the memory budget for bodies is held until the page is queued for commit.
     let room = visit.web.bodies.reservation();
     let known_alias = if crawls { visit.known_alias(&page, &candidate.url) } else { None };
     let mut is_alias = known_alias.is_some();
@@ -314,7 +315,7 @@ async fn check(
     if let Outcome::Missing(Absence { reason, .. }) | Outcome::Unusable(reason) = &outcome {
         visit.log_left_out(&candidate.url, reason);
     }
-    // A link may be dead, but a page that the user named should not be.
+    // A dead link is only skipped, but a page that the user named and that cannot be indexed is reported as failing.
     if let Outcome::Missing(Absence { reason, .. }) | Outcome::Unusable(reason) = &outcome
         && scope.shape == Shape::Named
         && scope.names(&candidate.url)

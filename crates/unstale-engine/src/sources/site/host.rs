@@ -13,7 +13,7 @@ use super::{Visit, origin};
 use crate::Result;
 use crate::lock::locked;
 
-/// A check of a few pages uses the robots.txt that an earlier one read for this long.
+/// A partial crawl reuses a cached robots.txt that is younger than this.
 const ROBOTS_TTL: Duration = Duration::from_secs(3600);
 /// RFC 9309 asks that at least five redirects of robots.txt be followed.
 const ROBOTS_HOPS: usize = 5;
@@ -33,7 +33,7 @@ pub struct Host {
 pub struct Health {
     /// The number of requests in a row that failed.
     pub streak: usize,
-    /// The streak when a known page last showed the host to be up.
+    /// The value of `streak` when the host was last probed with a known page.
     cleared_at: usize,
     /// A page that answered in this run.
     pub good: Option<Url>,
@@ -69,7 +69,7 @@ impl Visit {
         locked(&self.hosts.0).iter().any(|(name, host)| name != origin(url) && locked(&host.health).good.is_some())
     }
 
-    /// An `Err` says why robots.txt could not be read.
+    /// Returns the robots.txt of the URL's host. The inner `Err` says why it could not be read.
     pub(super) async fn robots(&self, url: &Url) -> Result<std::result::Result<Arc<Robots>, String>> {
         let read = || async {
             let (cache, key) = (&self.web.robots, (self.run.source.name.clone(), origin(url).to_owned()));

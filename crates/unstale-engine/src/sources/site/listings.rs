@@ -14,13 +14,13 @@ use super::request::{FetchOptions, Validators};
 use crate::Result;
 use crate::compute::compute;
 
-/// A listing's validators can lie like any other's, so they are trusted only this long.
+/// A listing is requested conditionally only while its stored copy is younger than this, since a 304 can be wrong.
 const TRUSTED_FOR: Duration = Duration::from_secs(86_400);
 
 pub struct Listing {
     pub url: Url,
     pub kind: Kind,
-    /// Their URLs are spelled as pages of the source.
+    /// The entries, with their URLs normalised as the source stores its pages.
     pub entries: Vec<Entry>,
     pub damage: Option<String>,
 }
@@ -34,12 +34,13 @@ pub enum Read {
 }
 
 impl Visit {
-    /// Feeds are kept for the run, as their entries are pages. Sitemaps can be many and large, so they are not.
+    /// Returns the listing at `url`, and caches it for the run, as a feed is asked for each of its pages. Sitemaps can
+    /// be many and large, so discovery reads them with `fetch_listing` instead.
     pub(super) async fn listing(&self, url: &Url) -> Result<Read> {
         self.listings.get(url.to_string()).get_or_try_init(|| self.fetch_listing(url, false)).await.cloned()
     }
 
-    /// With `any_host`, redirects may lead to any public host.
+    /// Fetches and parses a listing. With `any_host`, redirects may lead to any public host.
     pub(super) async fn fetch_listing(&self, url: &Url, any_host: bool) -> Result<Read> {
         let kept = self.run.context.store.listing(&self.run.source.name, url.as_str()).await?;
         let recent =

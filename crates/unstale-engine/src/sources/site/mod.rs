@@ -86,7 +86,7 @@ struct Visit {
     web: Arc<Web>,
     run: Arc<Run>,
     urgency: Urgency,
-    /// Every page is checked, so nothing learned by earlier runs is relied on.
+    /// True in a full pass, which checks every page and does not rely on what earlier runs learned.
     full: bool,
     scope: RwLock<Arc<CrawlScope>>,
     headers: Vec<(String, String)>,

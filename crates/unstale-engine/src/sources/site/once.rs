@@ -14,7 +14,8 @@ use super::redirect::MAX_HOPS;
 
 const TIMEOUT: Duration = Duration::from_secs(30);
 
-/// `base` is the address that a file is to be read as having.
+/// Extracts the document at `input`, which is a path or a URL. A file is read as if it were at `base`, if that is
+/// given.
 pub async fn extract_one(input: &str, base: Option<&Url>, recipe: &Recipe) -> Result<Document, String> {
     if let Some(url) = Url::parse(input).ok().filter(scope::is_web) {
         return from_web(url, recipe).await;

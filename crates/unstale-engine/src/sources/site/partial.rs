@@ -1,4 +1,5 @@
-//! Checks some pages of a source. Before any of them loses its text, the start and a sample of the others are checked.
+//! Checks some pages of a source. Before any of them loses its text, the start page and a sample of the other pages are
+//! checked, as evidence for the guard.
 
 use std::collections::{BTreeMap, HashSet};
 use std::sync::Arc;
@@ -17,12 +18,13 @@ use crate::ingest::host_prefix;
 use crate::sources::{PageChecks, Urgency};
 use crate::{Evidence, Result, Run};
 
-/// If a third of a site is gone, ten pages miss that once in fifty. Larger samples follow while they find losses.
+/// The sizes of the samples. If a third of a site is gone, ten pages miss that once in fifty times. The larger samples
+/// follow only while losses are found.
 const SAMPLES: [usize; 3] = [10, 20, 40];
 /// A page with wholly new text gets a smaller sample, because busy pages are rewritten all day. If the site has
 /// collapsed to one text, that shows in nearly every page.
 const SAMPLE_FOR_NEW_TEXT: usize = 3;
-/// A few checks may lead to this many new pages. A full pass finds the rest.
+/// A partial crawl adds at most this many new pages. A full pass finds the rest.
 const MAX_NEW: usize = 200;
 
 pub struct PartialCrawl {
@@ -114,7 +116,8 @@ impl PageChecks for PartialCrawl {
     }
 }
 
-/// Checks a sample of one host's pages. Says how many of the sample went the same way, if that makes a mass removal likely.
+/// Checks a sample of one host's pages. If so many of them are lost that a mass removal is likely, returns that as a
+/// reason to hold the host's losses.
 async fn sample(run: &Run, frontier: &mut Frontier, prefix: &str, first: usize) -> Result<Option<String>> {
     let (store, source) = (&run.context.store, &run.source);
     let (mut sampled, mut lost) = (HashSet::new(), 0);

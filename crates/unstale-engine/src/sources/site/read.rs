@@ -25,7 +25,7 @@ pub struct Reading {
     pub doubt: Option<String>,
 }
 
-/// Returns whether the page is something that sites serve in the place of any page.
+/// Returns whether the page is a bot challenge, a login form or an error page, which a site may serve at any URL.
 pub fn stands_in(reading: &Reading) -> bool {
     matches!(reading.extracted.nature, Nature::Challenge(_) | Nature::Login | Nature::Error | Nature::NotFound)
 }

@@ -34,7 +34,8 @@ pub enum Followed {
 }
 
 impl Visit {
-    /// `validators` go only to the URL that they came from.
+    /// Requests `from`, and follows redirects until one leads to a URL that `stop_at` accepts. `validators` are sent
+    /// only to the URL that they are paired with.
     pub(super) async fn follow(
         &self,
         from: &Url,
@@ -44,7 +45,8 @@ impl Visit {
         self.follow_with(from, validators, stop_at, &FetchOptions::default()).await
     }
 
-    /// A redirect that hands out a cookie and then leads back is followed to its end, whatever `stop_at` says.
+    /// As [`Self::follow`], with options. A redirect that sets a cookie and then leads back to `from` is followed to
+    /// its end, whatever `stop_at` says.
     pub(super) async fn follow_with(
         &self,
         from: &Url,

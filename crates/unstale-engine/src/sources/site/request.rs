@@ -20,7 +20,7 @@ use crate::{Error, Event, Result};
 
 /// A host beyond loopback gets this many requests a second, which no ordinary server notices.
 const DEFAULT_RATE: f64 = 4.0;
-/// A longer `Crawl-delay` would keep a sync from ever ending.
+/// A `Crawl-delay` is capped at this, since a longer one would keep a sync from ever ending.
 const LONGEST_DELAY: Duration = Duration::from_secs(120);
 /// A run waits out a pause of up to this length.
 const LONGEST_WAIT: Duration = Duration::from_secs(120);
@@ -29,9 +29,11 @@ const LONGEST_PAUSE: Duration = Duration::from_secs(86_400);
 /// A failed request is sent again this often. A 429 gets more tries, as it says that a later one will work.
 const RETRIES: u32 = 2;
 const RETRIES_WHEN_THROTTLED: u32 = 4;
-/// With this many failures in a row it is the host, not the request, so retries would only add to its load.
+/// After this many failures in a row on one host, requests are not retried. The host itself is then failing, and
+/// retries would only add to its load.
 const RETRY_STREAK: usize = 3;
-/// While no file can be opened, a request is tried this often and this far apart, which lets other requests end.
+/// While the process is out of file descriptors, a request is retried this many times and this far apart, so that other
+/// requests can end and free some.
 const SHORTAGE_RETRIES: u32 = 20;
 const SHORTAGE_WAIT: Duration = Duration::from_millis(250);
 
@@ -40,7 +42,8 @@ const SHORTAGE_WAIT: Duration = Duration::from_millis(250);
 pub struct FetchOptions<'a> {
     /// The cookies that these redirects set. They reach no other page, so no page's text depends on the crawl's order.
     pub cookies: Cookies,
-    /// A page's body needs room in the budget. Requests that a check makes while it holds a body must not wait for any.
+    /// The reservation in the memory budget for a page's body. It is `None` for the requests that a check makes while
+    /// it already holds a body, since those must not wait for the budget.
     pub room: Option<&'a Reservation>,
     /// Redirects may lead to any public host.
     pub any_host: bool,
@@ -182,7 +185,8 @@ impl Visit {
         })
     }
 
-    /// Gets one answer from the host. A shortage of memory or files is ours, so it is waited out and never returned.
+    /// Makes one attempt at the request. Running out of memory budget or file descriptors is not the host's fault, so
+    /// it is waited out, and never returned as an `Attempt`.
     pub(super) async fn attempt(
         &self,
         url: &Url,
@@ -195,7 +199,7 @@ impl Visit {
             match (self.send(url, validators, options).await?, options.room) {
                 (Attempt::Failed(FetchError::NoRoom(length)), Some(room)) => {
                     debug!(url = self.loggable(url), bytes = length, "waiting for room for a large body");
-                    // A body that outgrew its room once could do so for ever.
+                    // A second wait reserves the largest size, or a body that keeps growing could be retried for ever.
                     room.wait_for(if has_waited_for_room { MAX_BODY } else { length }).await;
                     has_waited_for_room = true;
                 }
@@ -242,7 +246,7 @@ impl Visit {
                 debug!(method = "GET", url = self.loggable(url), error = self.loggable(error), ms, "request failed");
             }
         }
-        // The pause begins while this request still holds its place, so that no other slips through.
+        // The pause begins while this request still holds its throttle permit, so that no other is sent first.
         if let Ok(Response { status: 503, challenge: None, retry_after: Some(wait), .. }) = &reply
             && self.closes_the_host(url, *wait)
         {
@@ -251,8 +255,8 @@ impl Visit {
         Ok(reply.map_or_else(Attempt::Failed, Attempt::Answered))
     }
 
-    /// Whether a 503 with this `Retry-After` speaks for the whole host. A long one takes a second URL that says the
-    /// same, so that one broken page cannot keep all others from being checked.
+    /// Whether a 503 with this `Retry-After` pauses the whole host. A long pause needs such an answer from two
+    /// different URLs, so that one broken page cannot keep all others from being checked.
     fn closes_the_host(&self, url: &Url, wait: Duration) -> bool {
         wait <= SHORT_OUTAGE
             || locked(&self.host(url).health).closed.replace(url.clone()).is_some_and(|last| last != *url)

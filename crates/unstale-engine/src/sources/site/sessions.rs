@@ -1,7 +1,7 @@
 //! Learns which parameters of a site's links are session ids, so that each page is known by one URL.
 //!
-//! No name decides it. A parameter is a session id if its values are all new each time that a page is loaded, and if
-//! the pages that the links lead to show the same text with either value and with none.
+//! A parameter's name plays no part. It is a session id if its values are all new each time that a page is loaded, and
+//! if the pages that the links lead to show the same text with either value and with none.
 
 use std::collections::{BTreeSet, HashMap};
 use std::sync::Arc;
@@ -18,7 +18,7 @@ use crate::{Context, Result};
 
 /// Each parameter costs a run one request to test, so a site with endless names has only this many tested.
 const MAX_TESTED: usize = 16;
-/// This many of the linked pages are compared, where a page links to so many.
+/// A parameter is confirmed as a session id on this many linked pages, or on fewer if the page has no more.
 const SAMPLE: usize = 2;
 
 /// Returns what earlier runs have learned of the site.
@@ -70,7 +70,7 @@ impl Visit {
         let Some(again) = self.look_at(page).await? else { return Ok(()) };
         let links_again = self.links_with_tokens(&again.links);
         let changing = SessionParameters::changing_between(links, &links_again);
-        // A page may also link to other items each time, whose ids change just as a session's does.
+        // A parameter that changes may instead be the id of an item that is picked at random, so each is tested.
         let mut guesses = changing.each();
         if guesses.len() > 1 {
             guesses.insert(0, changing);

@@ -13,7 +13,8 @@ use super::request::{Attempt, FetchOptions, Validators};
 use crate::Result;
 
 impl Visit {
-    /// Returns how the site answers for no page. It is asked once a run for each part, when a page needs the answer.
+    /// Returns how the site answers for a page that does not exist. The answer is fetched on first use, once a run for
+    /// each folder.
     pub(super) async fn absent(&self, url: &Url) -> Result<Absent> {
         let section = url.path().match_indices('/').nth(1).map_or("/", |(slash, _)| &url.path()[..=slash]);
         let Some(folder) = self.scope().folder_of(url).or_else(|| url.join(section).ok()) else {

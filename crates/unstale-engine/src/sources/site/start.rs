@@ -33,14 +33,14 @@ impl Visit {
             return self.start_listing(configured).await;
         }
         let Followed::Arrived(mut response) = self.follow(configured, None, |_| false).await? else {
-            // It may have been too large for a page.
+            // A URL that is named like a file of records may have failed only because it is too large for a page.
             let is_data = known.is_none() && is_record_name(configured.path());
             return Ok(if is_data { Start::Records } else { Start::Page(None, Vec::new()) });
         };
         let (landed, mut feeds) = (scope::normal(response.url.clone()), Vec::new());
         if response.reply.status == 200 && response.reply.challenge.is_none() {
             let read;
-            // Entries are spelled as the listing has them, until it is known to be no listing.
+            // Parsing uses a sitemap's scope, so that a listing's URLs are not respelled as a site's links are.
             let before = self.scope();
             self.set_scope(CrawlScope::site(
                 &self.run.source,
@@ -67,7 +67,7 @@ impl Visit {
                 _ => {}
             }
             if let Ok(reading) = self.parse_plain(&response.url, &response.reply).await? {
-                // A page that only forwards is a redirect in all but name.
+                // A page that only forwards to another on the same site, by a meta refresh, is treated as a redirect.
                 let forwards = reading.extracted.refresh.clone().filter(|target| scope::are_twins(target, &landed));
                 let (landed, is_page) = (forwards.map_or(landed, scope::normal), !super::read::stands_in(&reading));
                 if is_page && known.as_ref().is_none_or(|known| may_move(known, &landed, response.permanent)) {
@@ -111,7 +111,8 @@ fn landing(configured: &Url, landed: &Url, shape: Shape) -> Landing {
     Landing { configured: configured.clone(), landed: landed.clone(), shape }
 }
 
-/// On a bad day every URL leads to `/` or `/maintenance`, which must not become the source. `/v2/` may follow `/v1/`.
+/// Whether the source's start may move to `to`, where its `url` now leads. In an outage every URL may redirect to `/`
+/// or `/maintenance`, which must not become the start. A move from `/v1/` to `/v2/` is allowed.
 fn may_move(known: &Landing, to: &Url, permanent: bool) -> bool {
     let depth = |url: &Url| url.path().matches('/').count();
     let redirected_before = known.landed.path() != known.configured.path();

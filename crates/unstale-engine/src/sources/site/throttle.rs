@@ -16,9 +16,10 @@ use super::waiting::SLOW;
 use crate::lock::locked;
 use crate::{Context, Error, Event, Result};
 
-/// Browsers open about as many connections to a host.
+/// At most this many requests are open to a rate-limited host, which is about as many as a browser opens.
 const CONNECTIONS: u32 = 6;
-/// A host with no rate takes a smaller share of the same permits for each request.
+/// At most this many requests are open to a host with no rate limit. It is also the number of permits, of which a
+/// rate-limited request takes several.
 const UNLIMITED_CONNECTIONS: u32 = 18;
 
 /// A host that is down for longer than this is not waited for, as it may well not be back on time.
@@ -59,7 +60,7 @@ impl Default for Throttle {
 }
 
 impl Throttle {
-    /// Waits until one request may leave. `Err` is the end of a pause that is too long to wait for.
+    /// Waits until one request may be sent. If the host's pause is too long to wait for, the inner `Err` is its end.
     pub async fn enter(
         &self,
         context: &Context,

@@ -9,7 +9,7 @@ use super::Visit;
 use crate::Event;
 use crate::lock::locked;
 
-/// A wait of this length is worth a word. A run says it no more often than this, however many pages wait.
+/// A wait of this length is reported. A run reports waits no more often than this, however many pages wait.
 pub(super) const SLOW: Duration = Duration::from_secs(10);
 
 /// When a visit last said what it waits for.

@@ -14,7 +14,8 @@ use crate::{Context, Error, Event, Options, Problem, ProblemKind, SourceReport};
 
 /// The pages that a sweep reads at a time.
 const BATCH_SIZE: usize = 1024;
-/// A batch this large is part of something larger, and a mass delete must be judged whole.
+/// After a batch of this many changes, more are likely to follow. The guard then waits, so that it judges a mass delete
+/// as a whole.
 const BUSY: usize = 500;
 /// A report names this many bad messages.
 const NAMED: usize = 5;
@@ -51,7 +52,7 @@ pub struct Follower<'a> {
     normaliser: Normaliser,
     stream: Client,
     stored: Option<String>,
-    /// When the copy that is under way began.
+    /// When the copy of the whole table began, if one is under way.
     copy: Option<Time>,
     /// The reading of a topic from its start, if one is under way.
     reread: Option<Reread>,
@@ -86,7 +87,7 @@ impl<'a> Follower<'a> {
         };
         let report = SourceReport::new(&source.name);
         let normaliser = Normaliser::new(source);
-        // What an earlier run staged or held is judged again.
+        // `undecided` starts at time 0, so that the guard judges again what earlier runs staged or held.
         Ok(Self {
             ingest,
             context,
@@ -104,7 +105,7 @@ impl<'a> Follower<'a> {
         })
     }
 
-    /// Stores the next batch. Gives the time up to which the index is now true, when that is news.
+    /// Stores the next batch. If the stream has caught up, returns the time up to which the index now matches it.
     pub async fn step(&mut self) -> Result<Option<Time>, Fault> {
         let Batch { starts_copy, changes, position, caught_up, notice } = self.stream.next().await?;
         let (store, name, is_busy) = (&self.context.store, &self.source.name, changes.len() >= BUSY);
@@ -119,7 +120,7 @@ impl<'a> Follower<'a> {
             None => self.store(translated, position).await?,
             Some(began) => {
                 self.store(translated, None).await?;
-                // A copy that is abandoned for another has a position too, and says nothing of what is gone.
+                // Only a complete copy shows which rows are gone. An abandoned copy has a position too.
                 if position.as_deref().is_some_and(stream::postgres::is_whole) {
                     self.sweep(began, true).await?;
                 }

@@ -13,7 +13,7 @@ use unstale_store::Store;
 use crate::sources::records::{Normaliser, Object};
 use crate::{Result, notes};
 
-/// Noted for a key between its delete event and the tombstone that follows it. No id is empty.
+/// This is noted in place of a key's id between its delete event and the tombstone that follows. No real id is empty.
 const DELETED: &str = "";
 
 pub struct Ids<'a> {
@@ -95,7 +95,7 @@ impl Ids<'_> {
         let change = match id {
             Some(id) if id == DELETED => None,
             Some(id) => self.release(id, &event, notes),
-            // Compaction leaves a tombstone for a while after the messages that it deletes.
+            // A tombstone for an unknown record is no error: compaction keeps it longer than the messages it deletes.
             None if is_tombstone && event.key.is_some() => None,
             None => {
                 let cause = "it is a deletion, and neither its key nor its `before` holds the source's `id`; \
@@ -140,7 +140,8 @@ impl Ids<'_> {
         notes.get(&self.id_note(event.key.as_deref()?))?.clone()
     }
 
-    /// A key with named columns must have those of the id. Any other key is taken for the id itself.
+    /// Returns the record's id from the message's key. A key with named columns must include the id's columns, and any
+    /// other key is taken as the id itself.
     fn id_in_key(&self, event: &Event) -> Option<String> {
         match &event.key_columns {
             Some(columns) => self.id_in(Some(columns)),

@@ -17,7 +17,7 @@ use crate::{Result, notes};
 #[derive(Default)]
 pub struct Translated {
     pub edits: Vec<Edit>,
-    /// Where each edit's message was.
+    /// The place in the stream of each edit's message, for error messages.
     pub places: Vec<String>,
     pub notes: Vec<(String, Option<String>)>,
     pub bad: Vec<String>,
@@ -25,7 +25,7 @@ pub struct Translated {
 
 /// One row's last state in a batch. Without an object, it was deleted.
 struct Row {
-    /// The URL that its key makes.
+    /// The URL that is made from the row's key.
     key: String,
     address: Option<String>,
     object: Option<Object>,
@@ -72,7 +72,7 @@ impl Keys<'_> {
             let unseen = self.store.pages_at(&self.source.name, owners.keys().cloned().collect()).await?;
             unseen.iter().filter(|page| page.last_tried < began).for_each(|page| drop(owners.remove(&page.url)));
         }
-        // Addresses are given up before any is taken, so that two rows can swap theirs.
+        // All old addresses are freed before any new one is taken, so that two rows can swap addresses.
         let mut deletions = Vec::new();
         for (row, old) in
             rows.iter().zip(&olds).filter(|(row, old)| **old != row.key && row.address.as_ref() != Some(old))
@@ -94,13 +94,13 @@ impl Keys<'_> {
                 out.places.push(place);
             }
         }
-        // An address that another row has taken is not gone.
+        // The record at an old address is not deleted if another row has taken that address.
         deletions.retain(|edit| !matches!(edit, Edit::Delete { url, .. } if owners.contains_key(url)));
         out.edits.extend(deletions);
         Ok(out)
     }
 
-    /// Deletes the records at these URLs, and forgets whose they were.
+    /// Returns edits that delete the records at these URLs, and the notes of which key had each URL.
     pub fn forget(&self, urls: Vec<String>) -> Translated {
         let notes = urls.iter().map(|url| (self.note(url), None)).collect();
         Translated {

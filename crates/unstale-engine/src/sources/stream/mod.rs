@@ -157,7 +157,8 @@ impl Stream<'_> {
         Ok(report)
     }
 
-    /// With no `until`, this ends only with a fault, and stores what it has done every so often.
+    /// Stores batches until the stream has caught up to `until`. With no `until`, it ends only with a fault, and saves
+    /// its report every `SAVE_EVERY`.
     async fn take_batches(&self, follower: &mut Follower<'_>, until: Option<Time>) -> std::result::Result<(), Fault> {
         let mut last_saved: Option<Instant> = None;
         let mut last_bad_messages = Vec::new();
@@ -173,7 +174,7 @@ impl Stream<'_> {
             for problem in &done.problems {
                 self.ingest.context.tell(Event::Notice(&format!("{}: {problem}", self.source.name)));
             }
-            // `status` goes on naming the last bad messages.
+            // The last bad messages stay in the stored report, so that `status` still shows them after good batches.
             if done.counts.failed > 0 {
                 last_bad_messages.clone_from(&done.problems);
             }
@@ -225,7 +226,7 @@ fn place_of(context: &Context) -> String {
     format!("{} {}", machine.trim(), context.folder.display())
 }
 
-/// Drops the source's replication slot and our publication, if it has them. `report` gets what is left to do by hand.
+/// Drops the source's replication slot, and any publication that unstale made. `report` gets what is left to do.
 pub async fn release(context: &Context, name: &str, report: &mut SourceReport) -> Result<()> {
     let Some(position) = notes::stream_position(name).read(&context.store).await? else { return Ok(()) };
     let mut removal = postgres::Removal { position: &position, ..postgres::Removal::default() };

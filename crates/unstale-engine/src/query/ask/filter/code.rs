@@ -1,6 +1,6 @@
 //! Tells Markdown's code from its prose in a stream. Backticks open code only if they are closed again.
 
-/// So many backticks at the start of a line open a block.
+/// At least this many backticks at the start of a line open a code block.
 const FENCE: usize = 3;
 
 pub enum Span {
@@ -11,7 +11,7 @@ pub enum Span {
 
 #[derive(Default)]
 pub struct CodeSplitter {
-    /// The text from a backtick on, while it is unknown whether that is closed.
+    /// The text that is held back from an opening backtick on, until it is known whether a closing one follows.
     pending: String,
     /// Whether the current line has more than white space before `pending`.
     line_has_text: bool,
@@ -20,11 +20,11 @@ pub struct CodeSplitter {
 }
 
 enum Opening {
-    /// It opens code of this many bytes.
+    /// The backticks open a code span or block of this many bytes.
     Code(usize),
     /// This many backticks are ordinary text.
     Literal(usize),
-    /// Only more text can tell.
+    /// More text is needed to tell whether the backticks open code.
     Undecided,
 }
 

@@ -1,4 +1,5 @@
-//! Replaces each link that is not, as a whole, one that was retrieved. One rule finds links in sources and in answers.
+//! Replaces each link in an answer that does not exactly match a retrieved one. The same rule finds the links in
+//! retrieved text and in answers.
 
 use std::collections::HashSet;
 use std::ops::Range;
@@ -11,9 +12,9 @@ use url::Url;
 const REMOVED: &str = "a link that was not retrieved";
 /// These end a link in scripts that have no spaces.
 const WIDE_PUNCTUATION: &str = "。、，；：！？（）「」『』【】《》—…“”";
-/// These belong to the sentence, or to its Markdown, when they end a link.
+/// At the end of a link, these characters belong to the sentence or its Markdown, and not to the link.
 const TRAILING: &str = ".,;:!?*_~'\"`>|’»";
-/// Chinese, Japanese and Korean start here. Their words follow a link with no space between.
+/// Chinese, Japanese and Korean characters start at this code point. Such words follow a link with no space between.
 const FIRST_WIDE: char = '\u{2e80}';
 
 /// The start of a link. The groups `target` and `relative` are ordinary syntax in code, and count only in prose.
@@ -22,7 +23,7 @@ static START: LazyLock<Regex> = LazyLock::new(|| {
         r#"(?<target>\]\(<?|(?i-u:\b(?:href|src)=["']?))"#,
         r"(?i-u:https?:[/\\]|[a-z][a-z0-9+]*://|(?:https?|mailto|javascript):[a-z0-9]|www\.[a-z0-9])",
         r"(?<relative>//[A-Za-z0-9-]+\.[A-Za-z0-9])",
-        // A host alone is a name. With a path it is a link, if its ending is not that of a file.
+        // A bare host name is not a link. It is one if a path follows, and its top-level domain is no file extension.
         r"(?:[a-z0-9-]+\.)+(?:com|org|net|edu|gov|info|io|co|ai|app|dev|uk|de|fr|jp|cn|ru|example)/",
     ];
     Regex::new(&forms.join("|")).expect("it is valid")
@@ -44,9 +45,9 @@ struct Link {
 
 #[derive(Default)]
 pub struct LinkFilter {
-    /// Each allowed link, in its `spellings`.
+    /// The allowed links, each in every form that `spellings` gives.
     allowed: HashSet<String>,
-    /// The last word, which may go on.
+    /// The last word so far, which is held back because the next piece of text may continue it.
     pending: String,
 }
 
@@ -61,7 +62,7 @@ impl LinkFilter {
         self.allowed.extend(links_in(value).into_iter().filter(|link| !excepted.contains(link)));
     }
 
-    /// Gives the text that is settled.
+    /// Takes the next piece of prose, and returns the filtered text that later pieces can no longer affect.
     pub fn take_prose(&mut self, text: &str) -> String {
         let mut settled = String::new();
         for c in text.chars() {
@@ -122,9 +123,9 @@ fn next_link(text: &str, mut from: usize, context: Context) -> Option<Link> {
         let start = if is_target { text.len() - text[from..].trim_start().len() } else { opening.start() };
         let link = &text[start..start + extent(&text[start..], is_target || context == Context::Source)];
         let leads_somewhere = match is_target {
-            // `[1](roughly)` is a remark.
+            // A target must look like an address: `[1](roughly)` is a citation and a remark, not a link.
             true => without_trailing(link).contains(['.', '/', ':', '&', '\\']),
-            // `https://` alone is a word.
+            // A scheme with nothing after it, such as `https://`, is not a link.
             false => link.split_once(':').map_or(link, |(_, rest)| rest).contains(char::is_alphanumeric),
         };
         if leads_somewhere {

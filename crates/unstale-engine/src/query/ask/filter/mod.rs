@@ -70,7 +70,7 @@ impl<'a> CitationFilter<'a> {
         self.pass(&text);
     }
 
-    /// Passes on text of our own, which cites the passages at these ranks.
+    /// Passes on unstale's own text, unfiltered, as the whole answer. It cites the passages at these `ranks`.
     pub fn vouch(&mut self, text: &str, ranks: &[usize]) {
         self.passed.clear();
         self.pass(text);
@@ -87,7 +87,7 @@ impl<'a> CitationFilter<'a> {
         for span in spans {
             match span {
                 Span::Prose(prose) => text += &self.links.take_prose(&self.numbers.take(&prose)),
-                // In code, `[7]` is an index.
+                // Code skips the citation filter, since `[7]` there is an array index.
                 Span::Code(code) => {
                     text += &self.links.take_prose(&self.numbers.flush());
                     text += &self.links.take_code(&code);

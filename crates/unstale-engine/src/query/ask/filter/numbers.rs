@@ -30,7 +30,7 @@ impl NumberFilter {
         Self { passages, pending: String::new(), open: Vec::new(), cited: BTreeSet::new() }
     }
 
-    /// Gives the text that is settled.
+    /// Takes the next piece of text, and returns the filtered text that later pieces can no longer affect.
     pub fn take(&mut self, text: &str) -> String {
         let mut settled = String::new();
         for c in text.chars() {
@@ -44,7 +44,7 @@ impl NumberFilter {
                 self.close();
             }
             if self.open.is_empty() {
-                // A space or a backslash goes out with the citation that follows it.
+                // Trailing spaces and backslashes are held back, since they are removed with a citation that follows.
                 let length = self.pending.trim_end_matches([' ', '\\']).len();
                 settled.extend(self.pending.drain(..length));
             }
