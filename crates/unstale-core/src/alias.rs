@@ -7,10 +7,11 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde::{Deserialize, Serialize};
 use url::Url;
 
-/// A value may be a token from this length on if it holds a digit, and from the second length on in any case.
+/// A parameter's value may be a session token if it is this long and holds a digit. A value with no digit must reach
+/// `SHORTEST_TOKEN_OF_LETTERS`.
 const SHORTEST_TOKEN: usize = 6;
 const SHORTEST_TOKEN_OF_LETTERS: usize = 12;
-/// The runs of segments that are tried end within this many segments of the root, or at the path's end.
+/// `shortenings` drops only runs of path segments that end within this many segments of the root, or at the path's end.
 const MAX_DEPTH: usize = 24;
 
 /// The parameters that a site uses for session ids, each with the least length of such an id.
@@ -30,7 +31,7 @@ impl SessionParameters {
         let second = values(second);
         let changing = values(first).into_iter().filter_map(|(name, before)| {
             let after = second.get(&name).filter(|after| after.is_disjoint(&before))?;
-            // Ids that are numbers, or that are escaped, vary a little in length.
+            // Ids that are numbers, or that are escaped, vary a little in length, so somewhat shorter ones count too.
             let shortest = before.iter().chain(after).map(String::len).min()?;
             Some((name, (shortest * 3 / 4).max(SHORTEST_TOKEN)))
         });
@@ -69,7 +70,7 @@ impl SessionParameters {
 pub fn tokens(url: &Url) -> impl Iterator<Item = (&str, &str)> {
     parameters(url).filter(|(_, value)| {
         let has_digit = value.contains(|c: char| c.is_ascii_digit());
-        // A placeholder stands for a secret of the configuration, which the page needs.
+        // A `${NAME}` placeholder is no session token: it stands for a configured secret, which the page needs.
         let is_placeholder = value.contains("${");
         !is_placeholder && value.len() >= if has_digit { SHORTEST_TOKEN } else { SHORTEST_TOKEN_OF_LETTERS }
     })
@@ -111,12 +112,12 @@ fn is_kept(pair: &str, is_dropped: &impl Fn(&str, &str) -> bool) -> bool {
 #[derive(Clone, Debug, PartialEq)]
 pub struct Shortening {
     pub url: Url,
-    /// The path before the run, with its closing slash.
+    /// The path before the dropped segments, with its closing slash.
     pub before: String,
     pub run: String,
-    /// The path after the run: empty, or from a slash on.
+    /// The path after the dropped segments. It is empty or starts with a slash.
     pub after: String,
-    /// The run stands in the path twice in a row, as it does below a folder that holds itself.
+    /// True if the dropped segments occur twice in a row, as they do in a crawler trap where a folder contains itself.
     pub repeats: bool,
 }
 
@@ -133,7 +134,8 @@ pub fn shortenings(url: &Url) -> Vec<Shortening> {
             let (before, run, after) = (&path[..start], &path[start..end], &path[end..]);
             let follows_itself = after.strip_prefix(run).is_some_and(|rest| rest.is_empty() || rest.starts_with('/'));
             let repeats = before.ends_with(run) || follows_itself;
-            // What is left of the path may be a folder or a file, whichever the whole path is.
+            // If the end of the path is dropped, the rest may name a folder or a file, so it is tried with and without
+            // a slash.
             let endings = if end == trimmed.len() { &["/", ""][..] } else { &[after][..] };
             for ending in endings.iter().filter(|ending| !(before.is_empty() && ending.is_empty())) {
                 let mut shorter = url.clone();

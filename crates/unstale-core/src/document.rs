@@ -51,7 +51,7 @@ pub struct Section {
 pub struct Document {
     /// The page's own title, without the site's name or version.
     pub title: String,
-    /// ISO 639-1 where there is such a code.
+    /// The document's language, as an ISO 639-1 code if it has one.
     pub language: Option<String>,
     /// The document's own category. Without one it takes its source's.
     pub category: Option<String>,
@@ -65,7 +65,7 @@ impl Document {
         Self { title: title.into(), sections, ..Self::default() }
     }
 
-    /// Every section: what is shown, compared and searched.
+    /// Returns the Markdown of all sections, which is the text that is shown, compared and searched.
     pub fn markdown(&self) -> String {
         self.joined(|_| true)
     }
@@ -83,7 +83,8 @@ impl Document {
         self.sections.iter().all(|section| section.markdown.trim().is_empty())
     }
 
-    /// Equal exactly when nothing that is served differs. Compatibility forms are not folded: `10⁶` is not `106`.
+    /// Returns a hash of all that is served of the document. Unicode compatibility forms are not folded, since `10⁶` is
+    /// not `106`.
     pub fn hash(&self) -> Hash {
         let fields = serde_json::to_string(&self.fields).unwrap_or_default();
         let facts = [self.language.as_deref().unwrap_or(""), self.category.as_deref().unwrap_or(""), &fields];

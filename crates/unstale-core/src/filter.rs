@@ -1,7 +1,7 @@
 //! Conditions such as `price<100`, over a chunk's own keys and its fields.
 //!
-//! Text is compared without regard to case. A list matches when any item does, and `!=` is exactly the opposite of `=`,
-//! so it alone holds for a chunk that lacks the field.
+//! Text is compared without regard to case. A list matches when any item does. `!=` is exactly the opposite of `=`, so
+//! it is the only operator that matches a chunk which lacks the field.
 
 use std::cmp::Ordering;
 
@@ -38,7 +38,7 @@ enum Op {
     AtLeast,
 }
 
-/// Longer spellings come first.
+/// The operators. Longer spellings come first, so that `<=` is not read as `<`.
 const OPS: [(&str, Op); 7] = [
     ("!=", Op::NotEqual),
     ("<=", Op::AtMost),
@@ -53,12 +53,14 @@ const OPS: [(&str, Op); 7] = [
 pub struct Filter {
     key: String,
     op: Op,
-    /// The value in each form that it can be read in. The field's type picks one.
+    /// The filter's value as text. `number` and `time` hold its other readings, and the field's type decides which is
+    /// used.
     text: String,
     number: Option<f64>,
-    /// First and last instant. They differ for a date, which `=` and `<=` take as the whole day.
+    /// The first and last instant that the value covers. They differ for a date, which `=` and `<=` take as the whole
+    /// day.
     time: Option<(Time, Time)>,
-    /// Its time is counted back from now.
+    /// True if the value is a time relative to now, such as `6h`.
     drifts: bool,
 }
 
@@ -108,17 +110,18 @@ impl Filter {
         &self.key
     }
 
-    /// Whether a change of a page's text leaves the verdict as it is.
+    /// Whether the filter is on a key, such as `url` or `source`, that is taken to stay the same when a page's text
+    /// changes.
     pub fn is_lasting(&self) -> bool {
         matches!(&*self.key, "source" | "url" | "category" | "language" | "chunk_type")
     }
 
-    /// Whether a check that finds no change can change the verdict.
+    /// Whether the filter is on `last_scanned`, so that even a check which finds no change can alter what matches.
     pub fn reads_last_scan(&self) -> bool {
         self.key == "last_scanned"
     }
 
-    /// Whether the same words would make another filter a moment later.
+    /// Whether the value is a time relative to now, so that parsing the same text later would give another filter.
     pub fn drifts(&self) -> bool {
         self.drifts
     }
@@ -142,7 +145,8 @@ impl Filter {
         found != (self.op == Op::NotEqual)
     }
 
-    /// Whether a field that compares so with the value fits. `!=` fits as `=` does, and is turned round at the end.
+    /// Whether the operator accepts this ordering of the field against the filter's value. `!=` is treated as `=` here,
+    /// and `matches` negates the result.
     fn fits(&self, ordering: Ordering) -> bool {
         match self.op {
             Op::Equal | Op::NotEqual => ordering.is_eq(),
@@ -157,7 +161,8 @@ impl Filter {
         matches!(self.op, Op::Equal | Op::NotEqual)
     }
 
-    /// A key may itself hold a dot, so each dot is tried as the step into an object.
+    /// Whether the field at a dotted path matches. A key may itself hold a dot, so each dot is tried as the step into
+    /// an object.
     fn fits_path(&self, fields: &Fields, path: &str) -> bool {
         let get =
             |key: &str| fields.get(key).or_else(|| fields.iter().find(|(name, _)| same_key(name, key)).map(|(_, v)| v));
@@ -175,7 +180,7 @@ impl Filter {
     fn fits_value(&self, value: &Value) -> bool {
         match value {
             Value::String(text) => self.fits_text(text),
-            // Long identifiers differ in digits that a float drops.
+            // Whole numbers are compared as integers, since long identifiers differ in digits that a float drops.
             Value::Number(number) => match (number.as_i128(), self.text.parse::<i128>()) {
                 (Some(whole), Ok(wanted)) => self.fits(whole.cmp(&wanted)),
                 _ => number.as_f64().is_some_and(|number| self.fits_number(number)),
@@ -222,7 +227,7 @@ impl Filter {
         }
     }
 
-    /// Any level of a path such as `Audio > Earbuds`, or any run of levels.
+    /// Whether the value matches one level, or several consecutive levels, of a path such as `Audio > Earbuds`.
     fn fits_levels(&self, path: &str) -> bool {
         fn levels(path: &str) -> Vec<&str> {
             path.split(['>', '›', '»', '|', '/']).map(str::trim).collect()
@@ -243,7 +248,7 @@ fn folded(text: &str) -> String {
     }
 }
 
-/// `Battery Life` names `battery_life`.
+/// Compares keys without regard to case, spaces, `_` and `-`, so `Battery Life` equals `battery_life`.
 fn same_key(a: &str, b: &str) -> bool {
     fn letters(key: &str) -> impl Iterator<Item = char> {
         key.chars().filter(|c| !matches!(c, ' ' | '_' | '-')).flat_map(char::to_lowercase)
@@ -251,7 +256,7 @@ fn same_key(a: &str, b: &str) -> bool {
     letters(a).eq(letters(b))
 }
 
-/// Seconds into the day of `8:05` or `08:05:30`.
+/// Parses a time of day, such as `8:05` or `08:05:30`, into seconds since midnight.
 fn clock(text: &str) -> Option<u32> {
     let (hours, rest) = text.trim().split_once(':')?;
     let (minutes, seconds) = rest.split_once(':').unwrap_or((rest, "0"));

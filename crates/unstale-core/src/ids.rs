@@ -9,7 +9,7 @@ macro_rules! id_type {
         pub struct $name(pub i64);
 
         impl $name {
-            /// The store gives this id to nothing. It sorts before every real id, so a cursor starts here.
+            /// No stored row has this id. It sorts before every real id, so a cursor starts here.
             pub const NONE: Self = Self(0);
         }
 

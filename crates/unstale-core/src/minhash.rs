@@ -1,7 +1,7 @@
 //! Finds texts that are nearly the same without comparing each pair.
 //!
-//! One hash of each run of words is dealt into 128 bins, and each bin keeps its least. That estimates resemblance as
-//! 128 permutations would, for the cost of one.
+//! This is one-permutation MinHash: each run of words is hashed once into one of 128 bins, and each bin keeps its least
+//! hash. That estimates resemblance as 128 permutations would, for the cost of one.
 
 use crate::words::{self, mix};
 
@@ -9,10 +9,10 @@ const VALUES: usize = 128;
 /// With 8 values a band, texts that are 85% alike share a band 99.4% of the time, and those half alike 6%.
 const BANDS: usize = 16;
 const NEAR: f64 = 0.85;
-/// Words in a run: enough that pages which share only a vocabulary share few.
+/// The number of words in a shingle. It is enough that pages which share only a vocabulary share few shingles.
 const SHINGLE: usize = 4;
 
-/// Sixteen bits of each least hash: two that differ agree by chance once in 65,536.
+/// A text's MinHash, with 16 bits for each bin. Two bins that differ agree by chance once in 65,536.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Signature([u16; VALUES]);
 
@@ -25,7 +25,8 @@ impl Signature {
             let bin = &mut least[shingle as usize % VALUES];
             *bin = shingle.min(*bin);
         }
-        // A short text leaves bins empty. Each borrows from others in an order of its own, the same for every text.
+        // A short text leaves bins empty. An empty bin takes the value of a filled one, which it looks for in an order
+        // that depends on the bin but not on the text.
         Self(std::array::from_fn(|bin| {
             let stride = mix(bin as u64) as u8 as usize | 1;
             let mut lenders = (0..VALUES).map(|step| least[(bin + step * stride) % VALUES]);

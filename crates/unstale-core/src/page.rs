@@ -1,4 +1,4 @@
-//! The ledger's record of one page, and the rows of the change log.
+//! The stored record of one page, and the rows of the change log.
 
 use serde::{Deserialize, Serialize};
 
@@ -13,7 +13,7 @@ pub enum State {
     Failing,
     /// A removal awaits consent. The text is still served.
     Held,
-    /// Never stored: an `Indexed` page with an original is shown so.
+    /// This state is never stored. An `Indexed` page is shown as `Duplicate` if its `duplicate_of` is set.
     Duplicate,
     Removed,
     /// Never indexed.
@@ -60,10 +60,10 @@ pub struct Page {
     pub hash: Option<Hash>,
     pub version: i64,
     pub language: Option<String>,
-    /// The document's own. Without one, the page is shown with its source's.
+    /// The document's own category. Without one, the page is shown with its source's category.
     pub category: Option<String>,
     pub fields: Fields,
-    /// Set by the store.
+    /// The URL of the page that this one is a near-duplicate of. The store sets it.
     pub duplicate_of: Option<String>,
     /// The last check that succeeded.
     pub last_scanned: Option<Time>,
@@ -73,7 +73,7 @@ pub struct Page {
     /// When this version was captured.
     pub scraped_at: Option<Time>,
     pub next_scan: Option<Time>,
-    /// Checks in a row that told us nothing.
+    /// The number of checks in a row that failed, or that ended in a held removal.
     pub failures: u32,
     /// The recipe that made the stored text.
     pub recipe: i64,
@@ -95,7 +95,8 @@ impl Page {
         self.state.is_live()
     }
 
-    /// Whether its last confirmation was timed by a clock that was ahead, so that nobody knows how old its text is.
+    /// Whether the page's last successful check was timed by a clock that was ahead, so that the age of its text is
+    /// unknown.
     pub fn has_unknown_age(&self, now: Time) -> bool {
         !self.receipt.dated && self.last_scanned.is_some_and(|scanned| scanned.is_ahead_of(now))
     }
@@ -129,10 +130,10 @@ pub struct Receipt {
     /// When the body was last seen, rather than vouched for by a 304.
     #[serde(skip_serializing_if = "is_default")]
     pub downloaded: Option<Time>,
-    /// A record gave its own time, so `last_scanned` is not merely that of its file.
+    /// True if the page is a record that gave its own time, so that `last_scanned` is not merely the time of its file.
     #[serde(skip_serializing_if = "is_default")]
     pub dated: bool,
-    /// The first of the checks in a row that have told nothing, if the last one did.
+    /// When the present series of failed checks began. It is `None` if the last check got a usable answer.
     #[serde(skip_serializing_if = "is_default")]
     pub failing_since: Option<Time>,
 }
@@ -141,14 +142,14 @@ fn is_default<T: Default + PartialEq>(value: &T) -> bool {
     *value == T::default()
 }
 
-/// The representation that a page keeps.
+/// Where a page's text is fetched from.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Via {
-    /// Its own URL.
+    /// The text comes from the page's own URL.
     #[default]
     Direct,
-    /// Its own URL, in a browser.
+    /// The text comes from the page's own URL, rendered in a browser.
     Browser,
     /// A feed entry with the full text.
     Feed,

@@ -20,7 +20,7 @@ pub enum Outcome {
     Missing(Absence),
     /// We learned nothing about the page.
     Unavailable(String),
-    /// The answer is not text that we index: another type, nothing but chrome, or past a limit.
+    /// The answer is not text that can be indexed: it is of another type, has only boilerplate, or is past a limit.
     Unusable(String),
 }
 
@@ -51,7 +51,7 @@ pub struct Capture {
     pub receipt: Receipt,
     /// When the text was true, if not at the time of the check: a record's own `scraped_at`.
     pub scraped_at: Option<Time>,
-    /// The text differs because we read it another way, so the site is not reported as changed.
+    /// True if the text differs only because unstale read the page in another way. No change is then logged.
     pub reread: bool,
     #[serde(skip)]
     pub raw: Option<Raw>,
@@ -62,7 +62,7 @@ pub struct Capture {
 pub struct Raw {
     pub bytes: Vec<u8>,
     pub content_type: Option<String>,
-    /// Its links, one a line. A 304 still contributes them.
+    /// The body's links, one a line. They are kept so that a crawl can follow them after a 304.
     pub links: String,
 }
 
@@ -75,7 +75,8 @@ pub struct Write {
     pub change: Option<Logged>,
     /// What this write stages, in the place of whatever was staged for the page before.
     pub staged: Option<Staged>,
-    /// True if the write settles what was staged before. Any other write leaves that for the guard to decide.
+    /// True if the write clears whatever was staged for the page before. Otherwise that is left for the guard to
+    /// decide.
     pub settles: bool,
 }
 
@@ -89,7 +90,7 @@ pub enum Text {
 #[derive(Debug)]
 pub struct Logged {
     pub kind: ChangeKind,
-    /// Absent for a page that came or went: its whole text is its diff, and is stored already.
+    /// This is `None` for an added or removed page, whose diff is its whole text, which is stored already.
     pub diff: Option<String>,
     pub fields: Fields,
 }
@@ -147,7 +148,7 @@ pub fn plan(mut page: Page, old: Option<&Document>, outcome: Outcome, now: Time)
         Outcome::Missing(absence) if live => Write::staging(page, Staged::Removal(absence)),
         Outcome::Missing(Absence { reason, .. }) => left_out(page, &reason),
         Outcome::Unusable(reason) if !live => left_out(page, &reason),
-        // A tombstone keeps its reason until the site says something new.
+        // A removed page keeps the reason for its removal until the site gives a real answer.
         Outcome::Unavailable(_) if page.state == State::Removed => Write::ledger(page),
         Outcome::Unavailable(cause) | Outcome::Unusable(cause) => unanswered(page, &cause, now),
     }
@@ -244,7 +245,8 @@ fn confirmed(page: Page, receipt: Receipt, at: Time) -> Page {
     Page { state: State::Indexed, error: None, failures: 0, last_scanned: Some(at), receipt, ..page }
 }
 
-/// The check told nothing. A hold outlasts it, since only the page's recovery or the user's consent may end one.
+/// Records a check that gave no usable answer. A held page stays held, since only its recovery or the user's consent
+/// may end a hold.
 fn unanswered(mut page: Page, cause: &str, now: Time) -> Write {
     page.failures = page.failures.saturating_add(1);
     page.receipt.failing_since = Some(page.receipt.failing_since.map_or(now, |since| since.min(now)));
@@ -255,7 +257,7 @@ fn unanswered(mut page: Page, cause: &str, now: Time) -> Write {
     }
 }
 
-/// The origin answered, and the page, which has no text in the index, gets none.
+/// Records why a page that has no text in the index still gets none, although the origin answered.
 fn left_out(mut page: Page, reason: &str) -> Write {
     page.failures = 0;
     page.receipt.failing_since = None;

@@ -84,7 +84,7 @@ pub fn is_web(url: &Url) -> bool {
 
 fn extension(url: &Url) -> Option<&str> {
     let (_, extension) = url.path().rsplit('/').next()?.rsplit_once('.')?;
-    // `v1.2` and `python3.12` are folders.
+    // An extension must hold a letter, since `v1.2` and `python3.12` are folders.
     extension.contains(|c: char| c.is_ascii_alphabetic()).then_some(extension)
 }
 

@@ -10,11 +10,12 @@ use xxhash_rust::xxh3::xxh3_64;
 
 use crate::words::{folded, is_unspaced};
 
-/// Bytes of a term that count. A SHA-256 in hexadecimal fits.
+/// A term is truncated to this many bytes. A SHA-256 in hexadecimal fits.
 const LONGEST_TERM: usize = 64;
-/// Each term of a query costs a pass over its postings.
+/// A query is limited to this many terms, since each costs a pass over its postings.
 const MOST_QUERY_TERMS: usize = 64;
-/// Stemming costs more than all else here, and a few thousand words make up most of any text.
+/// The size of the cache of stems. Stemming is the slowest step here, and a few thousand words make up most of any
+/// text.
 const REMEMBERED_STEMS: usize = 1 << 13;
 
 const STOP_WORDS: &str = "a about am an and are as at be been being but by can could did do does for from had has have \
@@ -25,7 +26,7 @@ thread_local! {
     static STEMS: RefCell<Vec<(String, String)>> = RefCell::new(vec![Default::default(); REMEMBERED_STEMS]);
 }
 
-/// The terms to index, each followed by a space but the last.
+/// Returns the terms to index, separated by spaces.
 pub fn of_text(text: &str) -> String {
     let mut terms = String::with_capacity(text.len());
     STEMS.with_borrow_mut(|stems| {
@@ -98,7 +99,8 @@ fn unspaced_len(text: &str) -> usize {
     text.find(|c: char| !is_unspaced(c) || !c.is_alphanumeric()).unwrap_or(text.len())
 }
 
-/// Underscores join a word, and so does a point between digits.
+/// Returns the length of the word that starts `text`. An underscore does not end a word, nor does a point between
+/// digits.
 fn word_len(text: &str) -> usize {
     let bytes = text.as_bytes();
     let is_point = |at: usize| bytes[at - 1].is_ascii_digit() && bytes.get(at + 1).is_some_and(u8::is_ascii_digit);
@@ -121,7 +123,8 @@ fn parts(word: &str, give: &mut impl FnMut(&str)) {
     let mut start = 0;
     for at in 1..bytes.len() {
         let joiner = matches!(bytes[at], b'_' | b'.');
-        // Two lower-case letters must follow an acronym's end, or `URLs` would part.
+        // A capital within an acronym starts a new part only if two lower-case letters follow, or `URLs` would be
+        // split.
         let hump = bytes[at].is_ascii_uppercase() && (lower(at - 1) || (lower(at + 1) && lower(at + 2)));
         if joiner || hump {
             if start < at {
@@ -135,7 +138,8 @@ fn parts(word: &str, give: &mut impl FnMut(&str)) {
     }
 }
 
-/// A Han character can be a word, so it is indexed alone too; a query of several needs only their pairs.
+/// Gives each pair of adjacent characters in a run of an unspaced script. A Han character can be a word, so it is also
+/// indexed alone, but a query of several characters needs only their pairs.
 fn pairs(run: &str, indexing: bool, give: &mut impl FnMut(&str)) {
     let mut previous = None;
     for (at, c) in run.char_indices() {

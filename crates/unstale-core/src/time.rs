@@ -15,7 +15,7 @@ pub const DAY: Duration = Duration::from_secs(86_400);
 /// The clocks of workers that share a store may differ by this much before their times are distrusted.
 pub const CLOCK_SKEW: Duration = MINUTE;
 
-/// Longer than anyone means, and short enough that no sum of times overflows.
+/// Durations are capped at this. It is longer than any real setting, and short enough that no sum of times overflows.
 const LONGEST: Duration = Duration::from_secs(86_400 * 365 * 1000);
 
 /// Milliseconds since the Unix epoch. Shown as RFC 3339 in UTC.

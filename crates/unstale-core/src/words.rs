@@ -17,7 +17,7 @@ pub fn folded(text: &str) -> Cow<'_, str> {
         let (ascii, tail) = rest.split_at(rest.bytes().position(|b| !b.is_ascii()).unwrap_or(rest.len()));
         let (other, tail) = tail.split_at(tail.bytes().position(|b| b.is_ascii()).unwrap_or(tail.len()));
         folded.push_str(ascii);
-        // These would decompose to letters, and join the word before them.
+        // `™` and `℠` become spaces, since they would decompose to letters and join the word before them.
         let spaced = other.chars().map(|c| if matches!(c, '™' | '℠') { ' ' } else { c });
         for c in spaced.nfkd().filter(|&c| !is_optional(c)).nfc() {
             match c {
@@ -29,7 +29,7 @@ pub fn folded(text: &str) -> Cow<'_, str> {
                 'đ' | 'Đ' => folded.push('d'),
                 'ı' => folded.push('i'),
                 'ς' => folded.push('σ'),
-                // A virama or tone mark is no letter, but does not end its word.
+                // A virama or tone mark is dropped, since it is no letter and would otherwise split its word.
                 _ if is_combining_mark(c) && !c.is_alphabetic() => {}
                 _ => folded.push(c),
             }

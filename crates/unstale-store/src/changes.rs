@@ -6,7 +6,7 @@ use unstale_core::{Time, diff};
 use crate::driver::{Db, Row, values};
 use crate::{Error, Result, Store, history};
 
-/// The names of sources that have pages, dropped ones too, at one lookup each.
+/// Selects the name of each source that has pages, even a source that was removed. It costs one index lookup a source.
 const EVERY_SOURCE: &str = "WITH RECURSIVE named (name) AS (SELECT min(source) FROM pages
     UNION ALL SELECT (SELECT min(source) FROM pages WHERE source > name) FROM named WHERE name IS NOT NULL)
     SELECT name FROM named";
@@ -14,15 +14,15 @@ const EVERY_SOURCE: &str = "WITH RECURSIVE named (name) AS (SELECT min(source) F
 #[derive(Clone, Debug, Default)]
 pub struct ChangeQuery {
     pub after: i64,
-    /// Only those with a lower `seq`.
+    /// If set, only changes with a lower `seq` than this are returned.
     pub before: Option<i64>,
     pub since: Option<Time>,
     pub url: Option<String>,
     pub source: Option<String>,
-    /// Takes the last `limit` that match, newest first, rather than the first.
+    /// If true, the last `limit` matching changes are returned, newest first, rather than the first ones.
     pub newest: bool,
     pub limit: usize,
-    /// Makes programs end with `..Default::default()`, so that fields can be added.
+    /// Makes callers build this struct with `..Default::default()`, so that fields can be added later.
     #[doc(hidden)]
     pub _more: (),
 }
@@ -73,7 +73,7 @@ impl Store {
     }
 }
 
-/// The change, and the version whose whole text is its diff.
+/// Reads a change. If it has no stored diff, also returns the id of the version whose whole text is the diff.
 fn change_at(row: Row) -> Result<(Change, Option<i64>)> {
     let diff: Option<String> = row.get(6)?;
     let whole = if diff.is_none() { row.get(8)? } else { None };
@@ -91,7 +91,7 @@ fn change_at(row: Row) -> Result<(Change, Option<i64>)> {
 }
 
 fn with_whole_text(db: Db, change: Change, version: Option<i64>) -> Result<Change> {
-    // A text that cannot be read is for `verify` to report. It must not stop the log.
+    // A damaged text gives an empty diff, so that the log can still be read. `verify` reports the damage.
     let document = match history::document(db, version) {
         Ok(None) | Err(Error::Damaged(_) | Error::Corrupt(_)) => return Ok(change),
         Ok(Some(document)) => document,

@@ -9,7 +9,8 @@ use crate::driver::{Access, Db, Row, values};
 use crate::sources::scanned;
 use crate::{Error, Result, Store, attempt, blocking, history};
 
-/// Selects what [`served_at`] reads. A statement goes on with the tables, in the order to join them, and [`JOINED`].
+/// Selects the columns that [`served_at`] reads. A statement must append the tables, in join order, and then
+/// [`JOINED`].
 pub(crate) const SERVED: &str = concat!(
     "SELECT c.uuid, p.url, p.source, p.title, c.heading, c.kind, t.embedded, c.text_from,
     c.own_text, p.scraped_at,
@@ -22,7 +23,7 @@ pub(crate) const VISIBLE: &str = "c.until IS NULL AND c.hidden = 0";
 
 const BATCH_SIZE: usize = 256;
 
-/// For each source that withholds old text, the time before which a check no longer counts.
+/// For each source with `withhold_after`, a time. Pages that were last confirmed before that time are not served.
 #[derive(Clone, Debug, Default)]
 pub struct Cutoffs(pub HashMap<String, Time>);
 
@@ -33,7 +34,7 @@ impl Cutoffs {
 }
 
 impl Store {
-    /// All that is searchable, from one snapshot, in batches: by source, URL and place in the page.
+    /// Streams every searchable chunk from one snapshot, in batches, ordered by source, URL and place in the page.
     pub fn chunks(&self, cutoffs: Cutoffs) -> mpsc::Receiver<Result<Vec<Served>>> {
         let (sender, receiver) = mpsc::channel(2);
         let (backend, rows) = (self.backend.clone(), sender.clone());
@@ -51,7 +52,7 @@ impl Store {
             send(batch)
         };
         tokio::spawn(async move {
-            // One attempt: another would give the first rows again.
+            // This is not retried, since a second attempt would send the first rows again.
             if let Err(error) = blocking(move || attempt(&*backend, &Access::Read, stream)).await {
                 let _ = sender.send(Err(error)).await;
             }
@@ -90,7 +91,7 @@ fn as_it_was(db: Db, chunk: Served, time: Time) -> Result<Served> {
     let Some(document) = history::document(db, version)? else { return Ok(chunk) };
     let sql = "SELECT scraped_at FROM versions WHERE id = ?1";
     let scraped_at = db.value(sql, values![version])?.unwrap_or(time);
-    // Only the last check of the present version is on record.
+    // Only a page's latest check is stored. If that was after `time`, the version's capture time stands in for it.
     let last_scanned = if chunk.last_scanned <= time { chunk.last_scanned } else { scraped_at };
     let (title, language, fields) = (document.title, document.language, document.fields);
     Ok(Served {

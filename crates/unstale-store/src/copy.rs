@@ -18,7 +18,8 @@ pub struct Copied {
 }
 
 impl Store {
-    /// Every row but the leases, with the search indexes made afresh. This store is only read.
+    /// Copies every row but the leases into `other`, and builds the search indexes there afresh. This store is only
+    /// read.
     pub async fn copy_to(&self, other: &Store) -> Result<Copied> {
         let (from, to) = (self.backend.clone(), other.backend.clone());
         let (copied, models) =
@@ -37,7 +38,7 @@ fn copy(from: Db, to: Db) -> Result<(Copied, Vec<ModelId>)> {
         return Err(Error::Occupied);
     }
     for table in schema::tables().filter(|table| *table != "leases") {
-        // A worker may have opened the empty store, and noted its sources or its model.
+        // The target may not be quite empty: a worker that opened it may have recorded its sources or its model.
         to.send(&format!("DELETE FROM {table}"), &[])?;
         let mut sql = String::new();
         from.0.stream(&format!("SELECT * FROM {table}"), &[], &mut |Row(row)| {

@@ -3,7 +3,7 @@
 use crate::Result;
 use crate::driver::{Db, values};
 
-/// The last number given out. `save` must follow the last `next`.
+/// Holds the last number that was given out. Call `save` after the last `next`.
 pub struct Counter {
     name: &'static str,
     last: i64,

@@ -1,7 +1,7 @@
 //! What each sink should hold for a page, and what it may hold now.
 //!
-//! A row is put in doubt here before it is written or deleted there, so no crash leaves a sink a row that we do not
-//! know of, or lets us believe in one that it lacks.
+//! Before a row is written to or deleted from a sink, it is marked here as in doubt. So after a crash, the sink has no
+//! row that the store does not know of, and the store is not sure of any row that the sink lacks.
 
 use std::collections::{BTreeMap, HashSet};
 
@@ -14,7 +14,7 @@ use crate::driver::{Db, Row, values};
 use crate::sinks::CONCERNED;
 use crate::{Error, Fence, Result, Store, pages, vectors};
 
-/// A batch ends at whichever comes first. Together they keep its vectors to some tens of megabytes.
+/// A batch ends when it reaches either of these limits. Together they keep its vectors to some tens of megabytes.
 const BATCH_PAGES: usize = 500;
 const BATCH_CHUNKS: usize = 2000;
 
@@ -36,7 +36,7 @@ pub enum PageSelection {
 impl PageSelection {
     /// Selects each page's id, its position, and whether it is withheld, for the sink `?1` after the position `?2`.
     fn sql(self) -> String {
-        // A page that was touched again is left to the cursor.
+        // A waiting page that changed again after the sink's cursor is left out, since `Touched` will select it.
         let owed = "SELECT p.id, p.id, p.withheld FROM deliveries d CROSS JOIN sinks k CROSS JOIN pages p
             WHERE d.sink = ?1 AND d.owed = 1 AND d.page > ?2 AND k.name = ?1 AND p.id = d.page AND p.touched <= k.reached";
         match self {
@@ -69,7 +69,7 @@ pub struct DeliveryState {
     pub page: PageId,
     /// The fingerprint of each row that the sink may hold.
     pub held: BTreeMap<Uuid, i64>,
-    /// The page is to be tried again, though the cursor has passed it.
+    /// True if the page must be delivered again, although the sink's cursor has passed it.
     pub owed: bool,
     pub refusal: Option<String>,
 }
@@ -152,7 +152,8 @@ impl Store {
         .await
     }
 
-    /// Saves states, and with them moves the cursor to `reached` and notes when a row was last `delivered`.
+    /// Saves the delivery states. In the same transaction, moves the sink's cursor to `reached` and sets the time of
+    /// its last delivery to `delivered`, where these are given.
     pub async fn settle(
         &self,
         sink: &str,

@@ -9,11 +9,12 @@ use crate::driver::{Row, values};
 use crate::pages::{PAGES, page_at};
 use crate::{Result, Store};
 
-/// A new request's `asked` starts at a random one of these, and rises when it is made again. Were the start fixed, a slow
-/// worker could take a later request for the one that it had read, and forget it.
+/// The range from which a new request's `asked` number is drawn. The number rises when the request is repeated. If it
+/// always began at the same value, a slow worker could mistake a later request for the one that it had read, and delete
+/// it.
 const FIRST_ASKED: Range<i64> = 1 << 32..1 << 62;
 
-/// A check that was asked for. With no `url`, of the whole source.
+/// A check that a hook or a client asked for. With no `url`, it covers the whole source.
 #[derive(Clone, Debug)]
 pub struct Request {
     pub url: Option<String>,
@@ -28,8 +29,8 @@ impl Store {
         self.read(move |db| db.value(sql, values![source])).await
     }
 
-    /// The pages that are due by `time`, earliest first, from the one past `after`. With `tried_by`, only those with text
-    /// that were not checked since then.
+    /// Returns the pages that are due by `time`, earliest first, starting after the cursor `after`. With `tried_by`,
+    /// returns only pages with text that have not been checked since that time.
     pub async fn due(
         &self,
         source: &str,
@@ -46,7 +47,7 @@ impl Store {
         self.read(move |db| db.all(&sql, values![source, time, tried_by, after.0, after.1, limit], page_at)).await
     }
 
-    /// The pages with text under a prefix of URLs that were longest not checked.
+    /// Returns the `Indexed` pages whose URL begins with `prefix`, least recently checked first.
     pub async fn longest_unchecked(&self, source: &str, prefix: &str, limit: usize) -> Result<Vec<Page>> {
         let (source, from, to) = (source.to_owned(), prefix.to_owned(), format!("{prefix}\u{10ffff}"));
         let sql = format!(
@@ -63,7 +64,7 @@ impl Store {
         self.read(move |db| db.value("SELECT max(last_tried) FROM pages WHERE source = ?1", values![source])).await
     }
 
-    /// With no `urls`, asks for the whole source.
+    /// Records a request to check these URLs or, with no `urls`, the whole source.
     pub async fn request(&self, source: &str, urls: Option<Vec<String>>) -> Result<()> {
         let (source, urls) = (source.to_owned(), urls.unwrap_or_else(|| vec![String::new()]));
         let sql = "INSERT INTO requests (source, url, asked) VALUES (?1, ?2, ?3)
@@ -79,7 +80,7 @@ impl Store {
         self.read(|db| db.all("SELECT DISTINCT source FROM requests", &[], |row| row.get(0))).await
     }
 
-    /// A request for the whole source comes first.
+    /// Returns the source's open requests. A request for the whole source comes first.
     pub async fn requests(&self, source: &str, limit: usize) -> Result<Vec<Request>> {
         let source = source.to_owned();
         let request = |row: Row| {

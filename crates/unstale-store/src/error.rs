@@ -30,7 +30,7 @@ pub enum Error {
         .0.display()
     )]
     ReadOnly(PathBuf),
-    /// Only a read that has handed out part of its result ends in this. Any other is run again.
+    /// Only a streaming read, which may have handed out part of its result, returns this. Other reads are retried.
     #[error("another process began to write to the read-only store while it was being read\nRun the command again")]
     WriterStarted,
     /// The configuration is wrong, so trying again will not help.

@@ -1,4 +1,4 @@
-//! Politeness and trust by host, shared by every process that uses the store.
+//! Each host's rate limit, and whether its 304s are trusted. All processes that use the store share these.
 
 use std::time::Duration;
 
@@ -12,12 +12,13 @@ use crate::{Result, Store};
 pub enum RequestSlot {
     /// The caller may send one request at this time.
     At(Time),
-    /// The host asked to be left alone until then. No turn was taken.
+    /// The host asked for no requests until this time. No slot was reserved.
     Paused(Time),
 }
 
 impl Store {
-    /// Takes the host's next turn, and puts the one after it `gap` later. A pause that began before `heed_from` is ignored.
+    /// Reserves the host's next request slot, and puts the following one `gap` later. A pause that began before
+    /// `heed_from` is ignored.
     pub async fn take_turn(&self, host: &str, gap: Duration, heed_from: Time, now: Time) -> Result<RequestSlot> {
         let host = host.to_owned();
         self.apart(format!("host {host}"), move |db| {
@@ -28,7 +29,8 @@ impl Store {
             if until > now && paused_at >= heed_from && !paused_at.is_ahead_of(now) {
                 return Ok(RequestSlot::Paused(until));
             }
-            // A turn further off than any queue of workers comes from a clock or a rate that has since been changed.
+            // The wait is capped at 64 gaps. No queue of workers is that long, so a later slot comes from a clock or a
+            // rate that has since been changed.
             let turn = next.clamp(now, now + gap * 64);
             db.send("UPDATE hosts SET next_turn = ?2 WHERE name = ?1", values![host, turn + gap])?;
             Ok(RequestSlot::At(turn))
@@ -45,7 +47,7 @@ impl Store {
         .await
     }
 
-    /// Whether the host's validators were caught lying.
+    /// Whether the host was caught answering 304 for a page that had changed.
     pub async fn is_distrusted(&self, host: &str) -> Result<bool> {
         let host = host.to_owned();
         self.read(move |db| Ok(db.value("SELECT distrusted FROM hosts WHERE name = ?1", values![host])? == Some(true)))

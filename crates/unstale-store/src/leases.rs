@@ -1,14 +1,15 @@
 //! Named work that one process does at a time.
 //!
-//! An owner holds a lock that dies with it, so a dead owner's lease is free at once. Expiry is for a frozen one, whose
-//! commits are refused when it wakes. It still holds its lock, so whoever takes over holds another, in the next `slot`.
+//! An owner holds a lock that dies with its process, so a dead owner's lease is free at once. A frozen owner's lease
+//! expires instead, and its commits are refused when it wakes. Since it still holds its lock, the new owner takes a
+//! different one, which is named by another `slot` number.
 
 use unstale_core::Time;
 
 use crate::driver::{Backend, Db, Lock, values};
 use crate::{Error, Result, Store, blocking, retry_while_unreachable};
 
-/// Dropping it frees the work.
+/// A held lease. Dropping it lets another process take the work.
 pub struct Lease {
     pub fence: Fence,
     _lock: Lock,
@@ -35,7 +36,7 @@ impl Fence {
 }
 
 impl Store {
-    /// `None` while another owner is alive and has renewed in time.
+    /// Takes the lease until `until`. Returns `None` while another owner is alive and has renewed it in time.
     pub async fn lease(&self, name: &str, until: Time, now: Time) -> Result<Option<Lease>> {
         let [read, locked, name] = [name; 3].map(str::to_owned);
         let (last, backend) = (self.read(move |db| grant(db, &read)).await?, self.backend.clone());
@@ -56,7 +57,7 @@ impl Store {
 
     pub async fn renew(&self, fence: &Fence, until: Time) -> Result<()> {
         let Fence { name, epoch } = fence.clone();
-        // Apart, so that a queue of commits cannot make a lease run out.
+        // This does not wait for ordinary writers, so that a queue of commits cannot make a lease expire.
         self.apart(format!("lease {name}"), move |db| {
             let sql = "UPDATE leases SET expires = ?3 WHERE name = ?1 AND epoch = ?2";
             if db.run(sql, values![name, epoch, until])? > 0 { Ok(()) } else { Err(Error::LostLease(name)) }
@@ -71,7 +72,7 @@ fn grant(db: Db, name: &str) -> Result<Grant> {
     Ok(last.unwrap_or_default())
 }
 
-/// The last owner's slot if it is gone, or any other if its time is up.
+/// Locks the last owner's slot if that owner is gone, or else any free slot if the lease has expired.
 fn free_slot(backend: &dyn Backend, name: &str, last: Grant, now: Time) -> Result<Option<(i64, Lock)>> {
     for slot in [last.slot].into_iter().chain((0..).take_while(|_| last.expires <= now)) {
         if let Some(lock) = backend.try_lock(&format!("{slot} {name}"))? {

@@ -1,7 +1,8 @@
 //! All of unstale's SQL: pages, their history, vectors and search.
 //!
-//! A page is old or new, never both and never neither: [`Store::commit`] writes all of it in one transaction. Time is
-//! always an argument. SQL is written once, in the subset that the [`driver`]s share.
+//! A reader sees all of a page's old version or all of its new one, since [`Store::commit`] writes it in one
+//! transaction. The present time is always passed in as an argument. SQL is written once, in the subset that the
+//! [`driver`]s share.
 
 mod changes;
 mod chunks;
@@ -63,7 +64,8 @@ const PAUSE: Duration = Duration::from_millis(250);
 #[derive(Clone)]
 pub struct Store {
     backend: Arc<dyn Backend>,
-    /// For SQLite's readers and its one writer. Waiting here takes no thread and no connection.
+    /// These limit SQLite's concurrent readers, and its writers to one. Waiting on them takes no thread and no
+    /// connection.
     turns: [Arc<Semaphore>; 2],
     blocks: Arc<search::Blocks>,
     bitmaps: Arc<search::FilterBitmaps>,
@@ -113,7 +115,7 @@ impl Store {
         self.transaction(Access::Write, work).await
     }
 
-    /// As `write`, for rows that are written only under this name: it need not wait for other writers.
+    /// Like `write`, but for rows that are written only under this `name`, so it need not wait for other writers.
     async fn apart<T, F>(&self, name: String, work: F) -> Result<T>
     where
         T: Send + 'static,
@@ -136,7 +138,7 @@ impl Store {
         blocking(move || {
             let _turn = turn;
             match attempt(&*backend, &access, work.clone()) {
-                // It cannot happen twice, since the store is from now on read as beside any writer.
+                // One retry is enough: the writer's log now exists, so SQLite's own locking protects the second read.
                 Err(Error::WriterStarted) => attempt(&*backend, &access, work),
                 done => done,
             }

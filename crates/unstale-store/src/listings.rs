@@ -34,7 +34,7 @@ impl Store {
             .await
     }
 
-    /// With `None`, forgets it.
+    /// Stores the last good copy of a listing, or deletes it if `listing` is `None`.
     pub async fn keep_listing(&self, source: &str, url: &str, listing: Option<Listing>) -> Result<()> {
         let (source, url) = (source.to_owned(), url.to_owned());
         self.write(move |db| {

@@ -1,4 +1,4 @@
-//! Small named values. Those named `source/NAME/…` go when that source does.
+//! Small named values. Those named `source/NAME/…` are deleted when that source is removed.
 
 use crate::driver::{Db, values};
 use crate::{Result, Store};
@@ -9,20 +9,20 @@ impl Store {
         self.read(move |db| db.value("SELECT value FROM notes WHERE name = ?1", values![name])).await
     }
 
-    /// The value of each, in order.
+    /// Returns the value of each named note, in order.
     pub async fn notes(&self, names: Vec<String>) -> Result<Vec<Option<String>>> {
         let sql = "SELECT value FROM notes WHERE name = ?1";
         self.read(move |db| db.one_for(sql, names.iter().map(|name| values![*name].to_vec()), |row| row.get(0))).await
     }
 
-    /// The notes whose names begin so, each by the rest of its name.
+    /// Returns the notes whose names begin with `prefix`, each as the rest of its name and its value.
     pub async fn notes_under(&self, prefix: &str) -> Result<Vec<(String, String)>> {
         let (from, to) = (prefix.to_owned(), format!("{prefix}\u{10ffff}"));
         let sql = "SELECT substr(name, length(?1) + 1), value FROM notes WHERE name >= ?1 AND name < ?2";
         self.read(move |db| db.all(sql, values![from, to], |row| Ok((row.get(0)?, row.get(1)?)))).await
     }
 
-    /// Sets the note, unless it is set. Gives its value.
+    /// Sets the note only if it has no value yet. Returns the value that it then has.
     pub async fn note_once(&self, name: &str, value: String) -> Result<String> {
         let name = name.to_owned();
         self.write(move |db| {

@@ -12,7 +12,8 @@ use crate::{Error, Result};
 
 /// Higher levels save little on single pages, and compression is a large part of a first sync.
 const LEVEL: i32 = 1;
-/// A larger size is not taken on trust, since the frame that states it may be damaged.
+/// The most bytes that are allocated up front for decompressing. A larger stated size is not trusted, since the zstd
+/// frame may be damaged.
 const MOST_AT_ONCE: u64 = 1 << 20;
 
 thread_local! {

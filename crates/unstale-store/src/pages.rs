@@ -1,4 +1,4 @@
-//! Reads the ledger.
+//! Reads the rows of the `pages` table.
 
 use unstale_core::PageId;
 use unstale_core::page::{Page, State};
@@ -17,7 +17,7 @@ pub(crate) const PAGES: &str = concat!(
     FROM pages p LEFT JOIN sources s ON s.name = p.source"
 );
 
-/// One stretch of the ledger, in the order that pages were first met.
+/// Selects one batch of pages, in the order in which they were first stored.
 #[derive(Clone, Debug, Default)]
 pub struct PageQuery {
     pub source: Option<String>,
@@ -25,17 +25,17 @@ pub struct PageQuery {
     /// The `id` of the last page already read.
     pub after: i64,
     pub limit: usize,
-    /// Makes programs end with `..Default::default()`, so that fields can be added.
+    /// Makes callers build this struct with `..Default::default()`, so that fields can be added later.
     #[doc(hidden)]
     pub _more: (),
 }
 
-/// The least that a crawl needs to know of a page before its turn.
+/// The little that a crawl needs to know of a stored page before it checks that page.
 #[derive(Clone, Debug)]
 pub struct Known {
     pub url: String,
     pub state: State,
-    /// Its last check told us nothing.
+    /// True if the page's last check failed, or ended in a held removal.
     pub failed: bool,
 }
 
@@ -44,7 +44,7 @@ impl Store {
         Ok(self.pages_at(source, vec![url.to_owned()]).await?.pop().filter(|page| page.is_stored()))
     }
 
-    /// The page at each URL, in order: as stored, or else new.
+    /// Returns the page at each URL, in order. A URL that is not stored gives a new, empty `Page`.
     pub async fn pages_at(&self, source: &str, urls: Vec<String>) -> Result<Vec<Page>> {
         let source = source.to_owned();
         self.read(move |db| {
@@ -69,7 +69,8 @@ impl Store {
     }
 
     pub async fn pages(&self, query: PageQuery) -> Result<Vec<Page>> {
-        // Written so that the scan follows `id`, and each stretch costs only its own length.
+        // `|| ''` keeps the planner off the index on `source`, so the scan follows `id` and each batch resumes where
+        // the last ended.
         let sql = format!(
             "{PAGES} WHERE p.id > ?1 AND p.source || '' = coalesce(?2, p.source)
                 AND EXISTS (SELECT 1 FROM sources named WHERE named.name = p.source)
@@ -103,7 +104,7 @@ impl Store {
         self.read(move |db| db.all(sql, values![source, from, to, count], |row| row.get(0))).await
     }
 
-    /// Pages with a body whose text was made by another recipe than this.
+    /// Returns the URLs of the pages that have a stored body, and whose text was made by a recipe other than `recipe`.
     pub async fn made_otherwise(&self, source: &str, recipe: i64) -> Result<Vec<String>> {
         let source = source.to_owned();
         let sql = "SELECT url FROM pages p WHERE source = ?1 AND recipe <> ?2

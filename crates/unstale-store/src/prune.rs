@@ -1,4 +1,4 @@
-//! Forgets what stopped being current before a time. Nothing that is served is touched.
+//! Deletes data that stopped being current before a given time. Nothing that is still served is affected.
 
 use unstale_core::{PassageId, Time};
 
@@ -30,7 +30,7 @@ impl Store {
             }
             db.run("DELETE FROM spending WHERE day < ?1", values![before.day() - 1])?;
             prune_versions(db, before)?;
-            // A page that never had text is as old as the last sync that was led to it.
+            // A page that never had text has no `last_changed`, so its age counts from its last check.
             let sql = "DELETE FROM pages AS p WHERE shown IS NULL AND coalesce(last_changed, last_tried) < ?1
                 AND NOT EXISTS (SELECT 1 FROM versions v WHERE v.page = p.id)
                 AND NOT EXISTS (SELECT 1 FROM changes c WHERE c.page = p.id)

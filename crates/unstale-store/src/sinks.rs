@@ -1,4 +1,4 @@
-//! Each sink's cursor, what it is bound to, and how far it lags.
+//! Each sink's cursor, its destination and model, and how far it lags.
 
 use unstale_core::{ModelId, Time};
 
@@ -7,13 +7,14 @@ use crate::{Fence, Model, Result, Store};
 
 const INDEX_ID: &str = "index/id";
 
-/// A page that a sink has something to do about: it has text, or the sink may hold some.
+/// An SQL condition for whether the sink `?1` must handle the page `p`: the page has text, or the sink may hold rows of
+/// it.
 pub(crate) const CONCERNED: &str =
     "(p.shown IS NOT NULL OR EXISTS (SELECT 1 FROM deliveries d WHERE d.page = p.id AND d.sink = ?1))";
 
 #[derive(Clone, Debug, Default)]
 pub struct SinkState {
-    /// `None`, as is `model`, until the sink has first been reached.
+    /// This and `model` are `None` until the sink has first been reached.
     pub destination: Option<String>,
     pub model: Option<Model>,
     /// The sink's cursor, which is the `touched` number of the last page that was handled.
@@ -34,12 +35,12 @@ pub struct Backlog {
 }
 
 impl Store {
-    /// Tells this index's rows from any other's.
+    /// Returns this index's random id, which tells its rows in a sink from those of any other index.
     pub async fn index_id(&self) -> Result<String> {
         if let Some(id) = self.note(INDEX_ID).await? {
             return Ok(id);
         }
-        // The letter keeps services from reading it as a number.
+        // The leading letter keeps a sink from reading the id as a number.
         self.note_once(INDEX_ID, format!("u{:016x}", fastrand::u64(..))).await
     }
 
@@ -62,7 +63,8 @@ impl Store {
         self.read(move |db| Ok(db.one(sql, values![name], state)?.unwrap_or_default())).await
     }
 
-    /// Starts the sink over, at a destination and with a model: every row is in doubt, and every page is due.
+    /// Binds the sink to a destination and a model, and starts it over: every row is marked as in doubt, and the cursor
+    /// is reset.
     pub async fn bind_sink(
         &self,
         name: &str,
@@ -86,7 +88,7 @@ impl Store {
         self.write(move |db| db.run("UPDATE sinks SET unswept = 0 WHERE name = ?1", values![name]).map(drop)).await
     }
 
-    /// Records how the last attempt ended.
+    /// Stores the error of the sink's last delivery, or clears it if `error` is `None`.
     pub async fn set_sink_error(&self, name: &str, error: Option<String>) -> Result<()> {
         if self.sink(name).await?.error == error {
             return Ok(());
@@ -126,7 +128,7 @@ impl Store {
         self.read(move |db| urls.iter().map(|url| db.value(&sql, values![name, url])).collect()).await
     }
 
-    /// Whether the sink is known to hold a row of ours.
+    /// Whether the sink is known to hold at least one row from this index.
     pub async fn holds_any(&self, name: &str) -> Result<bool> {
         let name = name.to_owned();
         let sql = "SELECT page FROM deliveries WHERE sink = ?1 AND trusted = 1 AND refusal IS NULL AND length(held) > 0

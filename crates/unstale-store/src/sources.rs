@@ -1,4 +1,4 @@
-//! What holds for all the pages of a source.
+//! Reads and writes the state that all the pages of a source share.
 
 use unstale_core::{PageId, Time};
 
@@ -72,7 +72,7 @@ impl Store {
             if before.is_none_or(|before| before.day() == time.day()) {
                 return Ok(());
             }
-            // `last_scanned` in a sink is refreshed at most daily.
+            // The pages are touched only when the day changes, so sinks refresh `last_scanned` at most daily.
             let pages =
                 db.all("SELECT id FROM pages WHERE source = ?1 AND shown IS NOT NULL", values![source], |row| {
                     row.get(0)
@@ -109,7 +109,8 @@ impl Store {
         self.read(move |db| db.all(sql, values![source, from, to, most], |row| row.get(0))).await
     }
 
-    /// Marks exactly the pages last confirmed before `cutoff` as withheld: sinks lose them, and their duplicates unfold.
+    /// Marks exactly the pages last confirmed before `cutoff` as withheld. Sinks then delete their rows, and chunks
+    /// that were hidden as duplicates of theirs are shown again.
     pub async fn withhold(&self, source: &str, cutoff: Option<Time>, now: Time) -> Result<()> {
         let (source, name) = (source.to_owned(), source.to_owned());
         if self.read(move |db| wrongly_marked(db, &name, cutoff)).await?.is_empty() {

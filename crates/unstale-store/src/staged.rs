@@ -15,11 +15,11 @@ pub struct Suspect {
     pub page: PageId,
     pub url: String,
     pub suspicion: Suspicion,
-    /// When its last check took place.
+    /// The time of the page's last check.
     pub seen: Time,
-    /// True if that check told nothing, so that what an earlier one staged may no longer be true.
+    /// True if the page's last check failed, so that what an earlier check staged may no longer be true.
     pub unconfirmed: bool,
-    /// True if an earlier run has held it.
+    /// True if an earlier run held the page.
     pub is_held: bool,
 }
 
@@ -90,7 +90,8 @@ impl Store {
         self.read(move |db| db.all(sql, values![source], suspect)).await
     }
 
-    /// Each page that still has something staged, with its present document if that is a rewrite.
+    /// Returns each of these pages that still has something staged. For a staged rewrite, the page's present document
+    /// comes too.
     pub async fn staged(&self, pages: Vec<PageId>) -> Result<Vec<(Page, Staged, Option<Document>)>> {
         self.read(move |db| pages.into_iter().filter_map(|page| staged_for(db, page).transpose()).collect()).await
     }

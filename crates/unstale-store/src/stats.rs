@@ -15,7 +15,7 @@ use crate::{Result, Store, notes};
 /// A prime, by which page numbers are scattered for a sample that stays the same from one call to the next.
 const SCATTER: i64 = 1_000_003;
 
-/// Whether the last check of the page `p` told nothing.
+/// An SQL condition for whether the last check of the page `p` failed.
 macro_rules! failing {
     () => {
         "(p.state = 'failing' OR (p.state = 'skipped' AND p.failures > 0))"
@@ -27,7 +27,7 @@ macro_rules! failing {
 pub struct SourceStats {
     pub pages: usize,
     pub stale: usize,
-    /// Pages whose last check told nothing, those that were never read among them.
+    /// The number of pages whose last check failed, including pages that were never read successfully.
     pub failing: usize,
     /// Those of the stale pages whose last confirmation was timed by a clock that was ahead.
     pub of_unknown_age: usize,
@@ -123,7 +123,7 @@ impl Store {
         .await
     }
 
-    /// Adds to the source's running totals, and sets notes with them.
+    /// Adds to the source's running totals, and sets the `noted` notes in the same transaction.
     pub async fn add_work(&self, source: &str, work: Work, noted: Vec<(String, String)>) -> Result<()> {
         let source = source.to_owned();
         let sql =
@@ -136,7 +136,8 @@ impl Store {
         .await
     }
 
-    /// Logs an alert if the source's last was of another kind. A source begins as `calm`.
+    /// Logs an alert unless the source's last alert was of the same kind. A source with no alert yet counts as having
+    /// the kind `calm`.
     pub async fn alert(
         &self,
         source: &str,
@@ -178,13 +179,15 @@ impl Store {
         self.write(move |db| db.send(sql, values![source, at, share])).await
     }
 
-    /// Each source's least freshness in each `step` of milliseconds after `since`, as the source, the step's number and the share.
+    /// Returns each source's least freshness in each `step` of milliseconds after `since`, as the source, the step's
+    /// number and the share.
     pub async fn freshness(&self, since: Time, step: i64) -> Result<Vec<(String, usize, f64)>> {
         let sql = "SELECT source, (at - ?1) / ?2, min(share) FROM freshness WHERE at >= ?1 GROUP BY 1, 2";
         self.read(move |db| db.all(sql, values![since, step], |r| Ok((r.get(0)?, r.get(1)?, r.get(2)?)))).await
     }
 
-    /// The number of changes of each kind in each such step.
+    /// Counts the changes of each kind in each `step` of milliseconds after `since`. Returns the kind, the step's
+    /// number and the count.
     pub async fn changes_over_time(&self, since: Time, step: i64) -> Result<Vec<(Option<ChangeKind>, usize, usize)>> {
         let sql = "SELECT kind, (at - ?1) / ?2, count(*) FROM changes WHERE at >= ?1 GROUP BY 1, 2";
         self.read(move |db| {

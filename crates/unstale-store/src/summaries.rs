@@ -17,11 +17,11 @@ pub struct PageSummary {
     pub last_scanned: Option<Time>,
     pub scraped_at: Option<Time>,
     pub receipt: Receipt,
-    /// A removal or a rewrite of it awaits a decision.
+    /// True if a removal or a rewrite of the page is staged.
     pub staged: bool,
 }
 
-/// A page that was found as it is stored.
+/// Records that a check found a page unchanged.
 #[derive(Clone, Copy, Debug)]
 pub struct Confirmation {
     pub page: PageId,

@@ -15,7 +15,7 @@ pub struct Model {
     pub dimensions: Option<usize>,
 }
 
-/// The models in use. The two differ while a new model's vectors are made beside the old one's.
+/// The models in use. `active` and `target` differ while a new model's vectors are being made beside the old one's.
 #[derive(Clone, Debug, Default)]
 pub struct Models {
     /// Searches use this model.
@@ -155,7 +155,8 @@ impl Store {
         self.read(move |db| of(db, model, &passages)).await
     }
 
-    /// Adds to the tokens of the day, unless that would pass `cap`. A negative number gives tokens back.
+    /// Adds to the tokens spent today and returns true, unless that would pass `cap`. A negative number gives tokens
+    /// back.
     pub async fn spend(&self, tokens: i64, cap: Option<i64>, now: Time) -> Result<bool> {
         self.apart("spending".into(), move |db| {
             let spent: i64 = db.value("SELECT tokens FROM spending WHERE day = ?1", values![now.day()])?.unwrap_or(0);
@@ -192,7 +193,7 @@ pub(crate) fn of(db: Db, model: ModelId, passages: &[PassageId]) -> Result<Vec<O
     db.one_for(sql, passages.iter().map(|passage| values![*passage, model].to_vec()), |row| Ok(floats(row.get(0)?)))
 }
 
-/// A query of another length would read the stored vectors out of step.
+/// Refuses a query vector whose length differs from the model's, since the scan would then misread the stored vectors.
 pub(crate) fn check_dimensions(db: Db, model: ModelId, query: &[f32]) -> Result<()> {
     match db.value("SELECT dimensions FROM models WHERE id = ?1", values![model])? {
         Some(stored) if stored != query.len() => Err(Error::OtherModel { stored, given: query.len() }),
@@ -217,7 +218,7 @@ pub(crate) fn queue_missing(db: Db) -> Result<usize> {
     db.run(&format!("INSERT INTO pending (passage) {}", unqueued()), &[])
 }
 
-/// Text that went before its turn came is not worth paying for.
+/// Drops queued passages that are no longer served, since they are not worth embedding.
 pub(crate) fn drop_unwanted(db: Db) -> Result<()> {
     db.run(&format!("DELETE FROM pending AS q WHERE NOT {}", wanted()), &[]).map(drop)
 }

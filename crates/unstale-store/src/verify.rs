@@ -12,7 +12,7 @@ use crate::{Error, Result, Store, history, pages, vectors};
 const WHOLE: &str = "SELECT p.id, p.url FROM pages p WHERE p.shown IS NOT NULL ORDER BY p.id";
 
 impl Store {
-    /// One sentence for each kind of fault found. With `repair`, what can be mended is.
+    /// Returns one sentence for each kind of fault found. With `repair`, it also mends what can be mended.
     pub async fn verify(&self, repair: bool, now: Time) -> Result<Vec<String>> {
         self.transaction(if repair { Access::Write } else { Access::Read }, move |db| {
             let mut faults: Vec<String> =
@@ -68,7 +68,7 @@ fn check_pages(db: Db, repair: Option<Time>) -> Result<Option<String>> {
         .and_then(|first| fault(torn.len(), &format!("pages whose text or chunks are not whole, first {first}"))))
 }
 
-/// A page that the next sync will fetch afresh.
+/// Returns the page with its text and state cleared, so that the next sync fetches it afresh.
 fn forgotten(page: Page) -> Page {
     let blank = Page::new(&page.source, &page.url);
     Page { id: page.id, revision: page.revision, version: page.version, next_scan: Some(Time(0)), ..blank }

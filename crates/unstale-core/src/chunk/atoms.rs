@@ -7,7 +7,8 @@ use super::{FULL, TOKEN, WHOLE, size};
 
 /// A longer "heading" is a paragraph that happens to start with `#`.
 const LONGEST_HEADING: usize = 300;
-/// A longer table header or fence would crowd out the rows that it is repeated for.
+/// A table header or code fence is repeated in each chunk of its block only up to this size. A longer one would crowd
+/// out the rows.
 const LONGEST_FRAME: usize = 175 * TOKEN;
 /// Text with no space in it is cut into pieces of this many bytes.
 const UNBROKEN_PIECE: usize = 96;
@@ -15,7 +16,8 @@ const UNBROKEN_PIECE: usize = 96;
 /// What separates an atom from the one before it, from the worst place for a boundary to the best.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Seam {
-    /// After a heading, a table's header or an opening fence, and before a closing one.
+    /// The atoms should stay together. This follows a heading, a table's header or an opening code fence, and precedes
+    /// a closing fence.
     Glued,
     Word,
     Line,
@@ -39,7 +41,7 @@ pub enum Frame<'a> {
     None,
     /// A table's header or an opening fence.
     Lines(&'a str),
-    /// The end of the paragraph that starts here.
+    /// The chunk repeats the text just before it, from the paragraph that starts at this byte offset.
     Paragraph(usize),
 }
 
@@ -50,10 +52,10 @@ pub struct Atom<'a> {
     pub seam: Seam,
     /// 1 to 6 for a heading, else 0.
     pub level: u8,
-    /// Whether this opens a paragraph or list item, as an entry in a table of contents does.
+    /// True if this atom opens a paragraph or list item, and so may be an entry in a table of contents.
     pub opens_prose: bool,
     pub before: Frame<'a>,
-    /// The fence that closes a chunk which ends here.
+    /// The closing code fence to append if a chunk ends with this atom. It is empty outside code blocks.
     pub after: &'a str,
 }
 
@@ -136,7 +138,8 @@ impl<'a> Reader<'a> {
         self.atoms.push(Atom { seam, level, ..atom });
     }
 
-    /// Adds a table or code block whole if it fits, else line by line. Its frame ends at `body`.
+    /// Adds a table or code block whole if it fits, else line by line. Its header or opening fence ends at the byte
+    /// offset `body`.
     fn framed(&mut self, block: Atom<'a>, body: usize, opening: &'a str, closing: &'a str, closed: bool) {
         if size(&self.markdown[block.start..block.end]) <= WHOLE {
             return self.atoms.push(block);
@@ -162,7 +165,8 @@ impl<'a> Reader<'a> {
         }
     }
 
-    /// Adds `atom`, cut at seams of the kind `at` if it is over `limit`, and at worse ones where that is not enough.
+    /// Adds `atom`. If it is larger than `limit`, it is cut at seams of the kind `at`, and pieces that are still too
+    /// large are cut at finer seams.
     fn cut(&mut self, atom: Atom<'a>, limit: usize, frame: Frame<'a>, at: Seam) {
         let text = &self.markdown[atom.start..atom.end];
         if size(text) <= limit {
@@ -196,7 +200,8 @@ fn lines(markdown: &str, within: Range<usize>) -> impl Iterator<Item = Range<usi
     })
 }
 
-/// Where each sentence but the first begins. A stop before a lower-case letter is taken for an abbreviation's.
+/// Returns where each sentence but the first begins. A full stop before a lower-case letter is taken to end an
+/// abbreviation, not a sentence.
 pub fn sentence_starts(text: &str) -> impl Iterator<Item = usize> {
     const STOPS: [char; 9] = ['.', '!', '?', '。', '！', '？', '।', '؟', '۔'];
     const CLOSERS: [char; 11] = ['"', '\'', ')', ']', '*', '_', '”', '’', '」', '』', '）'];

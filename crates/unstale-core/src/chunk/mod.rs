@@ -1,7 +1,8 @@
 //! Cuts a document into passages, so that an edit changes as few of them as it can.
 //!
-//! Markdown is read into [`atoms`], which [`seams`] groups by content alone. No model has a say, so a change of model
-//! never rechunks, and nothing volatile is embedded, so a renumbered section keeps its vectors.
+//! Markdown is split into indivisible pieces, the [`atoms`], which [`seams`] groups into chunks by content alone. No
+//! tokenizer is used, so a change of model never rechunks. Volatile text such as section numbers is not embedded, so a
+//! renumbered section keeps its vectors.
 
 mod atoms;
 mod numbering;
@@ -21,11 +22,11 @@ use crate::{ChunkType, Document, Hash};
 /// Part of each page's recipe: raise it whenever the same document would give other chunks.
 pub const VERSION: u32 = 1;
 
-/// Sizes are counted in quarters of a token, which for English is bytes.
+/// The size of one token. Sizes are counted in quarters of a token, each of which is about one byte of English.
 const TOKEN: usize = 4;
 /// Atoms are joined up to this size.
 const FULL: usize = 400 * TOKEN;
-/// A paragraph, table or code block up to this size is worth more whole than cut.
+/// A paragraph, table or code block up to this size is kept whole, as it is more useful in one chunk.
 const WHOLE: usize = 500 * TOKEN;
 /// How much of a cut paragraph the next chunk repeats.
 const OVERLAP: usize = 40 * TOKEN;
@@ -40,7 +41,7 @@ pub struct Chunk {
     pub text: String,
     /// Exactly what is embedded and keyword-indexed. It ends with `text`, unless that holds section numbers.
     pub embedded: String,
-    /// Of `embedded`.
+    /// The hash of `embedded`.
     pub hash: Hash,
 }
 
@@ -84,13 +85,13 @@ pub fn chunks(source: &str, url: &str, document: &Document) -> Vec<Chunk> {
     chunks
 }
 
-/// About what a subword tokenizer makes of the text: four bytes a token, and one token a CJK character.
+/// Estimates how many tokens a subword tokenizer would make of the text: one for four bytes, or for a CJK character.
 pub fn estimate_tokens(text: &str) -> usize {
     size(text).div_ceil(TOKEN)
 }
 
 fn size(text: &str) -> usize {
-    // UTF-8 opens kana, Han and Hangul with these bytes, and gives each character three.
+    // In UTF-8, a kana, Han or Hangul character is three bytes and starts with one of these. One more makes it a token.
     let wide = if text.is_ascii() { 0 } else { text.bytes().filter(|byte| (0xE3..=0xEF).contains(byte)).count() };
     text.len() + wide
 }
@@ -99,7 +100,8 @@ fn in_context(context: &str, text: &str) -> String {
     if context.is_empty() { text.to_owned() } else { [context, "\n\n", text].concat() }
 }
 
-/// The atoms' Markdown less `omitted`, with what a piece of a table, code block or paragraph needs to stand alone.
+/// Returns the atoms' Markdown without the `omitted` ranges. A piece of a block also gets what it needs to stand alone:
+/// its table header, its code fences, or the preceding words of its paragraph.
 fn passage(markdown: &str, atoms: &[Atom], omitted: impl Iterator<Item = std::ops::Range<usize>>) -> String {
     let (Some(first), Some(last)) = (atoms.first(), atoms.last()) else { return String::new() };
     let mut text = String::with_capacity(last.end - first.start);

@@ -2,15 +2,16 @@
 
 use super::atoms::marker;
 
-/// Words that a number may follow and still only give a position. `Article` and `Step` name what people search for.
+/// A number after one of these words only gives a position. `Article` and `Step` are left out, because people search
+/// for their numbers.
 const LABELS: [&str; 7] = ["Chapter ", "Section ", "Appendix ", "Part ", "Table ", "Figure ", "Example "];
 
 /// A number such as `E.2.1` at the start of a text.
 pub struct Number<'a> {
     digits: &'a str,
-    /// With its label, closing mark and the space after.
+    /// The length in bytes of the number with its label, its closing punctuation and the space after it.
     pub len: usize,
-    /// A label or closing mark, as in `Chapter 2:` and `2.1.`, says that this is no version or measure.
+    /// True if closing punctuation, as in `Chapter 2:` and `2.1.`, shows that the number is no version or measure.
     pub certain: bool,
 }
 
@@ -39,7 +40,7 @@ impl<'a> Number<'a> {
         found.then_some(Self { digits, len: text.len() - words.len(), certain: closed.is_some() })
     }
 
-    /// Whether this has parts, as `2.1` has and the `2` of an ordered list has not.
+    /// Whether the number has several parts, like `2.1` and unlike the `2` of an ordered list.
     pub fn is_nested(&self) -> bool {
         self.digits.contains('.')
     }
@@ -64,7 +65,7 @@ pub fn words_start(line: &str) -> usize {
     line.len() - line[marker(line)..].trim_start_matches(['#', ' ', '\t', '*', '[']).len()
 }
 
-/// The text from its first word that renumbering leaves alone.
+/// Returns the text after any Markdown markers and section number, which is the part that renumbering leaves alone.
 pub fn past_label(text: &str) -> &str {
     let words = &text[words_start(text)..];
     &words[Number::opening(words).map_or(0, |number| number.len)..]

@@ -1,4 +1,4 @@
-//! Follows a section's headings, and says for each chunk where it stands: in full for people, and briefly for a model.
+//! Tracks the headings above each chunk. It gives their full path for display, and a shorter one for embedding.
 
 use std::ops::Range;
 
@@ -7,14 +7,15 @@ use super::numbering::{Number, words_start};
 
 /// Only the innermost headings are embedded: outer ones add little, and renaming one would re-embed all beneath it.
 const EMBEDDED_HEADINGS: usize = 2;
-/// Bytes of a title or heading that are repeated before each chunk. Titles of papers run to about this.
+/// At most this many bytes of a title or heading are repeated before each chunk. Titles of papers can be about this
+/// long.
 const LONGEST_CONTEXT: usize = 300;
 
 pub struct Outline<'a> {
     title: &'a str,
     markdown: &'a str,
     path: Vec<Heading<'a>>,
-    /// Whether the headings count up as sections do, which settles that `2.1 Setup` is not about version 2.1.
+    /// True if the headings' numbers count up as sections do, which shows that `2.1 Setup` is not about version 2.1.
     counted: bool,
 }
 
@@ -85,6 +86,6 @@ impl<'a> Outline<'a> {
 /// A heading without its `#` marks or underline.
 fn words(heading: &str) -> &str {
     let line = heading.lines().next().unwrap_or("").trim().trim_start_matches('#').trim_start();
-    // The `#` of "C#" closes nothing.
+    // Closing `#` marks must follow a space, so that "C#" keeps its last character.
     line.trim_end_matches('#').strip_suffix(' ').unwrap_or(line).trim_end()
 }

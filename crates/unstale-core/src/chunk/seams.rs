@@ -1,5 +1,6 @@
-//! Chooses the seams at which chunks part. Each has a rank that comes from its kind and the words after it, never from
-//! its position, and a run that is too long parts at its highest. So an edit moves no boundary but those beside it.
+//! Chooses where to cut between chunks. A seam is the gap between two atoms. Its rank comes from its kind and the words
+//! after it, never from its position, and text that is too long is cut at its highest-ranked seam. So an edit moves
+//! only the cuts beside it.
 
 use std::ops::Range;
 
@@ -8,13 +9,14 @@ use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
 use super::atoms::{Atom, Seam};
 use super::{FULL, TOKEN, WHOLE, numbering, size};
 
-/// A smaller piece of a section joins a neighbour that has room.
+/// A piece of a section that is smaller than this joins a neighbour that has room.
 const SMALL: usize = 100 * TOKEN;
-/// A smaller section says too little alone, and joins a sibling or its parent.
+/// A section that is smaller than this says too little alone, and joins a sibling or its parent.
 const TINY_SECTION: usize = 50 * TOKEN;
 /// Sections are joined only up to this size, so that a heading stays a true label for most of its chunk.
 const JOINED_SECTIONS: usize = 200 * TOKEN;
-/// Headings may stay with the largest whole paragraph.
+/// Atoms with a `Glued` seam are joined up to this size, which leaves room for headings above the largest uncut
+/// paragraph.
 const GLUED: usize = WHOLE + 50 * TOKEN;
 /// A seam is ranked by this many bytes after it: an edit further on leaves the rank alone.
 const RANKED_BYTES: usize = 48;
@@ -23,14 +25,15 @@ const RANKED_BYTES: usize = 48;
 pub fn groups(markdown: &str, atoms: &[Atom]) -> Vec<Range<usize>> {
     let mut groups = Groups::new(markdown, atoms);
     let seams = ranked(markdown, atoms);
-    // Backwards, so that in a long run of headings it is the last that stay with the text.
+    // This goes backwards so that, if a run of headings is too long, the last ones stay with the text below them.
     for seam in (1..atoms.len()).rev().filter(|&seam| atoms[seam].seam == Seam::Glued) {
         let (left, right) = groups.sizes(seam);
         if left + right <= GLUED {
             groups.join(seam);
         }
     }
-    // Joining from the lowest seam up, and never past one that stayed, is parting from the highest down.
+    // Seams are joined from the lowest rank up, and a group that borders a cut is not joined any further. That gives
+    // the same chunks as cutting at the highest-ranked seam first.
     let mut parted = vec![false; atoms.len() + 1];
     for &seam in seams.iter().filter(|&&seam| atoms[seam].seam < Seam::Heading) {
         let (left, right) = groups.sizes(seam);
@@ -61,7 +64,7 @@ pub fn groups(markdown: &str, atoms: &[Atom]) -> Vec<Range<usize>> {
     groups.ranges()
 }
 
-/// The seams that are not glued, each named by the atom after it, lowest rank first.
+/// Returns the seams that are not `Glued`, lowest rank first. Each is given as the index of the atom after it.
 fn ranked(markdown: &str, atoms: &[Atom]) -> Vec<usize> {
     let (mut previous, mut repeats) = (0, 0);
     let mut ranks = Vec::with_capacity(atoms.len());
@@ -78,11 +81,12 @@ fn ranked(markdown: &str, atoms: &[Atom]) -> Vec<usize> {
     ranks.into_iter().map(|(_, _, i)| i).collect()
 }
 
-/// Runs of atoms. The first and last atom of a run name each other.
+/// The atoms, joined into consecutive groups. At a group's last atom, `first` holds the index of its first atom, and
+/// `last` does the reverse.
 struct Groups {
     first: Vec<usize>,
     last: Vec<usize>,
-    /// The size of all that comes before each atom, and of the whole.
+    /// The total size of the text before each atom. One more entry holds the size of the whole text.
     offsets: Vec<usize>,
 }
 
@@ -97,7 +101,7 @@ impl Groups {
         Self { first: (0..atoms.len()).collect(), last: (0..atoms.len()).collect(), offsets: offsets.collect() }
     }
 
-    /// The atoms of the two runs that meet at `seam`.
+    /// Returns the atoms of the two groups that meet at `seam`.
     fn around(&self, seam: usize) -> Range<usize> {
         self.first[seam - 1]..self.last[seam] + 1
     }

@@ -19,12 +19,13 @@ pub struct Subject {
     pub url: Url,
     /// The hash of its text, if it has text in the index.
     pub text: Option<Hash>,
-    /// It has no text yet, and is the site's front page or a page that the user named. A site that answers every
-    /// address with its front page still has a front page.
+    /// True if the page has no text yet, and is the site's front page or was named by the user. Such a page is not
+    /// taken for a soft 404, since a site may answer every unknown address with its real front page.
     pub is_entrance: bool,
-    /// Its stored text came from the end of a redirect.
+    /// True if the page's stored text was reached through a redirect.
     pub redirected_before: bool,
-    /// The source or a listing names it, so its text may come from an address that is no page of the source.
+    /// True if the configuration or a listing names the page. Its text may then come from a redirect that leaves the
+    /// source.
     pub is_listed: bool,
 }
 
@@ -32,12 +33,12 @@ pub struct Subject {
 #[derive(Clone, Debug, Default)]
 pub struct Answer {
     pub status: u16,
-    /// The vendor of the bot challenge that this reply is.
+    /// If this reply is a bot challenge, the name of its vendor.
     pub challenge: Option<&'static str>,
     /// The request carried validators.
     pub conditional: bool,
     pub exclusion: Option<Exclusion>,
-    /// A redirect that the page has had all along is only its address, and is not given here.
+    /// The redirect that led to this reply. It is `None` if the page has always redirected that way.
     pub new_redirect: Option<Redirect>,
     /// What the user can do if the site wants a login.
     pub login_advice: &'static str,
@@ -98,7 +99,7 @@ pub struct Reading {
     pub exclusion: Option<Exclusion>,
     /// The page only sends its reader on to this address.
     pub forwards_to: Option<Url>,
-    /// Why text that a browser rendered may be an error state.
+    /// If set, the reason to suspect that the text which a browser rendered is an error state.
     pub doubt: Option<String>,
 }
 
@@ -107,7 +108,7 @@ pub struct Reading {
 pub enum Kind {
     Content,
     Blank,
-    /// A script would fill it in, and no browser was used.
+    /// The page needs JavaScript to show its text, and no browser was used.
     NeedsScript,
     Challenge(&'static str),
     Login,
@@ -118,11 +119,11 @@ pub enum Kind {
 /// How a site answers for a page that does not exist.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Absent {
-    /// It answers 404, or in no way that could be learned.
+    /// The site answers 404, or its way of answering could not be learned.
     Plainly,
     Forbidden,
     RedirectsTo(Url),
-    /// It shows a page of these words, which may name a real page as its canonical.
+    /// The site shows a catch-all page. `words` is the hash of its words, and `canonical` may name a real page.
     Page {
         words: u64,
         canonical: Option<Url>,
@@ -131,13 +132,13 @@ pub enum Absent {
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Verdict {
-    /// The host vouches for the stored text with a 304.
+    /// The host answered 304, so the stored text is still current.
     NotModified,
     /// The body is the one that the stored text was made from.
     Unchanged,
     /// The body is the page's text.
     Content,
-    /// The page moved for good to another page of the source, which may or may not have its text.
+    /// The page moved permanently to another page of the source. `keeps_text` says whether that page has its text.
     Moved {
         to: Url,
         keeps_text: bool,
@@ -269,7 +270,8 @@ impl Case<'_> {
         })
     }
 
-    /// Returns `None` if the text at the redirect's end is this page's.
+    /// Judges a page by its new redirect. Returns `None` if the text at the redirect's target counts as this page's
+    /// own.
     fn by_redirect(&self, Redirect { to, permanent, page }: &Redirect) -> Result<Option<Verdict>, Need> {
         let subject = self.subject;
         let keeps_text = self.keeps_text()?;
@@ -292,7 +294,8 @@ impl Case<'_> {
         Ok(None)
     }
 
-    /// New text is the page's own, unless the site shows the same for any address.
+    /// Accepts new text as the page's own, unless it may be a rendering error or the site shows it for unknown
+    /// addresses too.
     fn by_text(&self, reading: &Reading) -> Result<Verdict, Need> {
         let subject = self.subject;
         if subject.text == Some(reading.hash) {
@@ -312,7 +315,8 @@ impl Case<'_> {
         Ok(Verdict::Content)
     }
 
-    /// The reply says "gone". After a new temporary redirect, that may be true only of the redirect's target.
+    /// Judges a reply that says the page is gone. After a new temporary redirect, that may be true only of the
+    /// redirect's target, so the page is kept unless unknown addresses redirect there too.
     fn gone(&self, grounds: Grounds, reason: String) -> Result<Verdict, Need> {
         match &self.answer.new_redirect {
             Some(Redirect { to, permanent: false, .. }) if !self.leads_nowhere(to)? => {

@@ -1,4 +1,4 @@
-//! What answers a question besides the index: the `[llm]` and `[[live]]` tables.
+//! The `[llm]` and `[[live]]` tables: the chat model that answers questions, and the live APIs that it may call.
 
 use std::collections::BTreeMap;
 use std::time::Duration;
@@ -10,7 +10,7 @@ use url::Url;
 use super::{Secret, Span};
 use crate::time::MINUTE;
 
-/// The tools that MCP offers already.
+/// The names of the built-in MCP tools, which a `[[live]]` table may not take.
 const TAKEN_NAMES: [&str; 5] = ["search", "read_page", "recent_changes", "status", "add_source"];
 /// The limit of the chat APIs on a tool's name.
 const LONGEST_NAME: usize = 64;
@@ -26,7 +26,7 @@ pub struct LlmConfig {
     /// How long the model may stay silent. On a CPU, reading the passages can take a minute.
     #[serde(default = "two_minutes")]
     pub timeout: Span,
-    /// These two are sent only if set, as some models refuse them.
+    /// `temperature` and `max_tokens` are sent only if set, as some models refuse them.
     pub temperature: Option<f64>,
     pub max_tokens: Option<u32>,
     /// More keys for each request, such as `reasoning_effort`. They are sent as they stand.
@@ -39,7 +39,7 @@ pub struct LlmConfig {
 pub struct LiveConfig {
     pub name: String,
     pub description: String,
-    /// With a `{name}` for each argument.
+    /// The API's URL, with a `{name}` placeholder for each argument.
     pub url: Secret,
     /// What each argument means, for the model.
     #[serde(default)]
@@ -66,7 +66,7 @@ fn two_minutes() -> Span {
     Span(2 * MINUTE)
 }
 
-/// About 16,000 tokens: more would crowd out the rest of a model's context.
+/// The default `max_bytes` is about 16,000 tokens. More would crowd out the rest of a model's context.
 fn a_few_pages() -> usize {
     64 << 10
 }
@@ -105,7 +105,8 @@ impl LiveConfig {
             .collect()
     }
 
-    /// Literal text, each with the argument that follows it. `${NAME}` is a variable that was not set.
+    /// Splits the URL into pieces of literal text, each with the argument that follows it. A `${NAME}` is no argument,
+    /// but an environment variable that was not set.
     fn pieces(&self) -> impl Iterator<Item = (&str, Option<&str>)> {
         self.url.expose().trim().split_inclusive('}').map(|piece| {
             match piece.strip_suffix('}').and_then(|piece| piece.rsplit_once('{')) {

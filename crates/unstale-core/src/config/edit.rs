@@ -5,7 +5,7 @@ use toml_edit::{Array, DocumentMut, InlineTable, Item, Table, value};
 use super::SourceKind;
 use super::source::is_stream;
 
-/// A source as `add` is told it. Values are written as given; parsing the result checks them.
+/// A source to add to the file. Its values are written as given, and are checked when the edited file is parsed.
 #[derive(Clone, Debug, Default)]
 pub struct NewSource {
     pub name: Option<String>,
@@ -32,7 +32,7 @@ impl NewSource {
         if self.is_url() { "url" } else { "path" }
     }
 
-    /// `docs.example.com` for a site, `manual` for `../manual/`.
+    /// Derives a default name from the target: `docs.example.com` for a site, or `manual` for `../manual/`.
     fn natural_name(&self) -> String {
         let host = url::Url::parse(&self.target).ok().and_then(|url| url.host_str().map(str::to_owned));
         let plain = |part: &&str| !part.is_empty() && !part.starts_with('.') && !part.contains(['*', '?', '[', '{']);
@@ -92,7 +92,8 @@ pub fn add(text: &str, new: &NewSource) -> Result<(String, String), String> {
         }
     };
     let mut table = Table::from_iter([("name", value(&name)), (new.key(), value(&new.target))]);
-    // Only a stream's kind is certain from its address. Any other is written once a sync has found pages.
+    // Only a stream's kind is certain from its address. Other kinds are written by `set_kind` once a sync has found
+    // pages.
     if is_stream(&new.target) {
         table["kind"] = value(kind_name(SourceKind::Stream));
     }

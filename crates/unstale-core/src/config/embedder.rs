@@ -8,7 +8,7 @@ use url::Url;
 use super::{Rate, Secret, Span};
 
 const DEFAULT_MODEL: &str = "sentence-transformers/all-MiniLM-L6-v2";
-/// A smaller window would leave little room beside a prefix and the model's markers.
+/// The least `window` allowed. A smaller one would leave little room beside a prefix and the model's special tokens.
 const SMALLEST_WINDOW: usize = 32;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -22,7 +22,7 @@ pub enum EmbedderKind {
     None,
 }
 
-/// How a local model's vectors, one a token, become one.
+/// How a local model's token vectors are combined into one vector for the text.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Pooling {
@@ -46,7 +46,7 @@ pub struct InputType {
     pub document: String,
 }
 
-/// What a model was trained to find before a query and before a document.
+/// The texts that a model was trained to expect at the start of a query and of a document.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Prefixes {
     pub query: &'static str,
@@ -65,7 +65,7 @@ pub struct EmbedderConfig {
     pub max_tokens: Option<Rate>,
     /// How long a server may take over one batch.
     pub timeout: Option<Span>,
-    /// Keeps only so many of a vector's first dimensions.
+    /// If set, each vector is truncated to this many dimensions.
     pub dimensions: Option<usize>,
     /// The most tokens that the model reads at once. Longer text is embedded in parts.
     pub window: Option<usize>,
@@ -74,7 +74,7 @@ pub struct EmbedderConfig {
     pub document_prefix: Option<String>,
     pub pooling: Option<Pooling>,
     pub precision: Option<Precision>,
-    /// The folder of `unstale.toml`, where a relative `model` starts.
+    /// The folder of `unstale.toml`, against which a relative `model` path is resolved.
     #[serde(skip)]
     pub base: PathBuf,
 }
@@ -119,9 +119,9 @@ impl EmbedderConfig {
         }
     }
 
-    /// Fills in what the file leaves unsaid: its folder, and the prefixes of a served model's family.
+    /// Fills in `base`, and the default prefixes of a model that runs on an OpenAI-compatible server.
     ///
-    /// They are filled in here so that the model's identity includes them, as it would if the file named them.
+    /// The prefixes are filled in here so that the model's identity includes them, as it would if the file named them.
     pub(super) fn settle(&mut self, folder: &Path) {
         self.base = folder.into();
         if self.kind != EmbedderKind::Openai {
@@ -134,7 +134,8 @@ impl EmbedderConfig {
         if !family.document.is_empty() {
             self.document_prefix = match self.document_prefix.take() {
                 None => Some(family.document.into()),
-                // An empty prefix gets the identity of vectors that were made with none, so they stay in use.
+                // An empty prefix counts as none, so vectors that were made with no prefix keep their identity and stay
+                // in use.
                 Some(prefix) if prefix.is_empty() => None,
                 chosen => chosen,
             };
@@ -163,7 +164,8 @@ impl EmbedderConfig {
         self.model.as_deref().unwrap_or(if self.kind == EmbedderKind::Local { DEFAULT_MODEL } else { "" }).trim()
     }
 
-    /// Where a local model lies, unless its name has the form `owner/name` of a repository. A leading `~` stays.
+    /// Returns the folder of a local model, or `None` if its name has the form `owner/name` of a Hugging Face
+    /// repository. A leading `~` is not expanded.
     pub fn model_folder(&self) -> Option<PathBuf> {
         let word = |part: &str| {
             part.starts_with(|c: char| c.is_ascii_alphanumeric())

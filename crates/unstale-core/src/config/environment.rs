@@ -1,4 +1,5 @@
-//! `${NAME}` in the configuration: filled from the environment, and put back wherever text is stored or shown.
+//! Fills each `${NAME}` in the configuration from the environment, and replaces the value by `${NAME}` again wherever
+//! text is stored or shown.
 
 use std::borrow::Cow;
 use std::fmt;
@@ -7,16 +8,17 @@ use memchr::memmem;
 use toml::de::{DeTable, DeValue};
 use url::Url;
 
-/// A shorter value may be an ordinary word or a version, which a page is free to hold.
+/// Only values of at least this length are removed from pages. A shorter one may be an ordinary word or a version.
 const SHORTEST_TOKEN: usize = 12;
-/// In a message, hiding a word by mistake costs little.
+/// Values of at least this length are hidden in messages. It is low because hiding a word there by mistake costs
+/// little.
 const SHORTEST_HIDDEN: usize = 4;
 
 #[derive(Clone, Default)]
 pub struct Secrets {
     /// Each placeholder, such as `${KEY}`, with its value.
     values: Vec<(String, String)>,
-    /// The spellings in a source's URL that stand for a value, with that value as it is sent.
+    /// Each placeholder as it is spelled in a stored URL, with the value that replaces it in a request.
     in_urls: Vec<(String, String)>,
     unset: Vec<String>,
 }
@@ -47,7 +49,7 @@ impl Secrets {
         self.in_urls.iter().chain(&self.values).filter(|(_, value)| value.len() >= SHORTEST_HIDDEN)
     }
 
-    /// A body without the tokens that the site echoed.
+    /// Returns the body with each secret token that the site echoed replaced by its placeholder.
     pub fn scrub(&self, mut body: Vec<u8>) -> Vec<u8> {
         for (placeholder, value) in self.values.iter().filter(|(_, value)| is_token(value)) {
             let found: Vec<usize> = memmem::find_iter(&body, value).collect();
@@ -66,12 +68,12 @@ impl Secrets {
         body
     }
 
-    /// The URL to request for a stored one.
+    /// Returns the URL to request for a stored URL, with the real values in place of its placeholders.
     pub fn reveal<'a>(&self, url: &'a Url) -> Cow<'a, Url> {
         self.respell(url, |(placeholder, value)| (placeholder, value))
     }
 
-    /// The URL to store for one that a site gave.
+    /// Returns the URL to store, with placeholders in place of secret values.
     pub fn conceal<'a>(&self, url: &'a Url) -> Cow<'a, Url> {
         self.respell(url, |(placeholder, value)| (value, placeholder))
     }

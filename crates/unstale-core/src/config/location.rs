@@ -17,17 +17,17 @@ pub enum Location {
     /// A file, a folder or a glob.
     Path(PathBuf),
     Stream(StreamLocation),
-    /// Its records come over HTTP, and from nowhere else.
+    /// The source's records are pushed to unstale over HTTP, and come from nowhere else.
     Pushed,
 }
 
 /// A PostgreSQL table or a Kafka topic.
 #[derive(Clone, Debug, PartialEq)]
 pub struct StreamLocation {
-    /// It may hold a password.
+    /// The server's URL, which is secret because it may hold a password.
     pub url: Secret,
     pub table: Option<String>,
-    /// The user's own publication of the table.
+    /// A PostgreSQL publication of the table that the user has already created.
     pub publication: Option<String>,
 }
 
@@ -54,7 +54,7 @@ impl Location {
     pub(super) fn identity(&self, read: impl Fn(&Path) -> Vec<u8>) -> String {
         match self {
             Self::UrlsFile(file) => Hash::of(read(file)).to_string(),
-            // The folders above it are left out, as each worker may have the index in another place.
+            // Only the path's last part counts, as each worker may have the index in a different folder.
             Self::Path(path) => path.file_name().unwrap_or_default().to_string_lossy().into_owned(),
             Self::Site(_) | Self::Urls(_) | Self::Stream(_) | Self::Pushed => {
                 self.urls().iter().map(Url::as_str).collect()

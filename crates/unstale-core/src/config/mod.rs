@@ -44,7 +44,8 @@ pub struct Config {
     pub notify: Vec<NotifyConfig>,
     pub store: StoreConfig,
     pub server: ServerConfig,
-    /// Equal for workers whose files say the same, whatever their comments, order of keys, `[store]` and `[server]`.
+    /// A hash of the file, for comparing the configurations of workers. It ignores comments, the order of keys,
+    /// `[store]` and `[server]`.
     #[serde(skip)]
     pub fingerprint: i64,
     #[serde(skip)]
@@ -146,7 +147,7 @@ fn distinct<'a>(table: &str, mut names: impl Iterator<Item = &'a String>) -> Res
     }
 }
 
-/// Names the line but does not quote it, as it may hold a key.
+/// Words a TOML error with its line number. The line itself is not quoted, as it may hold a secret.
 fn located(text: &str, error: &toml::de::Error) -> String {
     let message = error.message().replace("unknown field", "unknown key").replace("missing field", "missing key");
     let message = message.replace("unknown variant", "unknown value").replace("expected f64", "expected a number");

@@ -1,4 +1,4 @@
-//! Who may call us, and whom we call: the `[server]` and `[[notify]]` tables.
+//! The `[server]` and `[[notify]]` tables: who may call unstale's HTTP server, and where webhooks are sent.
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use serde::Deserialize;
@@ -26,7 +26,7 @@ impl ServerConfig {
 #[derive(Clone, Debug, PartialEq, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct NotifyConfig {
-    /// Chat services put their key in the path.
+    /// The receiver's URL, which is secret because chat services put their key in the path.
     pub url: Secret,
     pub secret: Option<Secret>,
 }
@@ -46,7 +46,7 @@ impl NotifyConfig {
         }
     }
 
-    /// The receiver, as messages name it.
+    /// Returns the name that messages use for the receiver, which is the origin of its URL.
     pub fn name(&self) -> String {
         Url::parse(self.url.expose()).map(|url| url.origin().ascii_serialization()).unwrap_or_default()
     }

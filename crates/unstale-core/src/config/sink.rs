@@ -88,7 +88,7 @@ impl SinkConfig {
         let name = self.collection.as_str();
         let word = name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_');
         let (fits, rule) = match self.kind {
-            // PostgreSQL cuts a name at 63 bytes without a word, and LlamaIndex puts `data_` before it.
+            // PostgreSQL silently truncates a name to 63 bytes, and LlamaIndex puts `data_` before it.
             SinkKind::Pgvector => (name.len() <= 58 && !name.contains('\0'), "at most 58 bytes"),
             SinkKind::Qdrant => (
                 name.len() <= 255 && !name.contains(|c| "<>:\"/\\|?*\0".contains(c)) && !matches!(name, "." | ".."),

@@ -20,7 +20,7 @@ use crate::time::{DAY, HOUR, MINUTE};
 pub struct Source {
     pub name: String,
     pub location: Location,
-    /// What the source is, where the file says so. Otherwise its first sync settles that.
+    /// The source's kind, if the file gives one. Otherwise the first sync detects it.
     pub kind: Option<SourceKind>,
     pub max_age: Duration,
     pub min_interval: Duration,
@@ -37,7 +37,7 @@ pub struct Source {
     pub records: RecordSettings,
 }
 
-/// How a source's hosts are asked.
+/// The settings for fetching a source's pages over HTTP.
 #[derive(Clone, Debug)]
 pub struct WebSettings {
     pub crawl: bool,
@@ -45,7 +45,7 @@ pub struct WebSettings {
     pub headers: Vec<(String, Secret)>,
     pub cookies: Option<PathBuf>,
     pub obey_robots: bool,
-    /// Even the source's own host may not be at a private address.
+    /// If true, private network addresses are refused even for the source's own host.
     pub public_only: bool,
 }
 
@@ -87,7 +87,7 @@ pub enum Preset {
 }
 
 impl Preset {
-    /// The promise, the weight, and after how many missed promises text is withheld.
+    /// Returns the preset's `max_age`, its `weight`, and its `withhold_after` as a multiple of `max_age`.
     fn defaults(self) -> (Duration, f64, Option<u32>) {
         match self {
             Self::News => (HOUR, 1.0, None),
@@ -314,7 +314,7 @@ pub(super) fn is_stream(url: &str) -> bool {
     ["postgres://", "postgresql://", "kafka://"].iter().any(|scheme| url.trim().starts_with(scheme))
 }
 
-/// An http or https address that a person wrote.
+/// Parses a configured address, which must be http or https.
 pub fn web_url(text: &str) -> Result<Url, String> {
     let shown = text.rsplit('@').next().unwrap_or(text);
     match Url::parse(text.trim()) {

@@ -11,7 +11,8 @@ use similar::{Algorithm, DiffOp, DiffTag, capture_diff_slices};
 const MOST_COMPARED: usize = 40_000;
 /// This many equal items in a row are seldom shared by chance, even if the items are single letters.
 const ANCHOR: usize = 16;
-/// No diff has room for more changed items than this, so what follows them counts as replaced.
+/// After this many changed items, the rest counts as replaced without being compared, since no diff has room to show
+/// more.
 const MOST_CHANGED: usize = 1 << 18;
 
 /// The operations that turn `old` into `new`, in order. Equal and changed parts alternate.
@@ -45,7 +46,8 @@ pub fn operations(old: &[&str], new: &[&str]) -> Vec<DiffOp> {
     script.operations
 }
 
-/// Where the nearest shared run starts on each side. The search widens by doubling, so it costs as much as it skips.
+/// Returns where the nearest shared run of `ANCHOR` items starts on each side. The search widens by doubling, so its
+/// cost is proportional to the distance to that run.
 fn nearest_anchor(old: &[u32], new: &[u32]) -> Option<(usize, usize)> {
     let mut width = ANCHOR;
     loop {
@@ -72,7 +74,8 @@ struct Script {
 }
 
 impl Script {
-    /// Appends the operations for the next items of each side. Long sides are compared in matching shares.
+    /// Appends the operations for the next items of each side. Long sides are split into the same number of parts,
+    /// which are compared in pairs.
     fn compare(&mut self, old: &[u32], new: &[u32]) {
         let parts = (old.len() + new.len()).div_ceil(MOST_COMPARED);
         for part in 0..parts {
@@ -83,7 +86,7 @@ impl Script {
                 self.replace(old.len(), new.len());
                 continue;
             }
-            // This variant gives up the shortest script on hard inputs, as git's does.
+            // Like git's, this implementation of Myers settles for a longer edit script on hard inputs.
             for operation in capture_diff_slices(Algorithm::Myers, old, new) {
                 match operation.as_tag_tuple() {
                     (DiffTag::Equal, kept, _) => self.keep(kept.len()),

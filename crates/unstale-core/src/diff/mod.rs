@@ -8,7 +8,8 @@ use serde_json::{Value, json};
 pub use self::unified::{added, removed, unified};
 use crate::{Fields, words};
 
-/// Three words in a row are seldom shared by chance, and an edit of one word spoils only three runs.
+/// The number of words in a shingle. Three in a row are seldom shared by chance, and an edit of one word spoils only
+/// three shingles.
 const SHINGLE: usize = 3;
 
 /// Each field that differs, as `{"price": {"from": 49, "to": 75}}`. An absent value is null.

@@ -8,15 +8,16 @@ use super::align::operations;
 
 /// Unchanged lines shown around a change. Markdown has a blank line between blocks, so this is one block.
 const CONTEXT_LINES: usize = 2;
-/// A line of more bytes is longer than any ordinary paragraph, so only excerpts of it are shown.
+/// A line of more bytes than this is longer than any ordinary paragraph, so only excerpts of it are shown.
 const LONG_LINE: usize = 2000;
 /// Unchanged words and marks shown on each side of a change within a long line.
 const CONTEXT_WORDS: usize = 16;
 /// The bytes shown of an unchanged long line.
 const CONTEXT_BYTES: usize = 200;
-/// A longer run of letters is data, such as base64, and is compared letter by letter.
+/// A run of letters that is longer than this is data, such as base64, and is compared letter by letter.
 const LONGEST_WORD: usize = 64;
-/// The bytes shown of removed text, of added text, and of context. Each has its own room, so a rewrite shows both sides.
+/// The most bytes shown of each of removed text, added text and context. The limits are separate so that a rewrite
+/// shows both the old text and the new.
 const MOST_BYTES_EACH: usize = 64 << 10;
 const CUT_NOTICE: &str = "\\ The diff is too long, and the rest is left out\n";
 
@@ -78,7 +79,8 @@ fn extent(group: &[DiffOp]) -> (Span, Span) {
     (first.old_range().start..last.old_range().end, first.new_range().start..last.new_range().end)
 }
 
-/// Splits text into pieces that join to it again. Scripts without spaces give a piece for each character.
+/// Splits text into words, each with the separator after it, so nothing is lost. Each non-ASCII character ends a piece,
+/// which splits scripts without spaces too.
 fn words(text: &str) -> Vec<&str> {
     let mut words = Vec::new();
     for word in text.split_inclusive(|c: char| !c.is_ascii_alphanumeric()) {
@@ -142,7 +144,7 @@ impl Output {
         }
     }
 
-    /// Appends as much of a marked line as its side has room for.
+    /// Appends as much of a diff line as fits within its side's `MOST_BYTES_EACH`.
     fn push(&mut self, side: Side, line: &str) {
         let room = MOST_BYTES_EACH.saturating_sub(self.used[side as usize]);
         self.used[side as usize] += line.len() + 1;

@@ -6,7 +6,8 @@ use serde::{Deserialize, Serialize};
 
 use crate::{PageId, Time};
 
-/// A weekly sync fits four times into this many days, and a site that really shrinks is asked about once.
+/// Losses are remembered for this many days. That spans four weekly syncs, and a site that really shrinks needs consent
+/// only once.
 const REMEMBERED_DAYS: i64 = 30;
 /// An emptied page has recovered once its stored document is back to this share of its former size.
 const RECOVERED: f64 = 0.8;
@@ -19,7 +20,7 @@ pub struct Decline {
     emptied: Vec<Emptied>,
 }
 
-/// The most pages that had their text before a loss on one day.
+/// The number of pages that had their text before a loss. If one day had several losses, the highest number is kept.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 struct Peak {
     day: i64,
@@ -58,7 +59,8 @@ impl Decline {
         });
     }
 
-    /// New pages make up for lost ones. The pages in `lost_now` are left out, because the caller counts those.
+    /// Returns how far the source is below its recent peak, so new pages make up for lost ones. The pages in `lost_now`
+    /// are left out, because the caller counts those.
     pub fn shortfall(&self, live: usize, lost_now: &HashSet<PageId>) -> Shortfall {
         let emptied = self.emptied.iter().filter(|entry| !lost_now.contains(&PageId(entry.page))).count();
         let peak = self.peaks.iter().map(|peak| peak.pages).max().unwrap_or(0);

@@ -5,11 +5,11 @@ use xxhash_rust::xxh3::Xxh3;
 
 use crate::Document;
 
-/// What a page says, less what error pages vary: the address that was asked for.
+/// Hashes of a page's words. The requested address is left out, since error pages often echo it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Gist {
     pub exact: u64,
-    /// Also without the words that hold a digit, such as request ids and times.
+    /// Like `exact`, but also without the words that hold a digit, such as request ids and times.
     pub words: u64,
 }
 

@@ -22,7 +22,7 @@ const MOST_COMPARED: usize = 64;
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Suspicion {
     Gone(Grounds),
-    /// Its text is at another URL of the source, so nothing is lost.
+    /// The page's text is now at another URL of the source, so nothing is lost.
     Moved,
     Rewritten(Rewrite),
 }
@@ -54,27 +54,29 @@ pub enum Symptom {
 pub enum Grounds {
     /// The origin said so of this very page, as with a 404.
     Stated,
-    /// From something that a host also does to all its pages on a bad day: a robots rule, a redirect, a catch-all page.
+    /// Inferred from something that a faulty host may do to all its pages at once: a robots rule, a redirect or a
+    /// catch-all page.
     #[default]
     Inferred,
     /// The source's configuration no longer covers it.
     OutOfScope,
 }
 
-/// The pages of a source, or of one of its hosts, when its staged pages are decided.
+/// Counts of the pages of a source, or of one of its hosts, at the time when the guard decides.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Census {
-    /// Pages with text, the staged ones among them.
+    /// The number of pages with text, including the staged ones.
     pub live: usize,
     /// Pages that were removed a few at a time not long ago.
     pub recently_removed: usize,
     /// Pages that lost their text a few at a time not long ago. They are among the live ones.
     pub recently_emptied: usize,
-    /// What would be left. It is `None` where losing everything can be believed, as for a table whose rows are deleted.
+    /// Which pages would be left after the losses. It is `None` where losing every page is plausible, as for a table
+    /// whose rows are deleted.
     pub survivors: Option<Survivors>,
 }
 
-/// The pages that their last check confirmed, and that are not about to be lost.
+/// Which pages are left that were confirmed by their last check and are not about to be lost.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Survivors {
     None,
@@ -83,7 +85,7 @@ pub enum Survivors {
     Others,
 }
 
-/// Knows which of a source's staged pages would be left with nothing of their own.
+/// Decides which staged pages count as losses. A page with replaced text counts only if another got much the same text.
 pub struct Losses {
     /// Whether each new text, by its fingerprint, is also on another page.
     is_repeated: HashMap<u64, bool>,
@@ -151,7 +153,8 @@ pub fn reason_to_hold_host(host: &str, lost: &[Suspicion], census: Census, max_r
     let is_whole_host = census.survivors == Some(Survivors::None)
         && max_removed < 1.0
         && match lost {
-            // A shop does withdraw the one product that a list names, and an author does cut a page.
+            // One such page is a plausible loss: a shop may withdraw the only product that a list names, and an author
+            // may shorten a page.
             [] | [Suspicion::Gone(Grounds::Stated) | Suspicion::Rewritten(Rewrite::Shortened)] => false,
             _ => true,
         };

@@ -1,4 +1,4 @@
-//! Judges a page's new text by what it lost of the old. It counts words and knows none, so it works in any language.
+//! Judges a page's new text by how much of the old it lost. It uses no word lists, so it works in any language.
 
 use super::gist::without_address;
 use crate::{Document, words};
@@ -7,13 +7,15 @@ use crate::{Document, words};
 pub const KEPT_ENOUGH: f64 = 0.5;
 /// A rewrite that keeps less than this share has kept only what any page of the site would show.
 const KEPT_NOTHING: f64 = 0.1;
-/// Three words in a row are seldom shared by chance, and an edit of one word spoils only three runs.
+/// Texts are compared by runs of this many words. Three in a row are seldom shared by chance, and an edit of one word
+/// spoils only three runs.
 const RUN: usize = 3;
-/// Below this many words, a page's title is a real part of what it says.
+/// If a page's body has fewer words than this, its title is compared too, as it is a real part of what the page says.
 const FEW_WORDS: usize = 8;
 /// An error message is about this long, so a shorter text cannot be told from one by its size.
 const MESSAGE_WORDS: usize = 16;
-/// The fingerprints of unrelated texts differ in so few of their 64 bits once in 25,000 pairs.
+/// Two SimHashes are alike if they differ in at most this many of their 64 bits. Unrelated texts do so once in 25,000
+/// pairs.
 const ALIKE_BITS: u32 = 16;
 
 /// What became of a page that kept under half of its text.
@@ -30,7 +32,7 @@ pub enum Rewrite {
 }
 
 impl Rewrite {
-    /// Returns `None` if `new` keeps enough of `old` to be an ordinary edit. One number counts as any other, so a
+    /// Returns `None` if `new` keeps enough of `old` to be an ordinary edit. All numbers count as the same word, so a
     /// timetable with new times has lost nothing.
     pub fn between(old: &Document, new: &Document, url: &str) -> Option<Self> {
         let lost_its_facts = old.has_identity() && !new.has_identity();
@@ -49,7 +51,8 @@ impl Rewrite {
         if kept as f64 >= KEPT_ENOUGH * before.len() as f64 {
             return None;
         }
-        // A page that also has another title is more likely another page, so a longer text still counts as little.
+        // New text that is shorter than this counts as little. The limit is higher if the title changed too, since the
+        // page is then more likely a different one.
         let little = if old.title == new.title { lost / 4 } else { lost / 2 };
         Some(if lost_its_facts {
             Self::Emptied
@@ -88,7 +91,8 @@ fn masked_words(text: &str, url: &str) -> Vec<u64> {
 
 /// The words without the page's title, which an error page may repeat in its heading and in its message.
 fn without_title(words: &[u64], title: &[u64]) -> Vec<u64> {
-    /// A short title, such as a number, may recur all through the text, where it is part of what the page says.
+    /// The title is removed at most this many times. A short one, such as a number, may recur all through the text,
+    /// where it is part of what the page says.
     const MOST_MENTIONS: usize = 3;
     let mut kept = Vec::with_capacity(words.len());
     let mut mentions = 0;
@@ -116,7 +120,7 @@ fn gained_runs(before: &[u64], after: &[u64]) -> Vec<u64> {
     gained
 }
 
-/// One run ends at each word, so a text has as many runs as words.
+/// Returns the sorted hashes of the runs of `RUN` words. The start is padded, so a text has as many runs as words.
 fn sorted_runs(words: &[u64]) -> Vec<u64> {
     let padded = [&[0; RUN - 1], words].concat();
     let mut runs: Vec<u64> = words::shingles(&padded, RUN).collect();

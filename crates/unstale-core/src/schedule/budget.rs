@@ -1,23 +1,24 @@
-//! Keeps a source to its pace: a burst is limited, and is paid back by longer intervals afterwards.
+//! Holds a source to its budget of checks. A burst is limited, and is paid back by longer intervals afterwards.
 
 use serde::{Deserialize, Serialize};
 
 use super::{Pace, seconds};
 use crate::Time;
 
-/// Being this many mean intervals ahead of the budget makes new intervals e times as long.
+/// When a source has overspent its budget by this many mean intervals, new intervals become e times as long.
 const PAYBACK: f64 = 2.0;
-/// Bounds of that exponent. Credit is the smaller, so that a long pause is not followed by a long rush.
+/// The exponent in `Account::stretch` stays between `-MOST_CREDIT` and `MOST_DEBT`. Credit has the smaller bound, so
+/// that a long pause is not followed by a long rush.
 const MOST_CREDIT: f64 = 1.0;
 const MOST_DEBT: f64 = 4.0;
 /// A burst may run at this many times the budget's rate.
 const BURST: f64 = 4.0;
-/// So many checks may be saved up and made at once, which lets a small source follow a publication promptly.
+/// Up to this many checks may be saved up and made at once, which lets a small source react promptly to new content.
 const RESERVE: f64 = 32.0;
 
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub(super) struct Account {
-    /// The moment by which the checks made so far are earned, in seconds since the epoch.
+    /// The time at which the budget will have paid for all checks made so far, in seconds since the epoch.
     earned_by: f64,
     tokens: f64,
     refilled: Time,
@@ -28,7 +29,7 @@ impl Account {
         Self { earned_by: seconds(now, Time(0)), tokens: RESERVE, refilled: now }
     }
 
-    /// Seconds ahead of the budget; negative when behind.
+    /// Returns how many seconds of budget the source has spent in advance. It is negative if the source has underspent.
     fn debt(&self, pace: Pace, now: Time) -> f64 {
         let payback = PAYBACK * pace.period();
         (self.earned_by - seconds(now, Time(0))).clamp(-MOST_CREDIT * payback, MOST_DEBT * payback)
@@ -44,7 +45,8 @@ impl Account {
         self.tokens = (self.tokens - checks as f64).max(0.0);
     }
 
-    /// What the last round left over lapses, but the time since counts in full: cron may call only once a day.
+    /// Refills the token bucket. Unused tokens above `RESERVE` are dropped, but those earned since the last refill are
+    /// not capped, because cron may start a round only once a day.
     pub fn refill(&mut self, pace: Pace, now: Time) {
         let earned = BURST * pace.checks_per_second() * seconds(now, self.refilled);
         (self.tokens, self.refilled) = (self.tokens.min(RESERVE) + earned, now);

@@ -1,7 +1,8 @@
 //! Decides when each page of a source is next checked. The engine and the simulator run this same code.
 //!
-//! It aims at the least time in which pages differ from the site, for the checks that a source may spend, and never
-//! plans a check later than `max_age` allows. All it learns is advice: losing it costs checks, never text.
+//! It minimises the time in which pages differ from the site, for the checks that a source may spend. It never plans a
+//! check later than `max_age` allows, which is called the promise. Losing what it has learnt costs only extra checks,
+//! never text.
 
 mod budget;
 mod pace;
@@ -26,16 +27,17 @@ use crate::page::Page;
 
 /// Pages that were checked together are spread by this share of their interval, so that each samples another moment.
 const JITTER: f64 = 0.3;
-/// The first retry comes after this share of `max_age`, which leaves room for several before the promise breaks.
+/// The first retry comes after this share of `max_age`, which leaves room for several before `max_age` is exceeded.
 const FIRST_RETRY: f64 = 1.0 / 128.0;
-/// An address with no text is asked about once in this many promises, in case it comes back.
+/// A page with no text is checked again after this many times `max_age`, in case it comes back.
 const TOMBSTONE_PROMISES: u32 = 4;
-/// In mean intervals: how long the mean rate, and the record of predictions, are remembered.
+/// `Scheduler::level` and `Scheduler::accuracy` fade by 1/e in these numbers of mean intervals.
 const LEVEL_MEMORY: f64 = 2.0;
 const ACCURACY_MEMORY: f64 = 16.0;
-/// That record starts from this many changes, predicted and found.
+/// The prior of `Scheduler::accuracy`: it starts as if this many changes had been both predicted and found.
 const EVEN_START: f64 = 1.0;
-/// A sweep finds a change sooner than a routine check does, so it counts for less in the estimate of freshness.
+/// The weight in the estimate of freshness of a sweep, which is an early check made because a sibling page changed. A
+/// sweep finds a change sooner than a routine check does, so it counts for less.
 const SWEPT_STALENESS: f64 = 1.0 / 3.0;
 
 /// What has been learnt about one source. Its size does not grow with the pages.
@@ -48,7 +50,7 @@ pub struct Scheduler {
     rates: Rates,
     /// The mean of √rate over the pages.
     level: Mean,
-    /// Changes that checks found, for each one that the rates predicted.
+    /// The ratio of the changes that checks found to the changes that the estimated rates predicted.
     accuracy: Mean,
     sweeps: Sweeps,
     trust: Trust,
@@ -76,12 +78,13 @@ impl Scheduler {
         self.pace = pace;
     }
 
-    /// The mean of √(changes a second) over the pages, less the changes that listings announce.
+    /// Returns the mean over the pages of √(changes a second), counting only changes that no listing announces.
     pub fn volatility(&self) -> Option<f64> {
         self.level.value().map(|level| level * self.trust.unannounced().sqrt())
     }
 
-    /// Whether the promise or the budget has moved so far that every page must go through [`Self::replan`].
+    /// Whether `max_age`, `min_interval` or the budget has changed so much that every page must go through
+    /// [`Self::replan`].
     pub fn is_outdated(&self) -> bool {
         !self.pace.resembles(self.planned_for)
     }
@@ -105,7 +108,7 @@ impl Scheduler {
         self.plan(page, !on_time, now);
     }
 
-    /// Sets the next check afresh, with no news of the page.
+    /// Plans the page's next check again, without learning from a check.
     pub fn replan(&mut self, page: &mut Page, now: Time) {
         self.plan(page, true, now);
     }
@@ -122,7 +125,8 @@ impl Scheduler {
             self.sweeps.record(&page.url, seen, scanned, found - expected, hunch, period);
         }
         self.trust.record(announced, changed, expected, scanned, period);
-        // A change that came with its siblings' says little about how often this page changes alone.
+        // A change that a sweep found counts only in part, since it says little about how often this page changes
+        // alone.
         let own = hunch.map_or(found, |hunch| found * expected / (expected + hunch));
         page.rhythm.streak = if changed { page.rhythm.streak.saturating_add(1) } else { 0 };
         if !page.rhythm.is_churning() {
@@ -147,7 +151,8 @@ impl Scheduler {
         self.pace.bound(first.as_secs_f64() * f64::from(failures.min(32) - 1).exp2())
     }
 
-    /// The interval that makes one more check worth the same on every page: it goes as 1/√rate.
+    /// Returns the wait until the page's next check, and its reason. The wait is proportional to 1/√rate, which makes
+    /// one more check worth the same on every page.
     fn interval(&mut self, page: &mut Page, scanned: Time, spread: bool, now: Time) -> (Duration, Reason) {
         let period = self.pace.period();
         if !page.rhythm.is_churning() {
@@ -157,7 +162,8 @@ impl Scheduler {
         let root = page.rhythm.rate.sqrt();
         let price = self.level.value().unwrap_or(root) * period * self.account.stretch(self.pace, now);
         let best = price / root + self.trust.unannounced() * price * price / 3.0;
-        // Weighted by the interval, a page that is planned often counts no more than one that is planned seldom.
+        // Each term is weighted by its interval, so that a page that is planned often counts no more than one that is
+        // planned seldom.
         let covered = self.pace.bound(best).as_secs_f64();
         self.level.add(root * covered, covered, now, period * LEVEL_MEMORY);
 
@@ -189,7 +195,8 @@ impl Scheduler {
         if before == Some(modified) {
             return false;
         }
-        // An edit may be published after the date that it bears, so a new date counts unless we saw its change.
+        // An edit may be published after the date that it bears. So a new date announces a change even if it is before
+        // the last check, unless a change has been found since that date.
         let unseen = before.is_some() && page.last_changed.is_none_or(|change| change < modified);
         page.rhythm.announced |= unseen || modified > scanned;
         self.heed_announcement(page, now);
@@ -205,8 +212,8 @@ impl Scheduler {
         }
     }
 
-    /// Whether a page whose time has come should be checked. If not, it has been given a later time: it was due only on
-    /// the word of a listing that has since proved wrong.
+    /// Whether a due page should still be checked. A page that was due only because a listing announced a change is
+    /// planned again if the listings have since proved unreliable.
     pub fn still_due(&mut self, page: &mut Page, now: Time) -> bool {
         if page.rhythm.reason == Reason::Announced && !self.trust.holds() {
             self.replan(page, now);
@@ -214,7 +221,7 @@ impl Scheduler {
         page.next_scan.is_none_or(|due| due <= now)
     }
 
-    /// Notes that the sitemaps and feeds were read, in so many requests, and named so many pages that were new.
+    /// Records that reading the sitemaps and feeds took `requests` requests and found `new_pages` new pages.
     pub fn listings_read(&mut self, requests: usize, new_pages: usize, now: Time) {
         self.trust.read(requests, new_pages, now, self.pace.period());
     }
@@ -223,18 +230,19 @@ impl Scheduler {
         self.trust.next_read(self.pace, self.worth_of_a_check(now))
     }
 
-    /// Whether dates in the listings have proved right, once they have been put to the test.
+    /// Whether the dates in the listings have proved reliable. It is `None` until enough of them have been tested.
     pub fn trusts_listings(&self) -> Option<bool> {
         self.trust.verdict()
     }
 
-    /// A folder where a change was just found, as a prefix of URLs; the empty one is the whole source.
-    /// Offer its longest-unchecked pages to [`Self::sweeps`], or call [`Self::calm`] if it has none.
+    /// Returns a folder in which a change was just found, as a URL prefix that is empty for the whole source. The
+    /// caller should pass its longest-unchecked pages to [`Self::sweeps`], or call [`Self::calm`] if it has none.
     pub fn alarm(&self) -> Option<&str> {
         self.sweeps.ringing()
     }
 
-    /// Whether to check `page` now, because of what its siblings showed. A no ends the folder's alarm.
+    /// Whether to check `page` early because other pages in `folder` have changed. If not, the folder's alarm is
+    /// cleared.
     pub fn sweeps(&mut self, folder: &str, page: &Page, now: Time) -> bool {
         let hunch = self.sweeps.hunch(folder, page.last_tried, now, self.pace.period());
         let early = seconds(page.next_scan.unwrap_or(now), now);
@@ -257,7 +265,8 @@ impl Scheduler {
         self.account.refill(self.pace, now);
     }
 
-    /// How many more checks this round may make. Pages at the end of their promise are checked regardless.
+    /// Returns how many more checks this round may make. Pages that are about to exceed `max_age` are checked
+    /// regardless.
     pub fn allowance(&self) -> usize {
         self.account.allowance(self.pace)
     }

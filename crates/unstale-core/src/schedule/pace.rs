@@ -4,16 +4,17 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-/// A check is planned by this share of `max_age` at the latest, so the promise holds when the check runs late.
+/// A check is planned within this share of `max_age`, so that `max_age` is kept even if the check runs late.
 const MARGIN: f64 = 0.8;
-/// With no budget, a source may spend what checking each page this often in a `max_age` would cost.
+/// With no budget, a source may spend as much as checking each page this many times in one `max_age` would cost.
 const CHECKS_PER_PROMISE: f64 = 2.0;
-/// A smaller change of the mean interval is absorbed as pages come due; a larger one plans them all again.
+/// If the mean interval changes by this factor or more, all pages are planned again. A smaller change takes effect as
+/// pages come due.
 const DRIFT: f64 = 1.5;
-/// Times are stored in milliseconds, and a check takes about this long.
+/// The shortest interval between checks of a page. Times are stored in milliseconds, and a check takes about this long.
 const SHORTEST: Duration = Duration::from_millis(10);
 
-/// What one source asks for.
+/// The settings and size of one source, from which its share of the budget is worked out.
 #[derive(Clone, Copy, Debug)]
 pub struct Demand {
     pub max_age: Duration,
@@ -24,7 +25,7 @@ pub struct Demand {
     pub volatility: Option<f64>,
 }
 
-/// What one source gets.
+/// How often one source's pages are checked, given its share of the budget.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Pace {
     pub max_age: Duration,
@@ -46,7 +47,7 @@ impl Pace {
         self.pages.max(1) as f64 / self.period()
     }
 
-    /// The checks that the promise alone costs.
+    /// Returns the least number of checks a second that keeps every page within `max_age`.
     pub fn least_per_second(self) -> f64 {
         self.pages as f64 / self.longest().as_secs_f64()
     }
@@ -78,14 +79,15 @@ impl Demand {
         self.max_age.as_secs_f64() / CHECKS_PER_PROMISE
     }
 
-    /// Checks are best shared in proportion to √(weight × rate).
+    /// Returns the source's relative claim on the budget. Checks are best shared in proportion to √(weight × change
+    /// rate).
     fn claim(self) -> f64 {
         self.weight.sqrt() * self.volatility.unwrap_or_else(|| super::rate::first_guess(self.usual_interval()).sqrt())
     }
 }
 
-/// Shares `budget`, in checks a second, among sources. Each gets at least what its promise costs, even past the budget,
-/// and no more than its `min_interval` lets it use.
+/// Shares `budget`, in checks a second, among sources. Each gets at least what its `max_age` requires, even past the
+/// budget, and no more than its `min_interval` lets it use.
 pub fn share(demands: &[Demand], budget: Option<f64>) -> Vec<Pace> {
     let Some(budget) = budget else {
         return demands.iter().map(|demand| demand.at(demand.usual_interval(), false)).collect();

@@ -1,5 +1,5 @@
-//! Estimates how often a page changes. Most change too seldom to learn from alone, so a page borrows from its folder,
-//! and a folder from its source.
+//! Estimates how often a page changes. Most pages change too seldom for an estimate of their own, so a folder's rate is
+//! the prior for its pages, and the source's rate is the prior for its folders.
 
 use std::collections::BTreeMap;
 
@@ -12,14 +12,17 @@ use crate::Time;
 const MEMORY: f64 = 52.0;
 /// Before any evidence, a page is taken to change once in this many mean intervals.
 const FIRST_GUESS: f64 = 4.0;
-/// How many changes the guess for a source, the source for a folder, and the folder for a page each count as.
+/// The strength of each prior, as a number of observed changes. A source's prior is the first guess, a folder's is its
+/// source's rate, and a page's is its folder's rate.
 const SOURCE_PRIOR: f64 = 2.0;
 const FOLDER_PRIOR: f64 = 2.0;
 const PAGE_PRIOR: f64 = 0.6;
-/// An edit is often followed by another: it adds `ECHO / (time since + ECHO_DELAY mean intervals)` to the rate.
+/// An edit is often followed by another, so a page's rate is raised by
+/// `ECHO / (time since the edit + ECHO_DELAY mean intervals)`.
 const ECHO: f64 = 0.05;
 const ECHO_DELAY: f64 = 0.3;
-/// Folders remembered. Past this the least watched are forgotten, and their pages borrow from the source.
+/// The most folders whose rates are kept. Past this, the least observed are forgotten, and their pages use the source's
+/// rate.
 const MOST_FOLDERS: usize = 2048;
 
 /// A ratio of two sums in which old terms fade.
@@ -59,7 +62,7 @@ impl Mean {
         (self.sum + sum) / (self.weight + weight)
     }
 
-    /// The ratio, drawn toward `guess` as if that had been seen in `count` events.
+    /// Returns the ratio with `guess` as a prior that weighs as much as `count` observed events.
     fn toward(self, guess: f64, count: f64) -> f64 {
         self.ratio(count, count / guess)
     }
@@ -74,7 +77,7 @@ pub(super) fn first_guess(period: f64) -> f64 {
     1.0 / (FIRST_GUESS * period)
 }
 
-/// Changes seen, over seconds watched.
+/// The observed change rates, in changes a second, of a source and of each of its folders.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(super) struct Rates {
     source: Mean,

@@ -9,7 +9,8 @@ use crate::Time;
 use crate::page::Page;
 use crate::time::{DAY, HOUR, roughly};
 
-/// A page that changed at this many checks in a row would take any number of them, so it is given no more.
+/// A page that changed at this many checks in a row is churning: it would use up any number of checks, so its estimated
+/// rate is raised no further.
 const CHURN: u8 = 12;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -17,7 +18,7 @@ const CHURN: u8 = 12;
 pub struct Rhythm {
     /// Estimated changes a second.
     pub(super) rate: f64,
-    /// Changes seen, over seconds watched.
+    /// The page's observed changes, divided by the seconds for which it was observed.
     pub(super) history: Mean,
     /// The last successful check that has been learnt from.
     #[serde(with = "millis")]
@@ -27,13 +28,14 @@ pub struct Rhythm {
     /// The date that a sitemap or feed last gave the page.
     #[serde(skip_serializing_if = "Option::is_none", with = "millis")]
     pub(super) listed: Option<Time>,
-    /// That date tells of a change that no check has looked for.
+    /// True if the date in `listed` announces a change that no check has looked for yet.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub(super) announced: bool,
     pub(super) reason: Reason,
 }
 
-/// Stored with every page and read by `status`, so a number rather than a date.
+/// Serialises a time as milliseconds. That is smaller and quicker to read than a date, and `status` reads one for each
+/// page.
 mod millis {
     use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
@@ -100,7 +102,7 @@ impl Rhythm {
     }
 }
 
-/// The round interval that is nearest to a page's own.
+/// A page's interval between checks, rounded to the nearest named period.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Timescale {
@@ -113,7 +115,7 @@ pub enum Timescale {
 impl Timescale {
     pub const ALL: [Self; 4] = [Self::Hourly, Self::Daily, Self::Weekly, Self::Monthly];
 
-    /// Nearest by ratio, so 5 hours is already daily.
+    /// Returns the timescale that is nearest to `interval` by ratio, so 5 hours is already daily.
     pub fn nearest(interval: Duration) -> Self {
         let off = |scale: &Self| (interval.max(HOUR).as_secs_f64() / scale.interval().as_secs_f64()).ln().abs();
         Self::ALL.into_iter().min_by(|a, b| off(a).total_cmp(&off(b))).unwrap_or(Self::Monthly)

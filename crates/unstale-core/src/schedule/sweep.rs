@@ -1,7 +1,8 @@
-//! Treats one found change as news about the page's siblings, since a site is edited in bursts.
+//! Decides on sweeps, which are early checks of the siblings of a page that changed, since a site is edited in bursts.
 //!
-//! The surprise of a check is what it found (1 or 0) less what its rate predicted. A page's hunch is the mean surprise of
-//! recent checks in its folder, each counted by how much of the time that it covered the page has not been seen in.
+//! A check's *surprise* is 1 if it found a change and 0 if not, minus the predicted chance of a change. A page's
+//! *hunch* is the mean surprise of recent checks in its folder. Each is weighted by how much of the period that it
+//! covered lies after the page's own last check.
 
 use std::collections::{BTreeMap, HashMap, VecDeque};
 
@@ -12,26 +13,30 @@ use crate::Time;
 
 /// Checks remembered for each folder.
 const RECENT: usize = 32;
-/// A check counts half after this many mean intervals: two days, at weekly checks.
+/// A check's weight in a hunch is halved after this many mean intervals: two days, at weekly checks.
 const FADE: f64 = 0.25;
 /// A folder is no longer watched this many mean intervals after its last change.
 const ALARM_LIFE: f64 = 2.0;
-/// Unsurprising checks that a hunch starts from. Pages of one folder change together far more than those of one source.
+/// A hunch starts as if this many checks had brought no surprise. A folder needs fewer, since its pages change together
+/// far more than those of a whole source.
 const FOLDER_DOUBT: f64 = 2.0;
 const SOURCE_DOUBT: f64 = 16.0;
-/// Hunches are scaled by how much of what they promised was found. These sums start at this, and fade a little each sweep.
+/// Hunches are scaled by the ratio of the changes that sweeps found to those that hunches predicted. Both sums have the
+/// prior `RECORD_START`, and are multiplied by `RECORD_KEPT` at each sweep.
 const RECORD_START: f64 = 5.0;
 const RECORD_KEPT: f64 = 0.998;
-/// However poor that record, a strong burst is still followed, or it could never mend.
+/// The least factor by which hunches are scaled. A strong burst must still cause sweeps, or the factor could never
+/// recover.
 const LEAST_BELIEF: f64 = 0.05;
-/// Folders watched at once. Past this, the one whose change is oldest makes way.
+/// The most folders that are watched at once. Past this, the one whose change is oldest is dropped.
 const MOST_ALARMS: usize = 64;
-/// Hunches that await their check. More than any batch holds: they pile up only when checks are abandoned.
+/// The most hunches that may await their check. This is more than any batch holds, so it is reached only when checks
+/// are abandoned.
 const MOST_PENDING: usize = 1024;
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(super) struct Sweeps {
-    /// By URL prefix. The source's is empty.
+    /// The watched folders, by URL prefix. The empty prefix stands for the whole source.
     alarms: BTreeMap<String, Alarm>,
     promised: f64,
     found: f64,
@@ -41,10 +46,11 @@ pub(super) struct Sweeps {
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 struct Alarm {
-    /// The milliseconds that each check covered, and its surprise.
+    /// For each recent check: the start and end of the period that it covered, in milliseconds, and its surprise.
     checks: VecDeque<(i64, i64, f32)>,
     raised: Time,
-    /// There is news since a page was last found not worth a sweep.
+    /// True if the folder's pages should be considered for a sweep. It is cleared when one proves not worth an early
+    /// check.
     ringing: bool,
 }
 
@@ -88,7 +94,7 @@ impl Sweeps {
         }
     }
 
-    /// Narrow folders come before the ones that hold them.
+    /// Returns a folder whose pages should be considered for a sweep. Subfolders come before their parents.
     pub fn ringing(&self) -> Option<&str> {
         self.alarms.iter().rev().find(|(_, alarm)| alarm.ringing).map(|(prefix, _)| prefix.as_str())
     }

@@ -1,6 +1,7 @@
 //! Learns whether a source's sitemaps and feeds tell the truth about changes, and how often to read them.
 //!
-//! Sites freeze `lastmod`, or set it to "now". So a date only brings a check forward, and only while such checks find changes.
+//! Sites freeze `lastmod`, or set it to "now". So a date only brings a check forward, and only while such checks find
+//! changes.
 
 use std::time::Duration;
 
@@ -10,16 +11,17 @@ use super::rate::Mean;
 use super::{Pace, seconds};
 use crate::Time;
 
-/// Announcements are followed while at least this share of them is right. Even that beats a routine check many times over.
+/// A listing announces a change by giving a page a new date. Announcements are followed while at least this share of
+/// them is right, since even then they find changes far more often than routine checks do.
 const TRUSTED: f64 = 0.3;
-/// How far one check moves the share of announcements that are right, and one change the share that goes unannounced.
+/// The step sizes of two moving averages: `precision` at each announced check, and `missed` at each change found.
 const PRECISION_STEP: f64 = 0.05;
 const MISS_STEP: f64 = 0.02;
-/// No listing is believed to be complete.
+/// At least this share of changes is assumed to go unannounced, since no listing is believed to be complete.
 const LEAST_MISSED: f64 = 0.02;
-/// Checks or changes after which there is something to report.
+/// `Trust::verdict` is given only after this many announcements have been checked.
 const ENOUGH_TO_TELL: u32 = 20;
-/// The news that listings bring fades by 1/e in this many mean intervals.
+/// The rates at which listings announce changes and new pages fade by 1/e in this many mean intervals.
 const MEMORY: f64 = 26.0;
 /// Reading the listings takes at most this share of a source's checks.
 const MOST_SPENT: f64 = 0.25;
@@ -29,9 +31,9 @@ pub(super) struct Trust {
     precision: f64,
     missed: f64,
     tested: u32,
-    /// Changes that were rightly announced, over seconds.
+    /// The rate of correctly announced changes, per second.
     announced: Mean,
-    /// Pages that were new, over seconds.
+    /// The rate at which listings name new pages, per second.
     added: Mean,
     last_read: Option<Time>,
     requests: usize,
@@ -85,7 +87,8 @@ impl Trust {
         (self.last_read, self.requests) = (Some(now), requests.max(1));
     }
 
-    /// The listings are like one page that changes whenever they have news, and costs several requests to check.
+    /// Returns when to read the listings next. They are scheduled like one page that changes whenever they have news,
+    /// and that costs several requests to check.
     pub fn next_read(&self, pace: Pace, worth_of_a_check: f64) -> Time {
         let Some(last) = self.last_read else { return Time(0) };
         let (period, cost) = (pace.period(), self.requests as f64);

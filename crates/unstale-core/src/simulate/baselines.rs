@@ -7,7 +7,8 @@ use super::trace::Trace;
 use crate::Time;
 use crate::schedule::Timescale;
 
-/// Nutch's adaptive schedule starts at 30 days, and multiplies by these after a change and after none.
+/// Nutch's adaptive interval starts at 30 days. It is multiplied by `NUTCH_CHANGED` after a change, and else by
+/// `NUTCH_SAME`.
 const NUTCH_CHANGED: f64 = 0.8;
 const NUTCH_SAME: f64 = 1.4;
 
@@ -31,7 +32,8 @@ pub(super) fn buckets(trace: &Trace, setup: &Setup, scale: f64) -> Score {
     })
 }
 
-/// The scale applies to the longest interval too: without that, a quiet site could not spend its fetches.
+/// Runs Nutch's adaptive schedule. `scale` shortens its longest interval too, or a quiet site could not spend its
+/// fetches.
 pub(super) fn nutch(trace: &Trace, setup: &Setup, scale: f64) -> Score {
     replay(trace, setup, || {
         let mut interval = Timescale::Monthly.interval().as_secs_f64();
@@ -49,7 +51,8 @@ fn replay<P: FnMut(Option<bool>) -> f64>(trace: &Trace, setup: &Setup, policy: i
     for (page, (_, created, ended)) in site.pages().enumerate() {
         let mut next = policy();
         site.fetch(page, created);
-        // Edits come in bursts, so pages that were checked in step would all be lucky or unlucky together.
+        // Each page starts at a random offset. Edits come in bursts, so pages that were checked in step would all be
+        // lucky or unlucky together.
         let mut at = created.0 as f64 + next(None) * 1000.0 * random.f64();
         while at < ended.0 as f64 {
             at += next(Some(site.fetch(page, Time(at as i64)))) * 1000.0;

@@ -10,7 +10,8 @@ use crate::Time;
 use crate::page::{Page, State};
 use crate::schedule::{Pace, Scheduler};
 
-/// How often the estimated freshness is compared with the truth. A prime, so that no weekly rhythm is sampled in step.
+/// The number of times that the estimated freshness is compared with the truth. It is prime, so that the samples do not
+/// fall in step with a weekly rhythm.
 const SAMPLES: i64 = 499;
 
 struct Run<'a> {
@@ -72,7 +73,7 @@ impl<'a> Run<'a> {
                 *folders.entry(&path[..end]).or_insert(next)
             };
             folders_of.push(ends.map(number).collect());
-            // The scheduler's jitter is a hash of the URL, so the query is what the seed varies.
+            // The scheduler's jitter is a hash of the URL, so the seed is put in the URL's query to vary it.
             pages.push(Page::new("", &format!("{path}?{seed}-{index}")));
         }
         let (scheduler, checks) = (Scheduler::new(pace, Time(0)), vec![VecDeque::new(); folders.len()]);

@@ -20,7 +20,7 @@ use crate::time::{DAY, HOUR, roughly};
 /// Counts of fetches that differ by less than this share are equal.
 const EQUAL: f64 = 0.003;
 const MOST_TRIES: usize = 24;
-/// About a minute's work for each try.
+/// A simulation that needs more fetches than this is refused. This many take about a minute for each try of `fit`.
 const MOST_FETCHES: f64 = 5e7;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
@@ -59,11 +59,11 @@ impl FromStr for Policy {
 pub enum Sitemap {
     /// The site has no sitemap.
     None,
-    /// Its last change.
+    /// The time of the page's last change.
     Honest,
-    /// Its creation.
+    /// The time of the page's creation, which is never updated.
     Frozen,
-    /// The time of asking.
+    /// The time at which the sitemap is read.
     Now,
 }
 
@@ -83,7 +83,7 @@ impl FromStr for Sitemap {
 
 #[derive(Clone, Copy, Debug)]
 pub struct Setup {
-    /// The fetches to spend are those of checking every page this often.
+    /// Each policy may make as many fetches as checking every page at this interval would.
     pub every: Duration,
     pub max_age: Duration,
     pub min_interval: Duration,
@@ -92,7 +92,8 @@ pub struct Setup {
 }
 
 impl Setup {
-    /// No sitemap, and bounds of an hour and 90 days, or wider where `every` is near them.
+    /// Returns a setup with no sitemap. `min_interval` is an hour and `max_age` is 90 days, unless `every` needs wider
+    /// bounds.
     pub fn every(every: Duration) -> Self {
         let (max_age, min_interval) = ((DAY * 90).max(every * 3), HOUR.min(every / 4));
         Self { every, max_age, min_interval, sitemap: Sitemap::None, seed: 1 }
@@ -122,11 +123,11 @@ impl Setup {
 #[derive(Clone, Copy, Debug, Serialize)]
 pub struct Outcome {
     pub policy: Policy,
-    /// Reads of the sitemap count too.
+    /// The number of fetches, including reads of the sitemap.
     pub fetches: u64,
-    /// Stale page-time over live page-time.
+    /// The time that pages were stale, as a share of the time that they existed.
     pub stale_share: f64,
-    /// From a change until its fetch.
+    /// The mean time from a change to the fetch that found it.
     pub mean_delay_hours: f64,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub freshness: Option<Estimate>,
@@ -169,7 +170,8 @@ pub fn simulate(trace: &Trace, policy: Policy, setup: &Setup) -> Result<Outcome,
     Ok(Outcome { policy, fetches: score.fetches, stale_share, mean_delay_hours, freshness })
 }
 
-/// Stretches a policy's intervals until it makes `target` fetches. Failing that, the nearest run that stays under wins.
+/// Scales a policy's intervals until it makes `target` fetches. If no try hits that, returns the nearest one,
+/// preferring those that stay under it.
 fn fit<T>(target: u64, mut scale: f64, run: impl Fn(f64) -> (Score, T)) -> (Score, T) {
     let excess = |run: &(Score, T)| run.0.fetches as f64 / target as f64;
     let rank = |run: &(Score, T)| (excess(run) > 1.0 + EQUAL, run.0.fetches.abs_diff(target));

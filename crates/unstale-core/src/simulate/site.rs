@@ -5,7 +5,7 @@ use super::Sitemap;
 use super::trace::Trace;
 use crate::Time;
 
-/// The first 90 days of two years are not scored, so that every policy has settled.
+/// The first 90/730 of a trace, which is 90 days of two years, is not scored, so that every policy has time to settle.
 const WARM_UP: (i64, i64) = (90, 730);
 
 pub(super) struct Site<'a> {
@@ -16,7 +16,7 @@ pub(super) struct Site<'a> {
     score: Score,
 }
 
-/// Times are milliseconds.
+/// The totals of one simulation. `stale`, `live` and `delay` are in milliseconds.
 #[derive(Clone, Copy, Debug, Default)]
 pub(super) struct Score {
     pub fetches: u64,
@@ -76,12 +76,14 @@ impl<'a> Site<'a> {
         }
     }
 
-    /// For scoring the estimate of freshness only.
+    /// Whether the page has no unfetched change. This is used only to score the estimate of freshness, never by a
+    /// policy.
     pub fn is_fresh(&self, page: usize, now: Time) -> bool {
         self.trace.pages[page].changes.get(self.revealed[page]).is_none_or(|change| *change > now)
     }
 
-    /// A change that was never fetched is stale until its page ends.
+    /// Returns the score. A change that was never fetched leaves its page stale until the page is deleted or the trace
+    /// ends.
     pub fn finish(mut self) -> Score {
         for (page, (_, created, ended)) in self.pages().enumerate() {
             self.reveal(page, ended);

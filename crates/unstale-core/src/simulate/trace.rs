@@ -5,7 +5,7 @@ use serde::Deserialize;
 use crate::Time;
 
 const MILLISECONDS_AN_HOUR: f64 = 3_600_000.0;
-/// A trace is two years long, unless it says more or the caller says otherwise.
+/// A trace is two years long, unless it holds later times or the caller gives a length.
 const USUAL_HOURS: f64 = 17_520.0;
 /// A century. A larger number is most likely a Unix time.
 const MOST_HOURS: f64 = 876_000.0;

@@ -8,7 +8,8 @@ use super::Writer;
 use crate::driver::{Db, Dialect, values};
 use crate::{Result, counters};
 
-/// Pages read for each band. In a larger group, those few lead to their original, which is the one that matters.
+/// At most this many pages are read for each band. In a larger group of duplicates, these few still point to the
+/// original, which is the only page that is needed.
 pub const PAGES_PER_BAND: usize = 32;
 /// New bands are merged into the main index once there are this many, which is about a megabyte.
 const MOST_UNMERGED_BANDS: i64 = 64_000;
@@ -25,7 +26,8 @@ impl Fingerprint {
         let group = Hash::of_parts([source, fields, facts[0], facts[1]]).short() as u64;
         let band = |bytes: &[u8]| xxh3_64_with_seed(bytes, group) as i64;
         let bands = if document.has_identity() {
-            // Products with other names are other products, so one band is enough, where there may be millions.
+            // Products with different names are never duplicates, so the title is the only band. That keeps the index
+            // small for millions of products.
             vec![band(document.title.as_bytes())]
         } else {
             signature.bands().iter().map(|value| band(&value.to_le_bytes())).collect()

@@ -1,7 +1,9 @@
-//! Folds duplicates. A page's original is the near page of its source, with equal fields, that has the shortest URL.
+//! Folds duplicates, which means hiding the chunks that a page shares with its original. A page's original is the
+//! near-duplicate in the same source, with equal fields, that has the shortest URL.
 //!
-//! Only chunks that the original also has are hidden, so folding loses no fact, and the order of writes does not matter.
-//! It is done once for all pages of a commit, so a commit that removes many originals in turn moves each duplicate once.
+//! Only chunks that the original also has are hidden, so folding loses no fact, and the order of writes does not
+//! matter. All pages of a commit are folded together, so a commit that removes many originals moves each duplicate only
+//! once.
 
 use std::collections::hash_map::Entry;
 use std::collections::{BTreeSet, HashMap, HashSet};
@@ -19,7 +21,7 @@ const MOST_UNFOLDED_PAGES: usize = 8192;
 /// The chunks of this many pages are read in one round trip.
 const PAGES_PER_READ: usize = 512;
 
-/// The order of the fields is the order of precedence: the least rank is the original.
+/// Decides which of several near-duplicates is the original: the one with the least rank. Fields are compared in order.
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
 struct Rank {
     withheld: bool,
@@ -108,7 +110,7 @@ struct Candidates<'a> {
 }
 
 impl Candidates<'_> {
-    /// Those of the pages that were read and have text.
+    /// Returns those of `pages` that have been read and have text.
     fn among<'a>(&'a self, pages: &'a BTreeSet<PageId>) -> impl Iterator<Item = &'a Candidate> {
         pages.iter().filter_map(|id| self.pages.get(id))
     }
@@ -157,7 +159,7 @@ impl Candidates<'_> {
     }
 }
 
-/// The best-ranked few pages of each band, best first. A withheld page is nobody's original, so it is left out.
+/// For each band, its best-ranked few pages, best first. A withheld page cannot be an original, so it is left out.
 struct BandIndex<'a>(HashMap<i64, Vec<&'a Candidate>>);
 
 impl<'a> BandIndex<'a> {
@@ -176,7 +178,8 @@ impl<'a> BandIndex<'a> {
         Self(bands)
     }
 
-    /// The best-ranked near page that comes before `page`, out of this index and its `present` original.
+    /// Returns the best-ranked near-duplicate that outranks `page`, looking at this index and at its `present`
+    /// original.
     fn original_of(&self, page: &Candidate, present: Option<&'a Candidate>) -> Option<&'a Candidate> {
         let is_near = |other: &&Candidate| other.fingerprint.is_near(&page.fingerprint);
         let mut best = present.filter(|other| !other.rank.withheld && other.rank < page.rank).filter(is_near);

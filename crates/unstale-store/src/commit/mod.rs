@@ -30,12 +30,13 @@ pub struct Batch {
     pub notes: Vec<(String, Option<String>)>,
     /// The whole batch is refused if this lease was lost.
     pub fence: Option<Fence>,
-    /// The whole batch fails with [`Error::Overtaken`] if one page is refused, so that a note never runs ahead.
+    /// If true, the whole batch fails with [`Error::Overtaken`] when one page is refused, so that a note such as a
+    /// stream's position is never stored without its pages.
     pub indivisible: bool,
 }
 
 impl Batch {
-    /// Compresses and tokenises, so keep a large one off the async threads.
+    /// Prepares the writes. This compresses and tokenises them, so a large batch should be built off the async threads.
     pub fn of(writes: impl IntoIterator<Item = Write>) -> Result<Self> {
         Ok(Self { pages: writes.into_iter().map(Prepared::of).collect::<Result<_>>()?, ..Self::default() })
     }
@@ -48,7 +49,7 @@ pub struct Committed {
     pub removed: usize,
     /// Chunks of the pages whose text was written, if there is a model to embed them.
     pub chunks: usize,
-    /// Those of them that need a new vector.
+    /// How many of those chunks need a new vector.
     pub queued: usize,
     /// The URLs of pages that someone else wrote after they were read. Nothing was written for them.
     pub refused: Vec<String>,
@@ -71,11 +72,11 @@ impl Store {
     }
 }
 
-/// A writing transaction, with the numbers that it gives out.
+/// A writing transaction, with the counters from which it takes new ids, `seq` and `touched` numbers.
 pub(crate) struct Writer<'a> {
     db: Db<'a>,
     now: Time,
-    /// For pages, versions, passages and chunks.
+    /// Gives the ids of new pages, versions, passages and chunks.
     ids: Counter,
     seq: Counter,
     touched: Counter,
@@ -84,7 +85,8 @@ pub(crate) struct Writer<'a> {
     new_bands: i64,
     /// Pages whose duplicates are yet to be worked out again.
     unfolded: BTreeSet<PageId>,
-    /// The commit is so large that it rewrites most of each index anyway.
+    /// True if the commit is so large that it rewrites most of each index anyway. New bands then go straight into the
+    /// main index.
     is_bulk: bool,
     committed: Committed,
 }
@@ -112,13 +114,13 @@ impl<'a> Writer<'a> {
         Ok(writer.committed)
     }
 
-    /// Tells sinks that the page has changed.
+    /// Raises the page's `touched` number, which tells sinks and filter bitmaps that the page has changed.
     pub fn touch(&mut self, page: PageId) -> Result<()> {
         self.db.send("UPDATE pages SET touched = ?2 WHERE id = ?1", values![page, self.touched.next()])
     }
 
     pub fn confirm(&mut self, &Confirmation { page, revision, before, scanned }: &Confirmation) -> Result<()> {
-        // `last_scanned` in a sink is refreshed at most daily.
+        // `touched` rises only on the first confirmation of a day, so sinks refresh `last_scanned` at most daily.
         if before.map(Time::day) == Some(scanned.day()) {
             let sql = "UPDATE pages SET revision = ?2 + 1, last_scanned = ?3, last_tried = ?4
                 WHERE id = ?1 AND revision = ?2";
@@ -144,7 +146,8 @@ impl<'a> Writer<'a> {
         }
         let version = new_version.or(old_version);
         if let Some(version) = version {
-            // New text that came with no body was not made from the old one.
+            // If the site changed, the old body does not match the new text, so it is carried over only when no change
+            // is logged.
             self.keep_body(version, write.raw.as_ref(), old_version.filter(|_| write.change.is_none()))?;
         }
         if page.is_stored() && (write.staged.is_some() || write.settles) {
@@ -162,7 +165,8 @@ impl<'a> Writer<'a> {
         self.db.send(sql, values![self.seq.next(), self.now, change.kind.name(), id, version, fields, change.diff])
     }
 
-    /// The page's id and the version that it showed, or `None` if someone else has stored it meanwhile.
+    /// Inserts a new page. Returns its id and, like `update`, its previous version, which here is always absent.
+    /// Returns `None` if another writer has stored the page meanwhile.
     fn insert(&mut self, write: &Prepared, shown: Option<i64>) -> Result<Option<(PageId, Option<i64>)>> {
         let sql = "INSERT INTO pages (id, source, url, revision, state, error, last_scanned, last_tried, last_changed,
                 next_scan, failures, recipe, receipt, touched, shown, version, scraped_at, hash, title, language,
@@ -208,7 +212,7 @@ impl<'a> Writer<'a> {
                 write.fields,
             ])?;
         } else if p.is_live() && old_scan.map(Time::day) != p.last_scanned.map(Time::day) {
-            // `last_scanned` in a sink is refreshed at most daily.
+            // The page is touched only when the day of `last_scanned` changes, so sinks refresh that at most daily.
             self.touch(p.id)?;
         }
         Ok(Some((p.id, old_version)))

@@ -31,7 +31,8 @@ pub(super) enum NewText {
 pub(super) struct PackedText {
     pub document: Vec<u8>,
     pub chunks: Vec<Chunk>,
-    /// The keyword terms of each chunk of a new page. A known page has most of them stored already.
+    /// The keyword terms of each chunk. This is empty for a page that is already stored, since most of its terms are
+    /// indexed.
     pub terms: Vec<String>,
     pub fingerprint: Fingerprint,
 }
@@ -62,7 +63,7 @@ impl Prepared {
         })
     }
 
-    /// About how much memory it holds, by which batches are bounded.
+    /// Estimates the bytes of memory that this write holds. Batches are limited by this weight.
     pub fn weight(&self) -> usize {
         let text = match &self.text {
             NewText::Replace(text) => text.chunks.iter().map(|chunk| 3 * chunk.embedded.len()).sum(),

@@ -1,4 +1,5 @@
-//! A page's versions, bodies and chunks. Old ones are closed, not deleted, so the past can be searched.
+//! Writes a page's versions, bodies and chunks. Old ones get an end time and are not deleted, so the past can be
+//! searched.
 
 use std::collections::HashMap;
 
@@ -66,7 +67,8 @@ impl Writer<'_> {
         self.withdraw_fingerprint(id)
     }
 
-    /// A new version with no body of its own was made from the last one's.
+    /// Stores the body of `version`. With no `raw`, the body of `old_version` is copied, since the text was made from
+    /// it.
     pub(super) fn keep_body(&mut self, version: i64, raw: Option<&PackedRaw>, old_version: Option<i64>) -> Result<()> {
         if let Some(raw) = raw {
             let sql = "INSERT INTO bodies (version, content_type, links, bytes) VALUES (?1, ?2, ?3, ?4)
@@ -118,7 +120,7 @@ impl Writer<'_> {
         Ok(id)
     }
 
-    /// Asks for the passage's vector, unless it was paid for before.
+    /// Queues the passage for embedding, unless it already has a vector of the target model.
     pub(super) fn queue(&mut self, passage: PassageId) -> Result<()> {
         let Some(model) = self.target_model else { return Ok(()) };
         let sql = "INSERT INTO pending (passage) SELECT ?1

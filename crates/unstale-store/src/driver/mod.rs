@@ -1,4 +1,5 @@
-//! The little that the store needs of a database. Parameters are written `?1`, and there are four types.
+//! The small interface that the store needs from a database. Parameters are written `?1`, and a value is null, an
+//! integer, a real, a text or a blob.
 //!
 //! A statement must mean the same to SQLite and PostgreSQL: no `rowid`, no `max(a, b)`, no truth value used as a
 //! number, no order that depends on where nulls sort, and a table's name before its columns in `DO UPDATE`. Both join
@@ -25,11 +26,12 @@ pub enum Dialect {
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Access {
-    /// One snapshot. It never waits for a writer.
+    /// Reads one snapshot, and never waits for a writer.
     Read,
-    /// These run one at a time, over all processes.
+    /// Only one such transaction runs at a time, across all processes.
     Write,
-    /// Writes rows that `Write` leaves alone, and need wait only for transactions of the same name.
+    /// Writes rows that `Write` transactions leave alone, so it need wait only for `Apart` transactions of the same
+    /// name.
     Apart(String),
 }
 
@@ -52,13 +54,13 @@ pub trait Backend: Send + Sync {
 pub trait Transaction {
     fn dialect(&self) -> Dialect;
 
-    /// Statements without parameters.
+    /// Runs one or more statements that have no parameters.
     fn script(&self, sql: &str) -> Result<()>;
 
-    /// The number of rows changed.
+    /// Runs a statement, and returns the number of rows that it changed.
     fn execute(&self, sql: &str, values: &[Value]) -> Result<usize>;
 
-    /// Need not wait for the answer, so its error may be a later call's.
+    /// Runs a statement, but need not wait for the answer. So its error may be returned by a later call.
     fn send(&self, sql: &str, values: &[Value]) -> Result<()> {
         self.execute(sql, values).map(drop)
     }
@@ -75,14 +77,14 @@ pub trait Transaction {
         self.query(sql, values, each)
     }
 
-    /// Says that about so much is about to be written.
+    /// Hints that about this many bytes are about to be written, so that the cache can be sized for them.
     fn make_room(&self, _bytes: usize) -> Result<()> {
         Ok(())
     }
 
     fn has_table(&self, name: &str) -> Result<bool>;
 
-    /// What the database's own check of its files finds.
+    /// Returns the faults that the database's own integrity check finds.
     fn damage(&self) -> Result<Vec<String>>;
 
     fn commit(self: Box<Self>) -> Result<()>;
@@ -112,7 +114,7 @@ impl Db<'_> {
         self.0.execute(sql, values)
     }
 
-    /// As `run`, where the count is not wanted: over a network it costs no round trip.
+    /// Like `run`, but without the count of changed rows, so that it costs no network round trip.
     pub fn send(self, sql: &str, values: &[Value]) -> Result<()> {
         self.0.send(sql, values)
     }

@@ -1,9 +1,9 @@
 //! Reads an SQLite store that this process may not write to, and creates no file beside it.
 //!
-//! SQLite keeps a reader apart from writers through the write-ahead log and its index, which only a writer can create.
-//! While one of them is missing there is no writer, so the files are read directly. A writer that starts must create both
-//! before it changes anything, and our lock keeps it from deleting them again. So a row is sound if, once it has been
-//! read, one of the two is still missing.
+//! SQLite isolates a reader from writers through the write-ahead log and its index, which only a writer can create.
+//! While either file is missing there is no writer, so the database is read directly. A writer that starts must create
+//! both before it changes anything, and this reader's shared lock keeps it from deleting them again. So a row that was
+//! read directly is valid if one of the two files is still missing afterwards.
 
 use std::ffi::c_void;
 use std::path::{Path, PathBuf};
@@ -17,7 +17,7 @@ use rusqlite::{Connection, OpenFlags, ffi};
 use super::sqlite::{BUSY_TIMEOUT, configure};
 use crate::{Error, Result, locked};
 
-/// A writer that is closing holds its lock only while it empties the log.
+/// The pause between attempts to take the shared lock. A closing writer blocks that only while it empties the log.
 const LOCK_RETRY: Duration = Duration::from_millis(10);
 
 #[derive(Clone, Copy, PartialEq)]
@@ -97,12 +97,13 @@ fn connect(file: &Path, mode: Mode) -> Result<Connection> {
     configure(connection, pragmas)
 }
 
-/// Takes the lock that every ordinary connection holds, until this one closes. Writers go on, but leave the log in place.
+/// Takes SQLite's shared file lock until the connection closes, as an ordinary connection does. Other processes can
+/// still write, but cannot delete the write-ahead log.
 fn take_shared_lock(connection: &Connection) -> Result<()> {
     let mut file: *mut ffi::sqlite3_file = std::ptr::null_mut();
     let slot = (&raw mut file).cast::<c_void>();
-    // SAFETY: the connection is open, and this request writes one pointer to `slot`. The file that it points to, with its
-    // table of methods, lives as long as the connection.
+    // SAFETY: the connection is open, and this request writes one pointer to `slot`. The file that it points to, with
+    // its table of methods, lives as long as the connection.
     let lock = unsafe {
         ffi::sqlite3_file_control(connection.handle(), c"main".as_ptr(), ffi::SQLITE_FCNTL_FILE_POINTER, slot);
         file.as_ref().and_then(|file| file.pMethods.as_ref()).and_then(|methods| methods.xLock)

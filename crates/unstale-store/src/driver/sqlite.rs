@@ -15,16 +15,18 @@ use super::{Access, Backend, Columns, Dialect, Lock, Row, Transaction, Value};
 use crate::{Error, Result, locked};
 
 const FILE: &str = "store.sqlite";
-/// Another process may be pruning a large store.
+/// How long to wait for another process's lock. It is long because that process may be pruning a large store.
 pub(super) const BUSY_TIMEOUT: Duration = Duration::from_secs(300);
 const IDLE_READERS: usize = 8;
-/// It holds the upper levels of every index, and the pages that an ordinary commit changes.
+/// The smallest page cache, in bytes. It holds the upper levels of every index, and the pages that an ordinary commit
+/// changes.
 const LEAST_CACHE: usize = 6 << 20;
-/// Indexes by hash are about this part of the file, and every commit reaches all over them, so the cache grows with it.
+/// The cache grows to the file's size divided by this. Indexes keyed by hash take about that share of the file, and
+/// every commit touches pages all over them.
 const HASHED_ONE_IN: usize = 16;
 const MOST_STANDING_CACHE: usize = 24 << 20;
 const PAGE_BYTES: usize = 8192;
-/// A commit may be lost to a power cut, which costs only work, but the file is never torn.
+/// The writer's settings. With them a power cut may lose a commit, which costs only work, but never corrupts the file.
 const WRITER: &str = "PRAGMA synchronous = NORMAL;  PRAGMA wal_autocheckpoint = 4096;
     PRAGMA journal_size_limit = 67108864";
 
@@ -32,7 +34,7 @@ pub struct Sqlite {
     folder: PathBuf,
     writer: Mutex<Option<Connection>>,
     readers: Mutex<Vec<Connection>>,
-    /// Where this is set, it gives every connection.
+    /// This is set if the store cannot be written. All connections then come from it.
     read_only: Option<ReadOnly>,
 }
 
@@ -74,7 +76,8 @@ impl Sqlite {
         if self.is_read_only() { Err(Error::ReadOnly(self.folder.clone())) } else { Ok(()) }
     }
 
-    /// The file appears only once it is in WAL mode, since two processes cannot both make that switch.
+    /// Creates the file under another name, and renames it once it is in WAL mode, since two processes cannot both make
+    /// that switch.
     fn create(&self) -> Result<()> {
         fs::create_dir_all(&self.folder)?;
         fs::write(self.folder.join(".gitignore"), "*\n")?;
@@ -145,9 +148,9 @@ impl Backend for Sqlite {
     }
 }
 
-/// Dropped without a commit, its connection closes, which rolls back.
+/// An open transaction. If it is dropped without a commit, it is rolled back.
 struct Open<'a> {
-    /// It is taken only as the transaction ends.
+    /// This is `None` only once the transaction has ended.
     connection: Option<Connection>,
     home: Home<'a>,
 }
@@ -163,7 +166,7 @@ impl Open<'_> {
         self.connection.as_ref().expect("a transaction has its connection until it ends")
     }
 
-    /// Passes on what SQLite answered, unless the files may have changed under it.
+    /// Returns SQLite's answer, or an error if a writer may have changed a read-only store during the read.
     fn confirmed<T>(&self, answer: rusqlite::Result<T>) -> Result<T> {
         if let Home::ReadOnly(pool, mode) = self.home {
             pool.confirm(mode)?;
@@ -215,7 +218,8 @@ impl Transaction for Open<'_> {
     }
 
     fn damage(&self) -> Result<Vec<String>> {
-        // FTS5's check trusts what this connection last knew of the index. A query makes it look again.
+        // FTS5's integrity check uses this connection's cached view of the index. Running a query first refreshes that
+        // view.
         let _ = self.query("SELECT rowid FROM terms WHERE terms MATCH 'a' LIMIT 1", &[], &mut |_| Ok(()));
         let mut found = super::Db(self).all("PRAGMA integrity_check(10)", &[], |row| row.get::<String>(0))?;
         found.retain(|line| line != "ok");

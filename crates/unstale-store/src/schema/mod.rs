@@ -8,7 +8,7 @@ use crate::{Error, Result, Store, counters};
 const MIGRATIONS: [&str; 1] = [include_str!("1.sql")];
 const KNOWN: i64 = MIGRATIONS.len() as i64;
 
-/// Text sorts by its bytes in both.
+/// The replacements that turn SQLite's schema into PostgreSQL's. `COLLATE "C"` makes text sort by its bytes in both.
 const POSTGRES_SPELLINGS: [(&str, &str); 5] = [
     (" INTEGER", " BIGINT"),
     (" REAL", " DOUBLE PRECISION"),
@@ -18,7 +18,7 @@ const POSTGRES_SPELLINGS: [(&str, &str); 5] = [
 ];
 
 impl Store {
-    /// A store that is up to date is only read, so opening it never waits for a sync.
+    /// Applies any missing migrations. A store that is up to date is only read, so opening it never waits for a sync.
     pub(crate) async fn migrated(self) -> Result<Self> {
         if self.read(format).await? < KNOWN {
             self.write(migrate).await?;

@@ -1,7 +1,7 @@
 //! Remembers which passages can pass a filter, so that a search need not score or read the others.
 //!
-//! A bitmap may let too many through, as every hit is still held to the filter itself, but never too few: it is used only
-//! once it has seen every page that was touched up to the search's own snapshot.
+//! A bitmap may admit too many passages, since every hit is still tested against the filter itself. It never admits too
+//! few, because it is used only once it has seen every page that was touched up to the search's own snapshot.
 
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicBool, AtomicI64, AtomicU64};
@@ -13,11 +13,12 @@ use unstale_core::{ChunkType, Fields, PageId, PassageId, Time};
 use crate::driver::{Access, Backend, Db, values};
 use crate::{Error, Result, attempt, counters, locked};
 
-/// Filters that are remembered. The one that was used longest ago makes room.
+/// The most filters that are remembered. A new one evicts one of the least recently used.
 const KEPT: usize = 32;
-/// A filter that has slowed this many searches is likely to come again.
+/// A filter that has slowed this many searches is likely to come again, so its bitmap is filled in the background.
 const USES: u32 = 6;
-/// A search itself catches a bitmap up by one page for so many rows of the store: less work than a scan of every vector.
+/// A search updates a bitmap itself if it is behind by at most `ALWAYS_BEHIND` pages, plus one page for this many rows
+/// of the store. That is less work than a scan of every vector.
 const ROWS_A_PAGE_BEHIND: i64 = 2048;
 const ALWAYS_BEHIND: i64 = 16;
 /// A bitmap takes at most 4 MB. Beyond that, passages share bits.
@@ -27,9 +28,10 @@ const MOST_BITS: u64 = 1 << 25;
 struct FilterBitmap {
     filter: Filter,
     words: Box<[AtomicU64]>,
-    /// In `touched`.
+    /// The value of the `touched` counter up to which the bitmap is current.
     reached: AtomicI64,
-    /// By then so much has changed, or been added, that many bits may be wrong.
+    /// The bitmap is dropped once `touched` passes this. By then so much has changed or been added that many bits may
+    /// be wrong.
     rebuild_at: i64,
 }
 
@@ -48,13 +50,14 @@ impl FilterBitmap {
         (&self.words[(passage >> 6) as usize & (self.words.len() - 1)], 1 << (passage & 63))
     }
 
-    /// Returns the bitmap with its position, unless that is past this snapshot: it may then have missed a page's state.
+    /// Returns the bitmap with its `reached`. Returns `None` if the bitmap is ahead of the snapshot at `touched`, since
+    /// it may then never have seen a page as that snapshot has it.
     fn not_past(self: &Arc<Self>, touched: i64) -> Option<(Arc<Self>, i64)> {
         Some((self.clone(), self.reached.load(Acquire))).filter(|(_, reached)| *reached <= touched)
     }
 }
 
-/// The bitmaps that hold for one snapshot.
+/// The bitmaps that are valid for one snapshot.
 #[derive(Clone, Default)]
 pub struct BitmapSet(Vec<Arc<FilterBitmap>>);
 
@@ -67,7 +70,8 @@ impl BitmapSet {
         self.0.iter().map(|bitmap| bitmap.bit(passage)).all(|(word, bit)| word.load(Relaxed) & bit != 0)
     }
 
-    /// Sets `places` to those of the passages that it admits. There is no branch to mispredict.
+    /// Sets `places` to the indexes of the `passages` that every bitmap admits. The inner loop has no branch to
+    /// mispredict.
     pub fn select(&self, passages: &[PassageId], places: &mut Vec<u32>) {
         places.clear();
         places.extend(0..passages.len() as u32);
@@ -82,8 +86,8 @@ impl BitmapSet {
         }
     }
 
-    /// Brings each bitmap up to this snapshot, in one pass. Each comes with how far it had reached when it was chosen, as
-    /// a search of a later snapshot may have taken it further since.
+    /// Brings each bitmap up to this snapshot, in one pass. Each is paired with the `reached` that it had when it was
+    /// chosen, since a search of a later snapshot may have advanced it meanwhile.
     fn caught_up(db: Db, chosen: Vec<(Arc<FilterBitmap>, i64)>, touched: i64) -> Result<Self> {
         let since = chosen.iter().map(|(_, reached)| *reached).min().unwrap_or(touched);
         let active = Self(chosen.into_iter().map(|(bitmap, _)| bitmap).collect());
@@ -127,20 +131,21 @@ impl BitmapSet {
 
 #[derive(Default)]
 pub struct FilterBitmaps {
-    /// The last used is last.
+    /// The remembered filters, from the least to the most recently used.
     known: Mutex<Vec<CacheEntry>>,
     is_working: AtomicBool,
 }
 
 struct CacheEntry {
     filter: Filter,
-    /// Searches that it has slowed since its bitmap was last filled.
+    /// The number of searches that this filter has slowed since its bitmap was last filled.
     uses: u32,
     bitmap: Option<Arc<FilterBitmap>>,
 }
 
 impl FilterBitmaps {
-    /// The bitmaps of these filters that are at hand, in a store of so many `rows`.
+    /// Returns those bitmaps of these filters that exist and are cheap to bring up to date. `rows` is the size of the
+    /// store.
     pub fn ready(&self, db: Db, filters: &[Filter], rows: i64) -> Result<BitmapSet> {
         let (touched, mut chosen) = (counters::get(db, "touched")?, Vec::new());
         let most_behind = ALWAYS_BEHIND + rows / ROWS_A_PAGE_BEHIND;
@@ -154,7 +159,8 @@ impl FilterBitmaps {
         BitmapSet::caught_up(db, chosen, touched)
     }
 
-    /// Notes that these filters turned many passages away, for those that had no bitmap in `active`.
+    /// Records that these filters slowed a search by rejecting many passages. Filters with a bitmap in `active` are
+    /// skipped.
     pub fn missed(&self, filters: &[Filter], active: &BitmapSet) {
         let lacks_one = |filter: &Filter| active.0.iter().all(|bitmap| bitmap.filter != *filter);
         for filter in filters.iter().filter(|filter| is_worth_keeping(filter) && lacks_one(filter)) {
@@ -162,7 +168,7 @@ impl FilterBitmaps {
         }
     }
 
-    /// The bitmaps of these filters, though that takes a pass over every page.
+    /// Returns up-to-date bitmaps for these filters, even if building them takes a pass over every page.
     pub fn fill(&self, db: Db, filters: &[Filter]) -> Result<BitmapSet> {
         let (touched, mut chosen) = (counters::get(db, "touched")?, Vec::new());
         for filter in filters.iter().filter(|filter| !filter.reads_last_scan()) {
@@ -177,7 +183,8 @@ impl FilterBitmaps {
         Ok(active)
     }
 
-    /// Fills the bitmaps of frequent filters, on a thread that no search, and no exit, waits for.
+    /// Fills the bitmaps of frequent filters on a detached thread, which delays neither a search nor the process's
+    /// exit.
     pub fn fill_in_background(self: &Arc<Self>, backend: &Arc<dyn Backend>) {
         let frequent = |known: &CacheEntry| (known.uses >= USES).then(|| known.filter.clone());
         let wanted: Vec<Filter> = locked(&self.known).iter().filter_map(frequent).collect();
@@ -186,7 +193,7 @@ impl FilterBitmaps {
         }
         let (bitmaps, backend) = (self.clone(), backend.clone());
         let work = move || {
-            // Searches are right without it, and will meet the same fault themselves.
+            // The error is not reported. Searches are correct without bitmaps, and will meet the same fault themselves.
             if attempt(&*backend, &Access::Read, |db| bitmaps.fill(db, &wanted)).is_err() {
                 locked(&bitmaps.known).clear();
             }

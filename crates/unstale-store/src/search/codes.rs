@@ -13,13 +13,15 @@ use crate::driver::{Db, values};
 use crate::{Result, counters, locked};
 
 const HEAD: usize = 12;
-/// The last block is rewritten as it fills, so it is not much larger than one batch of vectors.
+/// The size at which a block is full. The last block is rewritten at each append, so this is not much larger than one
+/// batch of vectors.
 const BLOCK_BYTES: usize = 128 << 10;
-/// With this range for a query, a sum over 16,000 dimensions fits 32 bits.
+/// A query is quantised to integers of at most this size, so that a dot product over 16,000 dimensions fits 32 bits.
 const QUERY_RANGE: f32 = 1023.0;
-/// Fewer are scanned before a thread has started.
+/// The fewest blocks that are given to a thread. Scanning fewer takes less time than starting one.
 const BLOCKS_A_THREAD: usize = 64;
-/// Sifted entries lie scattered, so each is asked of memory this many turns before it is scored.
+/// The entries that a bitmap admits are scattered in memory, so each is prefetched this many entries before it is
+/// scored.
 const READ_AHEAD: usize = 6;
 const REWRITES: &str = "codes rewritten";
 static CORES: LazyLock<usize> = LazyLock::new(|| thread::available_parallelism().map_or(1, usize::from));
@@ -77,7 +79,8 @@ pub struct Blocks(Mutex<Option<Kept>>);
 
 #[derive(Default)]
 struct Kept {
-    /// The model, and how often blocks had been rewritten. While that stands, only the last block can have changed.
+    /// The model and the `REWRITES` counter when the blocks were read. While both stay the same, only the last of these
+    /// blocks can have changed.
     of: (ModelId, i64),
     blocks: Vec<Arc<Block>>,
 }
@@ -85,7 +88,7 @@ struct Kept {
 struct Block {
     id: i64,
     entries: Box<[u8]>,
-    /// The entries' passages again, side by side, so that sifting them reads little memory.
+    /// A contiguous copy of the entries' passage ids, so that testing them against a bitmap reads little memory.
     passages: Box<[PassageId]>,
 }
 

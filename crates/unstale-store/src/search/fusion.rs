@@ -1,6 +1,7 @@
-//! Makes one score of the keyword and the vector side: a weighted sum of each, scaled over the candidates.
+//! Fuses each candidate's keyword and vector scores into one: a weighted sum, after each is scaled over the candidates.
 
-/// The keyword side's share. At a half or more, the one passage with a rare word is never outranked by mere likeness.
+/// The weight of the keyword score. At a half or more, the only passage with a rare word is never outranked by one that
+/// is merely similar.
 const KEYWORD_SHARE: f32 = 0.5;
 
 #[derive(Clone, Copy, Debug)]
@@ -18,7 +19,8 @@ pub fn scores(candidates: &[Evidence], by_keyword: bool, by_vector: bool) -> Vec
         (true, true) => {
             let keyword = candidate.bm25 / best_bm25;
             let scaled = |cosine: f32| if most > least { (cosine - least) / (most - least) } else { 1.0 };
-            // New text must not rank below old for want of a vector.
+            // A passage with no vector yet uses its keyword score for both parts, so that new text does not rank below
+            // old.
             KEYWORD_SHARE * keyword + (1.0 - KEYWORD_SHARE) * candidate.cosine.map_or(keyword, scaled)
         }
         (true, false) => candidate.bm25,

@@ -1,7 +1,7 @@
 //! Vectors in 16 bits under pgvector's HNSW index, one table a model.
 //!
-//! Linking a vector into the graph is slow, so it is done after the commit, by any number of workers at once. Until then
-//! the vector is found by an exact scan of the few that are not linked.
+//! Linking a vector into the graph is slow, so it is done after the commit, by any number of workers at once. Until
+//! then the vector is found by an exact scan of the few that are not linked.
 
 use std::fmt::Write;
 
@@ -10,7 +10,8 @@ use unstale_core::{ModelId, PassageId};
 use crate::Result;
 use crate::driver::{Db, Row, values};
 
-/// The most that HNSW takes. Candidates are chosen by these first dimensions, and scored by all.
+/// The most dimensions that pgvector's HNSW index takes. Candidates are chosen by these first dimensions, and scored by
+/// all.
 const MOST_DIMENSIONS: usize = 4000;
 /// The most that pgvector lets one search of the graph return.
 pub const WIDEST: usize = 1000;
@@ -62,7 +63,7 @@ pub fn count(db: Db, model: ModelId) -> Result<usize> {
     if exists(db, model)? { db.count(&format!("SELECT count(*) FROM graph_{model}"), &[]) } else { Ok(0) }
 }
 
-/// About the `reach` nearest passages, or `None` where all of them may as well be scanned.
+/// Returns about `reach` of the nearest passages, or `None` if the caller should scan all vectors instead.
 pub fn nearest(db: Db, model: ModelId, query: &[f32], reach: usize) -> Result<Option<Vec<(PassageId, f32)>>> {
     let sql = format!("SELECT count(*) FROM (SELECT 1 FROM graph_{model} LIMIT {FEW}) AS some_of");
     if reach > WIDEST || !exists(db, model)? || db.count(&sql, &[])? < FEW {

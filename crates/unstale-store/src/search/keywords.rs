@@ -11,14 +11,16 @@ use unstale_core::PassageId;
 use crate::driver::{Db, Dialect, values};
 use crate::{Result, counters};
 
-/// FTS5's constants. A term that most passages have still counts for a little.
+/// BM25's constants, as FTS5 has them. `LEAST_RARITY` is the floor of the IDF, so a very common term still counts a
+/// little.
 const K1: f64 = 1.2;
 const B: f64 = 0.75;
 const LEAST_RARITY: f64 = 1e-6;
-/// A `tsvector` holds no more places for a term. BM25 has long stopped rising by then.
+/// A `tsvector` holds at most this many positions for a term. BM25 has long stopped rising at so many repeats.
 const MOST_REPEATS: usize = 255;
 
-/// In one run at the end of a transaction: any other write in between would make FTS5 flush a segment.
+/// Indexes the passages' terms. Call it once, at the end of a transaction, since any other write between these inserts
+/// would make FTS5 flush a segment.
 pub fn add_terms(db: Db, passages: &[(PassageId, String)]) -> Result<()> {
     if db.0.dialect() == Dialect::Sqlite {
         let sql = "INSERT INTO terms (rowid, words) VALUES (?1, ?2)";
@@ -43,7 +45,7 @@ pub fn forget_terms(db: Db, passages: &[PassageId]) -> Result<()> {
     count(db, -(lengths.iter().flatten().count() as i64), -lengths.iter().flatten().sum::<i64>())
 }
 
-/// For an index that is empty.
+/// Resets the totals that BM25 uses on PostgreSQL. Call it only when the keyword index is empty.
 pub fn forget_counts(db: Db) -> Result<()> {
     db.send("DELETE FROM counters WHERE name IN ('indexed passages', 'indexed terms')", &[])
 }
@@ -64,7 +66,8 @@ pub fn scores(db: Db, terms: &[String]) -> Result<Vec<(PassageId, f32)>> {
 fn bm25(db: Db, terms: &[String], query: &str) -> Result<Vec<(PassageId, f32)>> {
     let passages = counters::get(db, "indexed passages")?.max(1) as f64;
     let mean_length = counters::get(db, "indexed terms")?.max(1) as f64 / passages;
-    // Weighting the query's terms, then keeping only weighted ones, spares unpacking all the others.
+    // `setweight` marks the query's terms and `ts_filter` keeps only those, so a passage's other terms are never
+    // unnested.
     let sql = "SELECT t.rowid, t.length, u.lexeme, cardinality(u.positions)
         FROM terms t, unnest(ts_filter(setweight(t.terms, 'A', (SELECT string_to_array(?2, ' '))), '{a}')) u
         WHERE t.terms @@ (SELECT ?1::tsquery)";
@@ -86,7 +89,8 @@ fn bm25(db: Db, terms: &[String], query: &str) -> Result<Vec<(PassageId, f32)>> 
     Ok(scores.into_iter().map(|(passage, score)| (passage, score as f32)).collect())
 }
 
-/// Each term with as many places as it has repeats. No term holds a quote or a backslash.
+/// Writes the terms as a `tsvector` literal, with one dummy position for each occurrence. No term holds a quote or a
+/// backslash, so nothing is escaped.
 fn tsvector(terms: &str) -> String {
     let mut repeats: BTreeMap<&str, usize> = BTreeMap::new();
     terms.split_ascii_whitespace().for_each(|term| *repeats.entry(term).or_default() += 1);

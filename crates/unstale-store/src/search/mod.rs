@@ -1,7 +1,8 @@
 //! Keyword, vector and hybrid search over one snapshot.
 //!
-//! Each side ranks passages. Its best are then resolved to chunks, in order, until enough pass the filters, so
-//! a filter never cuts a result short. [`bitmaps`] spare a search most of the passages that would not pass.
+//! Keyword search and vector search each rank passages. The best are then resolved to their chunks, in order, until
+//! enough pass the filters, so a filter never cuts a result short. [`bitmaps`] let a search skip most of the passages
+//! that would not pass.
 
 mod bitmaps;
 mod codes;
@@ -22,14 +23,16 @@ use self::fusion::Evidence;
 use crate::driver::{Db, Dialect};
 use crate::{Cutoffs, Result, Store, chunks, counters, vectors};
 
-/// Candidates from each side beyond `k`: room for quantisation and for the other side's opinion to reorder them.
+/// A hybrid search takes this many candidates beyond `k` from each ranking, since exact rescoring and fusion may
+/// reorder them.
 const DEPTH: usize = 60;
-/// With one side alone, only quantisation can.
+/// A search with only one ranking takes this many candidates beyond `k`, since only exact rescoring can reorder them.
 const DEPTH_ALONE: usize = 6;
 const RESOLVED_AT_ONCE: usize = 32;
-/// Picking these from a million costs no more than picking ten, and a filter may need them.
+/// At least this many of the best passages are sorted at first. Selecting them from a million costs no more than
+/// selecting ten, and a filter may need them all.
 const SORTED_FIRST: usize = 4096;
-/// Resolving one passage for this many rows of the store costs about as much as filling a bitmap.
+/// Filling a bitmap costs about as much as resolving one passage to its chunks for every this many rows of the store.
 const ROWS_A_RESOLVE: usize = 24;
 
 #[derive(Clone, Debug, Default)]
@@ -47,16 +50,17 @@ pub struct Query {
 #[derive(Clone, Debug)]
 pub struct Scored {
     pub chunk: Served,
-    /// BM25 or cosine for one side alone; from 0 to 1 for both.
+    /// The BM25 score in a keyword search, the cosine in a vector search, or a fused score from 0 to 1 in a hybrid one.
     pub score: f32,
     /// The cosine of query and passage, where both have a vector.
     pub similarity: Option<f32>,
 }
 
 impl Store {
-    /// The best `k` chunks, each text once.
+    /// Returns the best `k` chunks. No two of them have the same text.
     pub async fn search(&self, query: Query) -> Result<Vec<Scored>> {
-        // A server may be restored to an earlier state under a running process, so its bitmaps serve one search only.
+        // A PostgreSQL server may be restored to an earlier state while this process runs, so there bitmaps last for
+        // one search only.
         let bitmaps = if self.backend.dialect() == Dialect::Sqlite { Some(self.bitmaps.clone()) } else { None };
         let blocks = self.blocks.clone();
         let hits = self.read(move |db| search(db, &blocks, &bitmaps.unwrap_or_default(), &query)).await?;
@@ -98,16 +102,18 @@ fn search(db: Db, blocks: &Blocks, bitmaps: &FilterBitmaps, query: &Query) -> Re
     Ok(hits)
 }
 
-/// The passages looked at so far, each with the chunk that stands for it, if any does.
+/// The passages looked at so far, each with the chunk to cite for it, or `None` if none of its chunks passes the
+/// filters.
 struct Shortlist<'a> {
     db: Db<'a>,
     query: &'a Query,
     resolved: HashMap<PassageId, Option<Served>>,
-    /// Holds the best passages. They do not depend on how many more were looked at, so a bitmap changes no result.
+    /// The passages that become candidates. They do not depend on how many others were looked at, so a bitmap changes
+    /// no result.
     taken: HashSet<PassageId>,
     bitmaps: &'a FilterBitmaps,
     active: BitmapSet,
-    /// After so many passages, it is cheaper to fill the bitmaps than to go on without them.
+    /// Once this many passages have been resolved, it is cheaper to fill the bitmaps than to go on without them.
     fill_after: Option<usize>,
 }
 
@@ -126,7 +132,7 @@ impl<'a> Shortlist<'a> {
 
     fn candidates(mut self) -> Vec<Served> {
         let refused = self.resolved.values().filter(|chunk| chunk.is_none()).count();
-        // Where a third or more pass, scoring every vector is as quick as sifting them.
+        // A bitmap helps only if under a third of the passages pass. Otherwise scoring every vector is as quick.
         if refused * 3 > self.resolved.len() * 2 && self.query.as_of.is_none() {
             self.bitmaps.missed(&self.query.filters, &self.active);
         }
@@ -138,7 +144,8 @@ impl<'a> Shortlist<'a> {
         self.query.k.saturating_add(if is_hybrid { DEPTH } else { DEPTH_ALONE })
     }
 
-    /// Resolves the best passages, and returns whether `k` texts passed.
+    /// Resolves passages to chunks, best first, until there are enough. Returns whether at least `k` distinct texts
+    /// passed the filters.
     fn take_best(&mut self, mut ranked: &mut [(PassageId, f32)]) -> Result<bool> {
         let best_first = |a: &(PassageId, f32), b: &(PassageId, f32)| b.1.total_cmp(&a.1).then(a.0.cmp(&b.0));
         let (mut texts, mut step) = (HashSet::new(), self.wanted().max(SORTED_FIRST));
@@ -181,7 +188,7 @@ impl<'a> Shortlist<'a> {
     }
 }
 
-/// Among equals, the shortest URL is cited, as it is among duplicates.
+/// Orders chunks that are otherwise equal. The shortest URL comes first, as it does among duplicate pages.
 fn precedence(chunk: &Served) -> impl Ord {
     (chunk.url.len(), &chunk.url, &chunk.source, chunk.id)
 }

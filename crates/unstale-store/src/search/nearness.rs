@@ -48,7 +48,7 @@ pub fn rebuild(db: Db, model: ModelId) -> Result<()> {
     }
 }
 
-/// Offers `enough` ever more passages with their scores, until it is content or has seen them all.
+/// Calls `enough` with ever larger sets of scored passages, until it returns true or has been given all of them.
 pub fn widen(
     db: Db,
     blocks: &codes::Blocks,
@@ -71,7 +71,8 @@ pub fn widen(
 }
 
 impl Store {
-    /// Finishes what `append` began. Searches are right without it, only slower.
+    /// On PostgreSQL, adds the vectors that `append` stored to the HNSW index. Until then searches are correct, but
+    /// slower.
     pub(crate) async fn link(&self, model: ModelId) -> Result<()> {
         let name = format!("link {}", fastrand::u64(..));
         while self.backend.dialect() == Dialect::Postgres

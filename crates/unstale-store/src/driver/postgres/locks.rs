@@ -1,7 +1,7 @@
 //! Advisory locks that last until they are dropped or their process dies, held by one thread on one connection.
 //!
-//! A restart of the server frees them all. The thread then takes its own again, and gives other processes time to do
-//! the same before it asks for any more.
+//! A restart of the server frees all locks. The thread then takes back those that it held, and gives other processes
+//! time to do the same before it asks for any new one.
 
 use std::collections::HashSet;
 use std::sync::OnceLock;
@@ -14,11 +14,13 @@ use super::session::Session;
 use crate::driver::{Lock, Row, values};
 use crate::{Error, Result};
 
-/// How often the connection is looked at while it holds a lock.
+/// How often the connection is tested while it holds a lock.
 const HEARTBEAT: Duration = Duration::from_millis(400);
-/// Several heartbeats.
+/// After a lost connection, the wait before a new lock is taken. It spans several heartbeats, so that other processes
+/// can take their locks back first.
 const GRACE: Duration = Duration::from_secs(2);
-/// A drop waits this long at most, so that as a rule the lock is free when it returns.
+/// Dropping a lock waits at most this long for the server to free it, so the lock is usually free when the drop
+/// returns.
 const RELEASE: Duration = Duration::from_millis(500);
 
 enum Request {
@@ -69,7 +71,7 @@ struct Keeper {
     server: Server,
     session: Option<Session>,
     held: HashSet<i64>,
-    /// The connection broke, and other processes have had no grace since.
+    /// True if the connection broke and this thread has not waited out `GRACE` since.
     lost: bool,
 }
 
@@ -98,7 +100,7 @@ impl Keeper {
         if std::mem::take(&mut self.lost) {
             std::thread::sleep(GRACE);
         }
-        // The server would grant a session the same lock twice.
+        // `held` is checked first, because the server would grant a session the same lock twice.
         Ok(!self.held.contains(&key) && self.ask("SELECT pg_try_advisory_lock(?1)", key)? && self.held.insert(key))
     }
 

@@ -19,16 +19,19 @@ use self::session::Session;
 use super::{Access, Backend, Db, Dialect, Lock, Row, Transaction, Value, values};
 use crate::{Error, Result, retry_while_unreachable};
 
-/// With the writer's and the one for locks, a process has at most 8 connections.
+/// The size of the shared pool. With one connection for the writer and one for locks, a process has at most 8.
 const SHARED_SESSIONS: usize = 6;
-/// A worker may start while the server restarts, but a person who mistyped a port should hear of it soon.
+/// How long the first connection is retried. A worker may start while the server restarts, but a person who mistyped a
+/// port should hear of it soon.
 const FIRST_CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
 
-/// The server ends a writer that has stopped talking or reading, which frees its lock and rolls it back.
+/// Takes a transaction's lock. The timeouts make the server end a writer that has stalled, which frees its lock and
+/// rolls it back.
 const TAKE_LOCK: &str = "SELECT set_config('idle_in_transaction_session_timeout', '10s', true),
     set_config('tcp_user_timeout', '30s', true), pg_advisory_xact_lock(?1)";
 
-/// `receipts` holds the number of each connection's last commit.
+/// Creates the schema and the `receipts` table. That holds the serial number of each connection's last commit, which
+/// shows whether a commit took place if its answer was lost.
 const PREPARE: &str = "CREATE SCHEMA IF NOT EXISTS unstale;
     CREATE TABLE IF NOT EXISTS unstale.receipts (
         session BIGINT PRIMARY KEY, serial BIGINT NOT NULL, at TIMESTAMPTZ NOT NULL DEFAULT now())";
@@ -96,7 +99,8 @@ impl Postgres {
         Ok(Open { postgres: self, access: access.clone(), session: RefCell::new(session), seat })
     }
 
-    /// Whether a commit took place whose answer was lost. Once its lock is ours, it has ended one way or the other.
+    /// Finds out whether a commit whose answer was lost took place. It first takes that transaction's lock, which is
+    /// free only once the transaction has committed or rolled back.
     fn took_place(&self, access: &Access, session: i64, serial: i64) -> Result<bool> {
         let look = self.start(access)?;
         let last = Db(&look).value("SELECT serial FROM receipts WHERE session = ?1", values![session])?;
@@ -119,7 +123,7 @@ impl Backend for Postgres {
     }
 }
 
-/// A number of seats, and the idle sessions for them.
+/// A pool of connections. `free` holds how many more may be in use at once, and the idle sessions.
 struct Pool {
     free: Mutex<(usize, Vec<Session>)>,
     freed: Condvar,
@@ -151,7 +155,7 @@ impl Drop for Seat<'_> {
     }
 }
 
-/// Dropped without a commit, its connection closes, which rolls back.
+/// An open transaction. If it is dropped without a commit, its connection closes, which rolls it back.
 struct Open<'a> {
     postgres: &'a Postgres,
     access: Access,
@@ -203,7 +207,7 @@ impl Transaction for Open<'_> {
         Ok(Db(self).count(sql, values![name])? > 0)
     }
 
-    /// The server's files are its administrator's to check.
+    /// Reports nothing, since checking the server's files is left to its administrator.
     fn damage(&self) -> Result<Vec<String>> {
         Ok(Vec::new())
     }

@@ -1,4 +1,5 @@
-//! One connection, used from one thread at a time. Statements whose answers nobody waits for travel with the next.
+//! One connection, used from one thread at a time. A statement whose answer is not needed is queued, and is sent with
+//! the next one whose answer is.
 
 use std::collections::HashMap;
 use std::pin::pin;
@@ -13,8 +14,9 @@ use super::wire::{self, Parameter};
 use crate::driver::Value;
 use crate::{Error, Result};
 
-/// Statements are written for lookups by index, in the order of their joins. The planner is held to that, since a plan
-/// that it made for a small table outlives the table's growth. A client that vanishes is noticed within a minute.
+/// The settings of each session. The planner is forced to use indexes and the written join order, which the statements
+/// are designed for, since a plan made for a small table stays in use after the table grows. The keepalives let the
+/// server notice a vanished client within a minute.
 const SETTINGS: &str = "SELECT set_config('search_path', 'unstale, ' || current_setting('search_path'), false);
     SET enable_seqscan = off; SET enable_hashjoin = off; SET enable_mergejoin = off; SET join_collapse_limit = 1;
     SET jit = off; SET max_parallel_workers_per_gather = 0; SET client_min_messages = warning;
@@ -34,7 +36,8 @@ pub struct Session {
     driver: Driver,
 }
 
-/// The connection's own runtime: a statement costs no hop between threads, and outlives the caller's runtime.
+/// The connection's own Tokio runtime. With it, a statement needs no switch of threads, and the connection can outlive
+/// the caller's runtime.
 struct Driver(Option<Runtime>);
 
 impl Driver {
@@ -44,14 +47,14 @@ impl Driver {
 }
 
 impl Drop for Driver {
-    /// A plain drop panics in async code.
+    /// Shuts the runtime down in the background, since dropping a runtime in async code panics.
     fn drop(&mut self) {
         self.0.take().into_iter().for_each(Runtime::shutdown_background);
     }
 }
 
 impl Session {
-    /// Also makes sure that no pooler shares the session, before anything is set or locked in it.
+    /// Connects, and makes sure that no connection pooler shares the session, before anything is set or locked in it.
     pub fn connect_first(server: &Server) -> Result<Self> {
         Self::open(async {
             let client = server.connect().await?;
@@ -76,7 +79,7 @@ impl Session {
         Ok(Self { client, statements, waiting, waiting_bytes: 0, id: fastrand::i64(..), commits: 0, driver })
     }
 
-    /// What tells the coming commit from every other.
+    /// Returns the session's id and a new serial number, which together identify the coming commit.
     pub fn next_commit(&mut self) -> (i64, i64) {
         self.commits += 1;
         (self.id, self.commits)
@@ -122,14 +125,15 @@ impl Session {
         Ok(())
     }
 
-    /// Sends all that waits, and gives each statement's count and rows, or the first error.
+    /// Sends all queued statements. Returns each one's count of changed rows and its result rows, or the first error.
     fn flush(&mut self) -> Result<Vec<(usize, Vec<Row>)>> {
         let (client, waiting) = (&self.client, std::mem::take(&mut self.waiting));
         self.waiting_bytes = 0;
         self.driver.wait(async {
             let mut sent = Vec::with_capacity(waiting.len());
             for (statement, parameters) in &waiting {
-                // The first poll puts a statement on its way, so they go in order.
+                // A statement is sent when its future is first polled, so polling each once here pipelines them in
+                // order.
                 let mut answer = Box::pin(maybe_done(client.query_raw(statement, parameters)));
                 answer.as_mut().now_or_never();
                 sent.push(answer);

@@ -53,7 +53,8 @@ impl Parameter {
             Value::Null => None,
             Value::Integer(number) => Some(number.to_be_bytes().to_vec()),
             Value::Real(number) => Some(number.to_be_bytes().to_vec()),
-            // The server refuses a NUL, and one in a URL that someone asks about must not fail a transaction.
+            // A NUL becomes a space. The server refuses NULs, and one in a URL that a user asks about must not fail a
+            // transaction.
             Value::Text(text) => Some(text.bytes().map(|byte| if byte == 0 { b' ' } else { byte }).collect()),
             Value::Blob(bytes) => Some(bytes.to_vec()),
         })
@@ -99,8 +100,8 @@ impl<'a> FromSql<'a> for Value<'a> {
     }
 }
 
-/// What `sum` and `avg` make of integers: a count of digits, the first one's place, a sign, a scale, then digits to
-/// the base 10,000.
+/// Decodes a binary `NUMERIC`, which is what `sum` and `avg` of integers return. It holds a count of digits, the first
+/// digit's place, a sign, a scale, and then the digits in base 10,000.
 fn numeric(raw: &[u8]) -> Option<Value<'static>> {
     let words: Vec<i16> = raw.as_chunks().0.iter().map(|word| i16::from_be_bytes(*word)).collect();
     let [count, place, sign, scale, digits @ ..] = words.as_slice() else { return None };
