@@ -46,7 +46,7 @@ pub struct Tool {
 pub struct Call {
     pub id: String,
     pub name: String,
-    /// JSON, if the model kept to its instructions.
+    /// The arguments as the model wrote them. They should be JSON, but may not be.
     pub arguments: String,
     /// Gemini signs each call here, and refuses a conversation that leaves the signature out.
     pub extra_content: Option<Value>,
@@ -73,7 +73,7 @@ impl Chat {
         Ok(Self { provider, config: config.clone() })
     }
 
-    /// The model's next turn. `on_text` gets its text as it is written.
+    /// Asks the model for its next reply, and passes each piece of text to `on_text` as it arrives.
     pub async fn reply(
         &self,
         messages: &[Message],
@@ -214,13 +214,14 @@ impl Message {
 #[derive(Default)]
 struct Turn {
     reply: Reply,
-    /// The stream's number for each call.
+    /// The `index` that the server gave to each of `reply.calls`.
     indexes: Vec<Option<usize>>,
     finished: bool,
 }
 
 impl Turn {
-    /// Some servers number every call 0, or none at all, so a new id starts a new call too.
+    /// Adds a streamed piece to its tool call. Some servers give every call the index 0, or no index, so a new id also
+    /// starts a new call.
     fn extend_call(&mut self, piece: CallPiece) {
         let calls = &mut self.reply.calls;
         let id = piece.id.unwrap_or_default();

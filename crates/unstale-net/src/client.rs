@@ -10,7 +10,7 @@ pub(crate) fn crypto() -> rustls::crypto::CryptoProvider {
 }
 
 pub fn client_builder() -> reqwest::ClientBuilder {
-    // Fails only when the program that embeds us has chosen a provider already, which is as good.
+    // This fails only if the host program has already installed a TLS provider, which works as well.
     let _ = crypto().install_default();
     reqwest::Client::builder().user_agent(USER_AGENT).connect_timeout(std::time::Duration::from_secs(10))
 }

@@ -1,5 +1,5 @@
-//! An API that is asked at question time. A model chooses its arguments, so they can change nothing but their own
-//! place in the URL, and neither a reading nor an error shows a key.
+//! An HTTP API that the chat model may call while it answers a question. The model chooses the arguments, so each can
+//! change only its own placeholder in the URL. No result or error shows a key.
 
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex, PoisonError};
@@ -21,15 +21,16 @@ const RESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b
 const LONGEST_ARGUMENT: usize = 1000;
 const MOST_CACHED: usize = 256;
 const MOST_REDIRECTS: usize = 5;
-/// Of an error's body: enough for a model to correct its arguments.
+/// The most characters of an error's body that are passed on. It is enough for a model to correct its arguments.
 const LONGEST_EXCUSE: usize = 300;
-/// A shorter word of a header, such as `Bearer` or `json`, is no key.
+/// Words of the configured headers are hidden in replies from this length on. Shorter ones, such as `Bearer`, are not
+/// keys.
 const SHORTEST_KEY: usize = 8;
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Reading {
     pub text: String,
-    /// Above zero if it came from memory.
+    /// How long ago the API answered. It is above zero if the text came from the cache.
     pub age: Duration,
 }
 
@@ -81,7 +82,7 @@ impl Live {
                 Some(value @ (Value::Number(_) | Value::Bool(_))) => value.to_string(),
                 _ => return Err(format!("give `{name}` as a string")),
             };
-            // No encoding keeps these from climbing the path.
+            // An empty value, `.` or `..` could lead to a parent path, and percent-encoding does not prevent that.
             if matches!(value.as_str(), "" | "." | "..") || value.len() > LONGEST_ARGUMENT {
                 return Err(format!("`{name}` must be 1 to {LONGEST_ARGUMENT} bytes, and more than dots"));
             }

@@ -15,34 +15,35 @@ use crate::{client_builder, is_loopback, root_cause};
 
 const FIRST_PAUSE: Duration = Duration::from_millis(200);
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
-/// More than any explanation, and less than a proxy's error page may be.
+/// The most bytes of an error's body that are read. Any API's message fits, though a proxy's error page may not.
 const LONGEST_ERROR_BODY: usize = 64 << 10;
 const LONGEST_MESSAGE: usize = 300;
 
-/// For how long after the first try another may start.
+/// How long after the first attempt a retry may still start.
 #[derive(Clone, Copy)]
 pub struct Patience {
     pub broken: Duration,
-    /// After a 429, which says that the server is well.
+    /// The limit after a 429, which means that the server works but is limiting the rate.
     pub throttled: Duration,
 }
 
 impl Patience {
-    /// Rate limits are counted by the minute, so this outlasts one.
+    /// For work that nobody waits for. Rate limits are counted by the minute, so `throttled` is longer than a minute.
     pub const BACKGROUND: Self = Self { broken: Duration::from_secs(4), throttled: Duration::from_secs(90) };
-    /// Somebody is waiting.
+    /// For a request that a user is waiting for.
     pub const INTERACTIVE: Self = Self { broken: Duration::from_millis(500), throttled: Duration::from_secs(3) };
 }
 
 #[derive(Debug)]
 pub struct Failure {
-    /// `None` if nothing answered.
+    /// The reply's status. It is `None` if no usable reply came.
     pub status: Option<StatusCode>,
     pub message: String,
 }
 
 impl Failure {
-    /// Servers agree on no status or code for this, and llama.cpp answers 500.
+    /// Whether the server said that the input is too long. This goes by the message, because servers agree on no status
+    /// or code for it, and llama.cpp answers 500.
     pub fn is_too_long(&self) -> bool {
         const SIGNS: [&str; 7] =
             ["too large", "too long", "too many tokens", "context length", "context size", "maximum", "less than"];
@@ -91,7 +92,7 @@ impl Provider {
         Ok(Self { client, url, authorization, secrets, timeout })
     }
 
-    /// The server, fit to show.
+    /// The server's origin, for messages. It leaves out the parts of the URL that may hold a key.
     pub fn name(&self) -> String {
         self.url.origin().ascii_serialization()
     }
@@ -131,7 +132,8 @@ impl Provider {
         }
     }
 
-    /// The failure, and if another try may help, the wait before it and the time by which it must start.
+    /// Reads an error reply into a failure. If a retry may help, also returns the wait before it, and how long after
+    /// the first attempt it may start.
     async fn refusal(
         &self,
         reply: Response,
@@ -158,7 +160,7 @@ impl Provider {
         (failure, limit.map(|limit| (wait, limit)))
     }
 
-    /// The server's own words in an error's body, after a colon; nothing for a web page.
+    /// Returns `": "` and the server's message from an error's body, with secrets hidden. It is empty for an HTML page.
     pub fn explanation(&self, body: &str) -> String {
         let json: Value = serde_json::from_str(body).unwrap_or_default();
         let said = ["/error/message", "/error", "/message", "/detail"].iter().find_map(|at| json.pointer(at)?.as_str());

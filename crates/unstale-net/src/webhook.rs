@@ -1,4 +1,4 @@
-//! Webhooks as Standard Webhooks specifies them: sending ours, and checking the signatures of those that we are sent.
+//! Sends webhooks as Standard Webhooks specifies them, and checks the signatures of incoming hooks.
 
 use std::time::Duration;
 
@@ -52,7 +52,7 @@ impl Receiver {
         Ok(Self { client: client.map_err(|error| root_cause(&error))?, url, secret: config.secret.clone() })
     }
 
-    /// One attempt. `id` must be the same for every attempt at one message.
+    /// Makes one attempt to send a message. `id` must be the same for every attempt at that message.
     pub async fn send(&self, id: &str, body: Vec<u8>, now: Time) -> Result<(), Failure> {
         let timestamp = (now.0 / 1000).to_string();
         let mut request = self.client.post(self.url.clone()).header("content-type", "application/json");

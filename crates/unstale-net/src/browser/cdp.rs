@@ -11,11 +11,12 @@ use tokio::sync::{mpsc, oneshot};
 
 use crate::fetch::MAX_BODY;
 
-/// JSON spends up to six bytes on a character.
+/// The longest message from the browser. It may hold a whole document, and JSON spends up to six bytes on a character.
 const MAX_MESSAGE: u64 = 6 * MAX_BODY as u64;
-/// A page that outruns us by this many events loses the rest, and times out.
+/// The most unread events that are queued for a tab. Further events are dropped, and the page then times out.
 const EVENT_BACKLOG: usize = 4096;
-/// The browser's own process runs no page's script, so only a frozen one takes this long.
+/// How long the browser may take to show that it is alive. Its main process runs no page's script, so only a frozen one
+/// takes this long.
 const TIMEOUT: Duration = Duration::from_secs(20);
 pub const GONE: &str = "the browser crashed";
 

@@ -20,7 +20,7 @@ use cdp::Connection;
 use process::Process;
 use relay::Relay;
 
-/// A tab takes about 100 MB, and most of a core while it loads.
+/// The most pages that are rendered at once. A tab takes about 100 MB, and most of a core while it loads.
 const TABS: usize = 4;
 
 pub struct Browser {
@@ -54,7 +54,8 @@ impl Browser {
         Self { timeout, fetcher: Fetcher::new(timeout, proxy), tabs: Semaphore::new(TABS), process: Mutex::default() }
     }
 
-    /// `headers` go to `url`'s origin only. With `private_ok` that origin may be private; no other ever may.
+    /// Loads `url` and returns its document. `headers` are sent only to the origin of `url`. With `private_ok`, that
+    /// origin may be at a private address. Other origins never may.
     pub async fn render(
         &self,
         url: &Url,

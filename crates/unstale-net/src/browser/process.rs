@@ -21,11 +21,12 @@ const MAC_APPLICATIONS: [&str; 2] = [
 ];
 const WAY_OUT: &str = "install Chromium or Chrome (`apt install chromium`), or set UNSTALE_BROWSER to its path";
 
-/// A first start from a cold disk on a busy machine.
+/// How long the browser may take to start. It allows for a cold disk on a busy machine.
 const START: Duration = Duration::from_secs(60);
 const EXIT: Duration = Duration::from_secs(10);
 
-/// Chromium speaks on descriptors 3 and 4, and exits when they close. The shell outlives both it and us, to tidy up.
+/// The shell script that runs Chromium, which speaks on descriptors 3 and 4 and exits when they close. The shell
+/// outlives both Chromium and this process, so that it can remove the profile folder.
 const SUPERVISOR: &str = r#"profile=$1; shift
 "$@" 3<&0 4>&1 </dev/null >/dev/null 2>"$profile/log"
 exec </dev/null >/dev/null
@@ -88,7 +89,7 @@ impl Process {
         }
     }
 
-    /// Returns the browser's last words.
+    /// Ends the browser, and returns the last lines that it wrote to standard error.
     pub async fn end(self) -> String {
         self.connection.close();
         let group = self.supervisor.id();
@@ -114,7 +115,7 @@ fn command(program: &Path, profile: &Path) -> Command {
     command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
     #[cfg(unix)]
     {
-        // Its own group, so that Ctrl-C does not end the shell before it has tidied up.
+        // The shell gets its own process group, so that Ctrl-C does not end it before it removes the profile.
         command.process_group(0);
         // SAFETY: `geteuid` takes nothing and cannot fail.
         if unsafe { libc::geteuid() } == 0 {

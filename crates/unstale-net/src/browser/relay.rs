@@ -1,4 +1,4 @@
-//! Makes a page's requests for it, through the fetcher, and says what came of each.
+//! Sends the requests of a page in the browser through the fetcher, and reports the outcome of each.
 
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
@@ -11,7 +11,8 @@ use url::{Host, Url};
 use crate::cookies::Cookies;
 use crate::fetch::{FetchError, Fetcher, Incoming, Outgoing, add_headers};
 
-/// As many as a browser opens to one host. Other sites have their own, so that a slow advert holds up no content.
+/// The most requests in flight to the page's own site, which is as many as a browser opens to one host. Requests to
+/// other sites have a separate limit of this size, so that a slow advert holds up no content.
 const AT_ONCE: usize = 6;
 
 pub struct Relay<'a> {
@@ -24,7 +25,7 @@ pub struct Relay<'a> {
     other_slots: Semaphore,
 }
 
-/// What a request is to the page's text.
+/// The part that a request plays in producing the page's text. It decides whether the request is sent.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Role {
     Document,
@@ -33,7 +34,8 @@ pub enum Role {
     OtherData,
     /// Answered with an empty sheet, because some applications stop when one fails to load.
     Style,
-    /// Images, fonts, media, frames, beacons and endless streams.
+    /// A request that is refused because the text does not need it: an image, font, media, frame, beacon or event
+    /// stream.
     Needless,
 }
 
@@ -44,7 +46,7 @@ pub struct Paused {
     event: Value,
 }
 
-/// The command that lets the browser go on, and what went wrong, if anything.
+/// The DevTools command that resumes a paused request, and why the request failed, if it did.
 pub struct Answer {
     pub method: &'static str,
     pub params: Value,
@@ -139,7 +141,7 @@ impl Paused {
 
     fn fulfil(&self, Incoming { status, mut headers, body }: Incoming) -> Answer {
         declare_utf8(&mut headers, &body);
-        // These describe the body as it travelled, not as we hand it over.
+        // These headers describe the body as it was sent, but the browser gets it whole and decompressed.
         let spent = [header::CONTENT_ENCODING, header::CONTENT_LENGTH, header::TRANSFER_ENCODING];
         let headers: Vec<_> = (headers.iter().filter(|(name, _)| !spent.contains(name)))
             .map(|(name, value)| json!({ "name": name.as_str(), "value": String::from_utf8_lossy(value.as_bytes()) }))
@@ -157,7 +159,7 @@ impl Paused {
     }
 }
 
-/// Chromium reads unlabelled text as Windows-1252, even when it is plainly UTF-8.
+/// Adds `charset=utf-8` to HTML or a script that is UTF-8 and names no charset. Chromium would read it as Windows-1252.
 fn declare_utf8(headers: &mut HeaderMap, body: &[u8]) {
     if let Some(kind) = headers.get_mut(header::CONTENT_TYPE)
         && let Ok(written) = kind.to_str().map(str::to_lowercase)

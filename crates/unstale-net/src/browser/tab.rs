@@ -19,14 +19,15 @@ use crate::fetch::MAX_BODY;
 const POLL: Duration = Duration::from_millis(100);
 /// A page has settled when neither its requests nor its text have moved for this long.
 const QUIET: Duration = Duration::from_millis(500);
-/// A page with under `THIN` characters may be a spinner that waits on a timer, and gets longer.
+/// The quiet time for a page with under `THIN` characters. It is longer, as the page may be a spinner waiting on a
+/// timer.
 const QUIET_WHEN_THIN: Duration = Duration::from_secs(3);
 const THIN: u64 = 200;
 /// Tickers and polling never go quiet; such a page is read this long after it loaded.
 const RESTLESS: Duration = Duration::from_secs(8);
-/// For each of opening the tab and reading the document, beyond the time that the page is given.
+/// The time allowed for opening the tab, and again for reading the document, on top of the page's own timeout.
 const GRACE: Duration = Duration::from_secs(15);
-/// Unbundled applications load some hundreds of modules.
+/// The most requests that one page may make. Unbundled applications load some hundreds of modules.
 const MAX_REQUESTS: usize = 1000;
 
 const PROBE: &str = include_str!("probe.js");
@@ -43,7 +44,8 @@ struct Tab<'a> {
 struct Traffic {
     started: usize,
     pending: Vec<(Role, Url)>,
-    /// By path, so that a retry that succeeds clears its failure, and no query is ever shown.
+    /// The failed requests for the site's own scripts and data. They are keyed by path, so that a retry that succeeds
+    /// clears its failure, and no query string is ever shown.
     failures: BTreeMap<String, String>,
 }
 
@@ -82,7 +84,7 @@ impl<'a> Tab<'a> {
                 "secure": cookie.secure, "httpOnly": cookie.http_only,
             });
             param["domain"] = format!("{}{}", if cookie.subdomains { "." } else { "" }, cookie.domain).into();
-            // One by one and unchecked, so that a cookie that the browser refuses costs no other.
+            // Cookies are set one by one and errors are ignored, so that one refused cookie does not lose the others.
             let _ = call("Storage.setCookies", json!({ "cookies": [param], "browserContextId": id })).await;
         }
         let target = call("Target.createTarget", json!({ "url": "about:blank", "browserContextId": id })).await?;

@@ -5,7 +5,7 @@ use std::path::Path;
 
 use serde_json::Value;
 
-/// A browser's whole jar has about a megabyte.
+/// The largest cookies file. An export of all of a browser's cookies has about a megabyte.
 const MAX_FILE: usize = 16 << 20;
 const WAY_OUT: &str = "export it again from the browser, as cookies.txt or JSON";
 

@@ -59,8 +59,8 @@ impl Cookies {
         }
     }
 
-    /// Whether the session for `url` has run out. Where some cookies are `HttpOnly`, as sessions are, only those count:
-    /// the ones for analytics outlive any login.
+    /// Whether all of the file's session cookies for `url` have expired. If some cookies are `HttpOnly`, as session
+    /// cookies are, only those count, because analytics cookies outlive any login.
     pub fn expired(&self, url: &Url) -> bool {
         let jar = self.jar();
         let among = |keys: &HashSet<Key>| -> Vec<&Stored> {
@@ -123,7 +123,7 @@ impl Cookies {
         if stamp.is_none() || stamp != jar.stamp {
             match file::read(path) {
                 Ok(cookies) => *jar = Jar::of(cookies),
-                // The file may be half written, so the session that we have is still the best.
+                // The file may be half written, so the cookies that were read before are kept.
                 Err(cause) => jar.error = Some(cause),
             }
             jar.stamp = stamp;

@@ -11,12 +11,13 @@ use unstale_model::{Model, Overrides, Pooling, Precision};
 use super::hub::Hub;
 use super::{EmbedError, Embedder, OnDownload, Purpose, expand_home, unit};
 
-/// About half a second of work: little to lose when interrupted, and cores seldom wait for a batch's last text.
+/// The default number of texts in a batch, for each core. That is about half a second of work, so an interruption loses
+/// little, and cores seldom wait for a batch's last text.
 const BATCH_PER_CORE: usize = 32;
 
 pub struct Local {
     model: Arc<Model>,
-    /// Embeds documents at a low priority. Queries stay out of it, so a search never waits behind a batch.
+    /// The low-priority threads that embed documents. Queries do not use them, so a search never waits behind a batch.
     background: Arc<ThreadPool>,
     config: EmbedderConfig,
     query_prefix: String,
@@ -61,14 +62,14 @@ impl Embedder for Local {
         self.config.batch.unwrap_or(BATCH_PER_CORE * self.background.current_num_threads())
     }
 
-    /// Each call takes every core. A second fills the gap at the end of the first.
+    /// One call uses every core. A second call keeps the cores busy while the first finishes its last texts.
     fn calls_at_once(&self) -> usize {
         2
     }
 
     async fn embed(&self, texts: &[String], purpose: Purpose) -> Result<Vec<Vec<f32>>, EmbedError> {
         let (prefix, precision) = match (purpose, self.config.precision) {
-            // Floats are read where they are mapped, so a search never waits for the weights to be quantised.
+            // Queries use the memory-mapped float weights, so a search never waits for the weights to be quantised.
             (Purpose::Query, _) => (&self.query_prefix, Precision::Float32),
             (Purpose::Document, Some(config::Precision::Float32)) => (&self.document_prefix, Precision::Float32),
             (Purpose::Document, _) => (&self.document_prefix, Precision::Int8),

@@ -14,10 +14,11 @@ use unstale_core::config::{EmbedderConfig, EmbedderKind, Precision};
 
 use crate::is_loopback;
 
-/// About 20 cents at the price of small hosted models, and enough for 30,000 chunks.
+/// The default daily limit of tokens for a paid embedder. It covers 30,000 chunks, and costs about 20 cents with a
+/// small hosted model.
 const DEFAULT_DAILY_CAP: u64 = 10_000_000;
 
-/// Some models embed a question otherwise than the passage that answers it.
+/// Whether a text is a passage or a query. Some models embed the two differently.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Purpose {
     Document,
@@ -43,14 +44,15 @@ pub trait Embedder: Send + Sync {
         4
     }
 
-    /// One vector a text, in order. A server has been tried several times before this fails.
+    /// Returns one vector for each text, in order. A request to a server is retried several times before this fails.
     async fn embed(&self, texts: &[String], purpose: Purpose) -> Result<Vec<Vec<f32>>, EmbedError>;
 }
 
-/// Told a file's name, the bytes downloaded and the total, if known. The last call has the two equal.
+/// A progress callback. It gets a file's name, the bytes downloaded, and the total if known. In the last call for a
+/// file, the two numbers are equal.
 pub type OnDownload = Arc<dyn Fn(&str, u64, Option<u64>) + Send + Sync>;
 
-/// Makes no request, unless a local model must be downloaded first.
+/// Opens the configured embedder. It makes no request, unless a local model must be downloaded first.
 pub async fn open(config: &EmbedderConfig, on_download: OnDownload) -> Result<Arc<dyn Embedder>, EmbedError> {
     let embedder: Result<Arc<dyn Embedder>, String> = match config.kind {
         EmbedderKind::Local => local::Local::open(config, on_download).await.map(|local| Arc::new(local) as _),
@@ -60,7 +62,8 @@ pub async fn open(config: &EmbedderConfig, on_download: OnDownload) -> Result<Ar
     embedder.map_err(EmbedError::Unavailable)
 }
 
-/// The model and every setting that changes its vectors. A server's address is not one: servers move.
+/// Names the model and every setting that changes its vectors. The server's address is left out, because a server can
+/// move while its model stays the same.
 pub fn identity(config: &EmbedderConfig) -> Option<String> {
     let kind = match config.kind {
         EmbedderKind::Local => "local",
@@ -81,7 +84,7 @@ pub fn identity(config: &EmbedderConfig) -> Option<String> {
     Some(settings.into_iter().flatten().collect::<Vec<_>>().join(" "))
 }
 
-/// The most tokens to embed in a day. Unless it is set, only a server beyond loopback has one.
+/// The most tokens to embed in a day. Without `max_tokens`, only a server that is not on loopback has a limit.
 pub fn daily_cap(config: &EmbedderConfig) -> Option<u64> {
     let paid = matches!(config.kind, EmbedderKind::Openai | EmbedderKind::Cohere)
         && !config.url.as_ref().is_some_and(is_loopback);

@@ -3,7 +3,7 @@
 /// Common words are one token, but rare ones and other languages break into pieces of about three letters.
 const LETTERS_PER_TOKEN: usize = 3;
 const DIGITS_PER_TOKEN: usize = 2;
-/// The least room that `split` accepts. Any text that is too short to halve fits in it.
+/// The smallest token limit that `split` applies. Any text that is too short to halve fits within it.
 pub const LEAST_ROOM: usize = 8;
 
 /// Estimates the tokens in a text without the server's tokenizer. It errs high, as a server drops any excess.
@@ -15,7 +15,7 @@ pub fn most_tokens(text: &str) -> usize {
         b' ' => 0,
         byte if byte.is_ascii_alphabetic() => run.len().div_ceil(LETTERS_PER_TOKEN),
         byte if byte.is_ascii_digit() => run.len().div_ceil(DIGITS_PER_TOKEN),
-        // A character beyond ASCII counts one token for each byte after this, its first.
+        // This is the first byte of a non-ASCII character. Only the bytes after it count, as one token each.
         0xC0.. => 0,
         _ => 1,
     };

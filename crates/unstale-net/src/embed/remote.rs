@@ -1,4 +1,4 @@
-//! Embeds through a server. A text is rejected only while the server shows that it can embed another.
+//! Embeds through a server. A text counts as rejected only if the server can embed a test text at that time.
 
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
@@ -13,15 +13,16 @@ use super::wire::Wire;
 use super::{EmbedError, Embedder, Purpose, parts, unit};
 use crate::provider::{Failure, Patience, Provider};
 
-/// Cohere's limit, and far within OpenAI's 300,000 tokens.
+/// The default number of texts in a request. It is Cohere's limit, and stays far within OpenAI's 300,000 tokens.
 const DEFAULT_BATCH: usize = 96;
-/// A large model on a CPU needs a second a chunk.
+/// The default timeout of a request. It is long because a large model on a CPU needs a second for each chunk.
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(120);
-/// Enough for a server to load its model. After that, a search goes on by keywords.
+/// The timeout for embedding a query. It lets a server load its model. After it, the search uses keywords only.
 const QUERY_TIMEOUT: Duration = Duration::from_secs(15);
-/// For each text: 16,000 dimensions, written out with an indent.
+/// The most bytes of a reply for each text. It is enough for 16,000 dimensions in indented JSON.
 const LONGEST_VECTOR: usize = 512 << 10;
-/// In bytes. It fits any model's window, so a complaint about its length means something else.
+/// A text of at most this many bytes is never split. It fits any model's window, so a "too long" error for it has
+/// another cause.
 const SHORTEST_SPLIT: usize = 64;
 /// A text that any working server can embed.
 const PROBE: &str = "test";
@@ -41,7 +42,8 @@ pub struct Remote {
     config: EmbedderConfig,
     /// The length of the first vector. Another length means that the server has changed its model.
     width: OnceLock<usize>,
-    /// These two hold the server's `Limits`, and only ever narrow.
+    /// This field and the next hold the server's `Limits`. They are tightened when it refuses a request, and never
+    /// relaxed.
     batch: AtomicUsize,
     takes_dimensions: AtomicBool,
     /// Held while probing, so that calls that were refused together learn the limits once.
@@ -143,8 +145,8 @@ impl Remote {
         parts::mean(embedded).map_err(|message| Failure { status: None, message })
     }
 
-    /// After `count` texts were refused under `used`, finds out with harmless texts whether the request's form was
-    /// the cause, and narrows the limits if so. Fails if the server embeds nothing at all.
+    /// Finds out whether a request of `count` texts under the limits `used` was refused for its batch size or its
+    /// `dimensions`, by sending test texts. Tightens the limits if so. Fails if the server embeds nothing at all.
     async fn probe(&self, count: usize, used: Limits) -> Result<(), Failure> {
         let _probing = self.probing.lock().await;
         if self.limits() != used {
@@ -172,7 +174,8 @@ impl Remote {
         Ok(())
     }
 
-    /// Embeds as many of the first texts as one request may hold. Gives none if it learned a limit instead.
+    /// Embeds as many of the first texts as one request may hold. Returns no vectors if the limits were tightened
+    /// instead, so that the caller tries again.
     async fn embed_batch(&self, texts: &[&str], purpose: Purpose) -> Result<Vec<Vec<f32>>, EmbedError> {
         let unavailable = |failure: Failure| EmbedError::Unavailable(failure.message);
         let limits = self.limits();
@@ -192,7 +195,7 @@ impl Remote {
                 self.in_parts(text, purpose).await.map(|vector| vec![vector])
             }
             _ if failure.is_too_long() => Err(failure),
-            // The server may have come back only just before the probe.
+            // The server may have recovered just before the probe, so the texts are sent once more.
             _ => self.request(texts, purpose, limits).await,
         };
         again.map_err(|failure| match may_be_the_input(&failure) {
@@ -232,7 +235,7 @@ fn is_bad_request(failure: &Failure) -> bool {
     failure.status.is_some_and(|status| matches!(status.as_u16(), 400 | 413 | 422))
 }
 
-/// llama.cpp answers 500 to a text that it cannot take.
+/// Whether the texts may have caused the failure. A 500 counts, because llama.cpp answers so to a text it cannot take.
 fn may_be_the_input(failure: &Failure) -> bool {
     is_bad_request(failure) || failure.status.is_some_and(|status| status.as_u16() == 500)
 }

@@ -14,7 +14,7 @@ pub enum Wire {
 }
 
 impl Wire {
-    /// The maker's own server, and the route on it.
+    /// Returns the base URL of the vendor's own API, and the route for embeddings under it.
     pub fn place(self) -> (&'static str, &'static str) {
         match self {
             Self::Openai => ("https://api.openai.com/v1", "embeddings"),
@@ -24,11 +24,11 @@ impl Wire {
 
     pub fn request(self, model: &str, texts: Vec<String>, purpose: Purpose, dimensions: Option<usize>) -> Value {
         let (mut body, texts_key, dimensions_key) = match self {
-            // Base64 is a quarter of the bytes, and what OpenAI's own clients ask for.
+            // Base64 takes a quarter of the bytes of JSON numbers, and is what OpenAI's own clients ask for.
             Self::Openai => (json!({"model": model, "encoding_format": "base64"}), "input", "dimensions"),
             Self::Cohere => {
                 let kind = if purpose == Purpose::Query { "search_query" } else { "search_document" };
-                // By default it drops the end of a long text, and does not say so.
+                // Without `truncate: NONE`, Cohere silently drops the end of a long text.
                 let body =
                     json!({"model": model, "input_type": kind, "embedding_types": ["float"], "truncate": "NONE"});
                 (body, "texts", "output_dimension")
@@ -85,7 +85,7 @@ fn openai(reply: &[u8]) -> Result<Vec<Vec<f32>>, String> {
     Ok(vectors.into_iter().flatten().collect())
 }
 
-/// A server may send a list where base64 was asked for.
+/// Parses a vector in base64 or as a JSON list, which a server may send although base64 was asked for.
 fn numbers(json: &str) -> Result<Vec<f32>, String> {
     if !json.starts_with('"') {
         return serde_json::from_str(json).map_err(unreadable);
@@ -97,7 +97,7 @@ fn numbers(json: &str) -> Result<Vec<f32>, String> {
     }
 }
 
-/// The parser's own message quotes the reply, which may repeat a key.
+/// Replaces the parser's message, because that quotes the reply, which may repeat the API key.
 fn unreadable(_: serde_json::Error) -> String {
     "it is not a list of embeddings; check `url` and `kind`".into()
 }

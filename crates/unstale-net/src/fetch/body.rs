@@ -11,15 +11,15 @@ use super::{FetchError, MAX_BODY, classify};
 
 pub const ENCODINGS: &str = "gzip, zstd";
 
-/// An error page is read only to tell a challenge from an outage.
+/// The most bytes of an error page's body. It is read only to tell a bot challenge from an outage.
 const MAX_ERROR_BODY: usize = 1 << 20;
-/// Handing less than this to another thread costs more than decompressing it here.
+/// A body of up to this many bytes is decompressed on the async thread, as handing it to another would cost more.
 const INLINE: usize = 16 << 10;
 const GZIP_MAGIC: [u8; 2] = [0x1f, 0x8b];
 
 pub async fn read(response: &mut reqwest::Response, room: Option<&Reservation>) -> Result<Vec<u8>, FetchError> {
     if !response.status().is_success() {
-        // The status is the answer, whatever becomes of the words that come with it.
+        // For an unsuccessful reply the status is what matters, so a body that cannot be read counts as empty.
         return Ok(whole(response, MAX_ERROR_BODY, None).await.unwrap_or_default());
     }
     let kind = text(response.headers(), CONTENT_TYPE).unwrap_or_default().to_lowercase();
@@ -87,7 +87,7 @@ fn decode(encoding: &str, body: Vec<u8>, limit: usize, room: Option<&Reservation
         io::Result::Ok(())
     };
     let outcome = match (encoding, rest) {
-        // Member by member, because some servers send several, and others add a comment after the last.
+        // Gzip members are read one at a time, as some servers send several, and others add a comment after the last.
         ("gzip" | "x-gzip", [0x1f, ..]) => loop {
             let member = drain(&mut GzDecoder::new(&mut rest));
             if member.is_err() || !rest.starts_with(&GZIP_MAGIC) {
@@ -103,7 +103,7 @@ fn decode(encoding: &str, body: Vec<u8>, limit: usize, room: Option<&Reservation
         ("compress", _) => {
             return Err(FetchError::Cut(format!("the body is compressed with `{encoding}`, which we did not ask for")));
         }
-        // `identity`, a charset in the wrong header, or plain text that claims to be gzip.
+        // The body is not compressed: the header says `identity`, names a charset, or claims gzip for plain text.
         _ => return Ok(body),
     };
     match outcome {

@@ -10,7 +10,7 @@ use url::{Position, Url};
 
 /// An idle connection is closed after this long, or at worst after twice as long.
 pub const IDLE_TIMEOUT: Duration = Duration::from_secs(30);
-/// Most systems allow this many open files. More than four times as many would gain nothing.
+/// The usual limit of open files. At most four times this is assumed, since more connections would gain nothing.
 const USUAL_OPEN_FILES: usize = 1024;
 
 /// Requests under way may take a quarter of the files, and idle connections an eighth. The rest is left for name
@@ -97,7 +97,8 @@ pub fn is_file_shortage(error: &io::Error) -> bool {
     matches!(error.raw_os_error(), Some(libc::EMFILE | libc::ENFILE))
 }
 
-/// Whether no file can be opened now. A failed name lookup or browser does not tell that this was its cause.
+/// Whether no file can be opened now. It tries to open a pipe, because the error of a name lookup or of the browser
+/// does not reveal a shortage of files.
 pub fn is_out_of_files() -> bool {
     io::pipe().is_err_and(|error| is_file_shortage(&error))
 }

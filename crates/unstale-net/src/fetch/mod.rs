@@ -53,7 +53,8 @@ pub struct Response {
     pub body: Vec<u8>,
     pub content_type: Option<String>,
     pub etag: Option<String>,
-    /// `None` unless it is older than the reply's own date: a page can change again within that second.
+    /// The `Last-Modified` header, if it is older than the reply's `Date`. If both name the same second, the page could
+    /// change again without changing the header.
     pub last_modified: Option<String>,
     pub location: Option<String>,
     pub retry_after: Option<Duration>,
@@ -68,7 +69,7 @@ pub struct Response {
 pub enum FetchError {
     #[error("{0}")]
     Timeout(String),
-    /// No reply began: DNS, a refused connection, TLS.
+    /// No reply began, because DNS, the connection or TLS failed.
     #[error("{0}")]
     Unreachable(String),
     /// A reset, a short body or a damaged compressed one.
@@ -91,7 +92,8 @@ pub enum FetchError {
 pub enum Destination<'a> {
     /// The body stays in memory, within the reservation if there is one.
     Memory(Option<&'a Reservation>),
-    /// The body goes into this file, whatever its size, and gzipped if it came so. The timeout covers each silence.
+    /// The body goes into this file, and stays gzipped if it came so. `MAX_BODY` does not apply, and the timeout limits
+    /// each pause in the download instead of the whole.
     File(&'a File),
 }
 
@@ -184,7 +186,7 @@ impl Fetcher {
         self.buffered(outgoing, None).await.map_err(|error| self.blame(error))
     }
 
-    /// Tells a shortage of files from a host that cannot be reached, and frees what files it can.
+    /// Turns the error into `OutOfFiles` if a shortage of file descriptors caused it, and then closes idle connections.
     fn blame(&self, error: FetchError) -> FetchError {
         match error {
             FetchError::OutOfFiles => {}
@@ -198,7 +200,7 @@ impl Fetcher {
     async fn buffered(&self, outgoing: Outgoing<'_>, room: Option<&Reservation>) -> Result<Incoming, FetchError> {
         let Outgoing { method, url, mut headers, body, private_ok } = outgoing;
         headers.insert(header::ACCEPT_ENCODING, HeaderValue::from_static(body::ENCODINGS));
-        // The wait for a slot is ours, so it does not count toward the timeout.
+        // Waiting for a connection slot is not the site's fault, so it does not count toward the timeout.
         let slot = self.connections.slot(url).await;
         let whole = async {
             let client = self.routes.client(url, private_ok, slot.keeps_alive()).await?;

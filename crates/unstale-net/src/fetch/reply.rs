@@ -8,7 +8,8 @@ use reqwest::header::{self, AsHeaderName, HeaderMap};
 
 use super::{Incoming, Response};
 
-/// A vendor, a header, a word in its value (or any value), and whether it takes a refusing status to mean a challenge.
+/// The headers that mark a bot challenge. Each row has the vendor, the header, a word in its value (empty for any
+/// value), and whether the status must also be a refusal, such as 403.
 const CHALLENGES: [(&str, &str, &str, bool); 10] = [
     ("Cloudflare", "cf-mitigated", "challenge", false),
     ("AWS WAF", "x-amzn-waf-action", "challenge", false),
@@ -50,7 +51,8 @@ pub fn is_partial(Incoming { status, headers, body }: &Incoming) -> bool {
         let length: u64 = length.parse().ok()?;
         let sent = match text(headers, header::CONTENT_LENGTH) {
             Some(declared) => declared.parse().ok()?,
-            // A compressed body proved whole when it was decoded, and one that went to a file is not at hand.
+            // The length cannot be checked here. Decoding proved a compressed body whole, and a body that went to a
+            // file is not in memory.
             None if headers.contains_key(header::CONTENT_ENCODING) || body.is_empty() => length,
             None => body.len() as u64,
         };

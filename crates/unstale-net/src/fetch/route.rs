@@ -1,7 +1,7 @@
-//! Chooses the way to a host, and keeps a site from leading us to a private address.
+//! Chooses the HTTP client for a host, and keeps a site from leading the crawler to a private address.
 //!
-//! The guard is the resolver of the connection itself, so a name cannot answer one way when checked and another when
-//! used. Behind a proxy, which resolves names for us, we can only check what the name means here.
+//! Addresses are checked in the connection's own DNS resolver, so a name cannot resolve one way when checked and
+//! another when used. A proxy resolves names itself, so behind one only the local resolution can be checked.
 
 use std::collections::HashMap;
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr};
@@ -21,7 +21,7 @@ const PROXY_VARIABLES: [&str; 6] = ["ALL_PROXY", "all_proxy", "HTTPS_PROXY", "ht
 enum Route {
     Guarded,
     Open,
-    /// Past a proxy from the environment, whose loopback is not ours.
+    /// Bypasses any proxy from the environment, for a loopback URL. The proxy would reach its own loopback instead.
     Direct,
 }
 
@@ -150,7 +150,8 @@ fn refusal() -> FetchError {
 fn is_private(address: IpAddr) -> bool {
     match address {
         IpAddr::V4(address) => {
-            // Also "this network", carrier NAT, protocol assignments, benchmarking, multicast and reserved.
+            // These ranges count as private too: "this network", carrier NAT, protocol assignments, benchmarking,
+            // multicast and reserved.
             let special = matches!(
                 address.octets(),
                 [0, ..] | [100, 64..128, ..] | [192, 0, 0, _] | [198, 18..20, ..] | [224..=255, ..]

@@ -8,12 +8,12 @@ use tokio::io::{AsyncSeekExt, AsyncWriteExt, BufWriter};
 
 use super::{FetchError, classify};
 
-/// The file is left as it came, and its reader undoes gzip.
+/// Only gzip is accepted, because the body is saved as it came, and the reader of records decompresses gzip.
 pub const ENCODINGS: &str = "gzip";
-/// A reply that never ends must not fill the disk.
+/// The most bytes that are saved, so that a reply that never ends cannot fill the disk.
 const LARGEST: u64 = 32 << 30;
 
-/// Replaces what the file held. The timeout is for each silence, as the whole may take long.
+/// Replaces the file's contents with the body. The timeout limits each pause, as the whole download may take long.
 pub async fn write(response: &mut reqwest::Response, file: &File, timeout: Duration) -> Result<(), FetchError> {
     let unwritable = |error: io::Error| FetchError::TooLarge(format!("the reply cannot be saved: {error}"));
     let too_large = || FetchError::TooLarge(format!("the body is over the limit of {} GiB; use `path`", LARGEST >> 30));

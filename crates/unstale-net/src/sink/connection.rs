@@ -1,4 +1,4 @@
-//! What all sinks share: batches within each service's limits, retries, and a bad row that holds up no other.
+//! The logic that all sinks share: batching within each service's limits, retrying, and isolating a rejected row.
 
 use std::collections::{BTreeMap, HashMap};
 use std::time::Duration;
@@ -8,21 +8,22 @@ use unstale_core::printable;
 
 use super::{Collection, Error, OwnKeys, Result, Row, Scan, Sink, StoredRow, row, service};
 
-/// Well inside every service's limit, and few enough that a busy one answers in time.
+/// The most rows in one upsert. It is well inside every service's limit, and a busy service still answers in time.
 const UPSERT_ROWS: usize = 256;
 const DELETE_ROWS: usize = 500;
 
-/// Rides out a restart or a burst limit. A longer outage is left to the next run, so that it holds nothing up.
+/// The pauses between retries, which cover a restart or a burst limit. A longer outage is left to the next run, so that
+/// it holds nothing up.
 const PAUSES: [Duration; 2] = [Duration::from_millis(200), Duration::from_millis(800)];
 const LONGEST_PAUSE: Duration = Duration::from_secs(20);
 
 /// A call that takes longer has hung, and is not tried again in this run.
 const TIMEOUT: Duration = Duration::from_secs(60);
 
-/// A new Pinecone index takes up to a minute to be ready.
+/// How many times a new collection is polled until it is ready. A new Pinecone index takes up to a minute.
 const READY_POLLS: usize = 12;
 
-/// Enough for any error but one that quotes the whole request.
+/// The most characters of an error that are kept. Only an error that quotes the whole request is longer.
 const MESSAGE_CHARS: usize = 400;
 
 /// Repeats a call on the sink while it is unavailable. A macro, as the call borrows the sink anew each time.
@@ -48,11 +49,11 @@ macro_rules! retry_while_unavailable {
 /// The ids that the service would not take, each with what it said.
 pub type Refusals = HashMap<String, String>;
 
-/// After an error, drop it and make another: what it knows of the collection may no longer hold.
+/// A connection to one sink. After an error, drop it and make another, as its copy of the schema may be out of date.
 pub struct Connection {
     sink: Box<dyn Sink>,
     key: Option<String>,
-    /// What this index has written to the sink. The caller stores it from one run to the next.
+    /// The payload keys that this index has written to the sink. The caller stores them from one run to the next.
     pub own_keys: OwnKeys,
 }
 
@@ -70,7 +71,8 @@ impl Connection {
 
     /// Creates the collection, and waits until it takes rows.
     pub async fn create(&mut self, dimension: usize) -> Result<Collection> {
-        // It may fail only because an answer was lost, or another process was first. What exists decides.
+        // Creating may fail only because the reply was lost or another process created the collection first. So its
+        // error is returned only if the collection is not found afterwards.
         let created = retry_while_unavailable!(self.create(dimension));
         for _ in 0..READY_POLLS {
             match self.describe().await {
@@ -108,7 +110,8 @@ impl Connection {
         grew
     }
 
-    /// Writes every row but those returned, and keeps the user's keys and vectors in them. Claim their keys first.
+    /// Writes the rows, keeping any keys and vectors that the user added to them, and returns those that the service
+    /// refused. Call [`Self::claim_keys`] first.
     pub async fn upsert(&mut self, rows: &[Row]) -> Result<Refusals> {
         let mut work = Halving::of(batches(rows, self.sink.request_bytes()));
         while let Some(batch) = work.batches.pop() {
@@ -117,7 +120,7 @@ impl Connection {
         Ok(work.refusals)
     }
 
-    /// Deletes every row but those returned, to which a foreign key may point.
+    /// Deletes the rows, and returns those that the service refused to delete, as when a foreign key points to one.
     pub async fn delete(&mut self, ids: &[String]) -> Result<Refusals> {
         let mut work = Halving::of(ids.chunks(DELETE_ROWS).collect());
         while let Some(batch) = work.batches.pop() {
@@ -126,7 +129,8 @@ impl Connection {
         Ok(work.refusals)
     }
 
-    /// Those of the rows that hold a vector which our rows would lack, each with that vector's name.
+    /// Finds the rows among `ids` that hold a vector which neither unstale nor the service fills. Maps each id to that
+    /// vector's name.
     pub async fn with_other_vectors(&mut self, ids: &[String]) -> Result<BTreeMap<String, String>> {
         let mut found = BTreeMap::new();
         for batch in ids.chunks(UPSERT_ROWS) {
@@ -142,7 +146,7 @@ impl Connection {
         retry_while_unavailable!(self.scan(from))
     }
 
-    /// What [`Self::stored_digest`] gives for a stored row that is right.
+    /// The hash that [`Self::stored_digest`] gives if the sink holds this row correctly.
     pub fn digest(&self, row: &Row) -> i64 {
         let whole = self.sink.payload(row);
         let mut payload = self.own_keys.select(&whole);
@@ -151,12 +155,13 @@ impl Connection {
         row::digest(&payload)
     }
 
-    /// A hash of the part of a stored row that is ours.
+    /// A hash of the keys of a stored row that unstale writes.
     pub fn stored_digest(&self, row: &StoredRow) -> i64 {
         row::digest(&self.own_keys.select(&row.payload))
     }
 
-    /// A service's own words may be long, hold control characters, or repeat the key.
+    /// Cleans an error for display, since a service's message may be long, hold control characters, or repeat the API
+    /// key.
     fn presentable(&self, mut error: Error) -> Error {
         let (Error::Unavailable { cause: text, .. } | Error::Rejected(text) | Error::Absent(text) | Error::Unfit(text)) =
             &mut error;
@@ -167,9 +172,9 @@ impl Connection {
     }
 }
 
-/// A batch that is rejected is halved, until the cause stands alone.
+/// A queue of batches in which a rejected batch is halved and tried again, until the rejected row is alone.
 struct Halving<'a, T> {
-    /// The last is next.
+    /// The batches still to send, in reverse order.
     batches: Vec<&'a [T]>,
     refusals: Refusals,
 }

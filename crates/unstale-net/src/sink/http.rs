@@ -80,13 +80,14 @@ impl Http {
         }
     }
 
-    /// For an answer that the service's own specification does not allow.
+    /// The error for a reply that the service's API specification does not allow.
     pub fn unexpected(&self) -> Error {
         let server = self.base.origin().ascii_serialization();
         Error::Unfit(format!("{server} does not answer as this kind of sink does; check `kind` and `url`"))
     }
 
-    /// The list in an answer. Were a missing one read as empty, `verify` would take the collection for wiped.
+    /// Takes the list at `pointer` out of a reply. A missing list is an error, because `verify` would take an empty one
+    /// to mean that the collection was wiped.
     pub fn list(&self, value: &mut Value, pointer: &str) -> Result<Vec<Value>> {
         match value.pointer_mut(pointer).map(Value::take) {
             Some(Value::Array(items)) => Ok(items),
@@ -100,7 +101,7 @@ fn message(body: &Value) -> Option<String> {
     places.into_iter().find_map(|place| body.pointer(place)?.as_str()).map(str::to_owned)
 }
 
-/// Moves a key's value out of what may be an object.
+/// Moves the value of `key` out of a JSON object. Returns null if there is no such key, or `value` is not an object.
 pub(super) fn take(value: &mut Value, key: &str) -> Value {
     value.get_mut(key).map(Value::take).unwrap_or_default()
 }

@@ -38,12 +38,12 @@ impl OwnKeys {
         self.0.contains(key)
     }
 
-    /// Our keys within the nested metadata of this name.
+    /// The keys that unstale has written within the metadata object called `nest`.
     pub(super) fn within(&self, nest: &str) -> Vec<&str> {
         self.0.iter().filter_map(|key| key.strip_prefix(nest)?.strip_prefix('.')).collect()
     }
 
-    /// The part of a payload that is ours.
+    /// Returns the payload with only the keys that unstale writes.
     pub(super) fn select(&self, payload: &Fields) -> Fields {
         let own_part = |key: &str, value: &Value| match nested(key, value) {
             Some(inner) => {
@@ -56,7 +56,7 @@ impl OwnKeys {
         own.map(|(key, value)| (key.clone(), own_part(key, value))).collect()
     }
 
-    /// Adds to a new payload all of the stored one that is not ours.
+    /// Adds to a new payload the keys of the stored payload that unstale does not write.
     pub(super) fn merge(&self, mut new: Fields, stored: Fields) -> Fields {
         for (key, value) in stored.into_iter().filter(|(_, value)| !value.is_null()) {
             if !self.contains(&key) {

@@ -18,12 +18,13 @@ use super::{
 
 const SCAN_ROWS: usize = 1000;
 
-/// A load goes on after its request is answered. These polls end within the time that one call on a sink may take.
+/// How many times a loading collection is polled, since Milvus answers a load request before it is done. The polls end
+/// within the timeout of one call on a sink.
 const LOAD_POLLS: usize = 160;
 const LOAD_POLL_EVERY: Duration = Duration::from_millis(250);
 const LOADED: &str = "LoadStateLoaded";
 
-/// The most bytes that a VarChar holds. Unused ones cost nothing.
+/// The most bytes that a VarChar can hold. Every text field is declared so, as unused length costs nothing.
 const LONGEST: usize = 65_535;
 
 /// LangChain reads only declared fields, so these are declared. All other keys go in the dynamic field.
@@ -48,11 +49,11 @@ pub(super) struct Milvus {
     config: SinkConfig,
     key: String,
     vector: String,
-    /// The declared fields that we write, but for the key and the vector, as Milvus describes them.
+    /// Milvus's description of each declared field that unstale writes, except the primary key and the vector.
     fields: Vec<Value>,
     /// The names of the vector fields that neither we nor a function of the collection fill.
     other_vectors: Vec<String>,
-    /// Every declared name.
+    /// The names of all the collection's declared fields.
     taken: Vec<String>,
     dynamic: bool,
     loaded: bool,
@@ -207,7 +208,7 @@ impl Sink for Milvus {
     }
 
     async fn create(&mut self, dimension: usize) -> Result<()> {
-        // Each framework's own names, and the metric that it searches with unless told otherwise.
+        // Each layout uses its framework's field names, and the metric that the framework searches with by default.
         let (key, vector, metric, own) = match self.config.layout {
             Layout::Flat => ("id", "vector", "COSINE", None),
             Layout::Langchain => ("pk", "vector", "L2", Some("source_name")),
@@ -253,7 +254,8 @@ impl Sink for Milvus {
                 _ if kind == "JSON" && NESTS.contains(&name.as_str()) => whole.clone(),
                 Some(value) if fits(value) => value.clone(),
                 Some(value) if kind == "VarChar" => plain(value).into(),
-                // Milvus refuses it by name, where a blank would pass for the truth.
+                // A value of the wrong type is sent as it is. Milvus then refuses it and names the field, whereas a
+                // blank would be stored as if it were the real value.
                 Some(value) if !optional => value.clone(),
                 None if !optional => blank,
                 _ => Value::Null,
@@ -264,7 +266,7 @@ impl Sink for Milvus {
         payload
     }
 
-    /// A blank that stands in for a required field does not make that field ours.
+    /// Leaves out required fields that are only filled with a blank, so that the user's values in them are kept.
     fn keys(&self, row: &Row) -> OwnKeys {
         let metadata = row.metadata(self.config.layout);
         let mut payload = self.payload(row);
@@ -309,8 +311,8 @@ impl Sink for Milvus {
             .map(drop)
     }
 
-    /// A limited query returns any rows it likes, so a range of keys that fills the limit is split and asked again.
-    /// The position is the rising list of the ranges' bounds.
+    /// A query with a limit returns arbitrary rows, so the scan goes by ranges of keys, and splits a range that fills
+    /// the limit. `from` is a JSON list of the remaining ranges' bounds, in ascending order.
     async fn scan(&mut self, from: Option<&str>) -> Result<Scan> {
         self.load().await?;
         let mut bounds = from.and_then(|from| serde_json::from_str(from).ok()).unwrap_or_else(|| vec![String::new()]);

@@ -32,7 +32,7 @@ pub enum Error {
     /// What the request names does not exist.
     #[error("{0}")]
     Absent(String),
-    /// Nothing will pass until the user changes something.
+    /// Every request will fail until the user changes the configuration or the collection.
     #[error("{0}")]
     Unfit(String),
 }
@@ -48,7 +48,7 @@ type Result<T> = std::result::Result<T, Error>;
 /// A collection that exists, and can hold our rows if they have its dimension.
 #[derive(Clone, Copy, Debug)]
 pub struct Collection {
-    /// `None` where the first vector will decide.
+    /// The length of the collection's vectors. It is `None` if the first vector written will decide it.
     pub dimension: Option<usize>,
 }
 
@@ -56,7 +56,7 @@ pub struct Collection {
 #[derive(Debug, Default)]
 pub struct Scan {
     pub rows: Vec<StoredRow>,
-    /// Where to go on from. `None` at the end.
+    /// The position from which the scan continues. It is `None` at the end.
     pub next: Option<String>,
 }
 
@@ -100,7 +100,7 @@ trait Sink: Send + Sync {
     /// All that is stored for a row beside its id and vector, as `scan` would find it.
     fn payload(&self, row: &Row) -> Fields;
 
-    /// The keys that writing this row gives a value.
+    /// The payload keys that get a value when this row is written.
     fn keys(&self, row: &Row) -> OwnKeys {
         OwnKeys::of(&self.payload(row))
     }
@@ -117,7 +117,7 @@ trait Sink: Send + Sync {
     /// durable.
     async fn upsert(&mut self, rows: &[Row], own: &OwnKeys) -> Result<()>;
 
-    /// An id that is not there is no error.
+    /// Deletes the rows. An id that does not exist is not an error.
     async fn delete(&mut self, ids: &[String]) -> Result<()>;
 
     async fn scan(&mut self, from: Option<&str>) -> Result<Scan>;
@@ -162,7 +162,7 @@ fn ids_of(rows: &[Row]) -> Vec<String> {
     rows.iter().map(|row| row.id.to_string()).collect()
 }
 
-/// The warning for a collection with vectors that nobody gives to our rows, if there are any.
+/// Warns that the collection has these vectors, which new rows will lack. Returns `None` if none has a name.
 fn unfilled_vectors(names: &[String]) -> Option<String> {
     let names: Vec<_> = names.iter().filter(|name| !name.is_empty()).map(|name| format!("`{name}`")).collect();
     (!names.is_empty()).then(|| {

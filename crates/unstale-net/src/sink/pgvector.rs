@@ -26,11 +26,12 @@ const HNSW_HALF: usize = 4000;
 const IDS: [&str; 4] = ["langchain_id", "node_id", "id", "uuid"];
 const TEXTS: [&str; 4] = ["text", "content", "document", "page_content"];
 
-/// LangChain's older `PGVector` keeps all its collections in this table, and their names in the other.
+/// LangChain's older `PGVector` keeps the rows of all its collections in `SHARED`, and their names in `SHARED_NAMES`.
 const SHARED: &str = "langchain_pg_embedding";
 const SHARED_NAMES: &str = "langchain_pg_collection";
 
-/// No index is on `last_scanned`: with one, its daily update would put every row into the HNSW graph again.
+/// The columns of the flat layout. `last_scanned` gets no index, because its daily update would then insert every row
+/// into the HNSW graph again.
 const FLAT: &str = "id uuid PRIMARY KEY, text text NOT NULL, url text, source text, title text, heading text, \
     chunk_type text, hash text, scraped_at timestamptz, last_scanned timestamptz, timescale text, category text, \
     language text, outdated boolean, price double precision, fields jsonb, unstale_index text, unstale_model text";
@@ -52,14 +53,14 @@ pub(super) struct Pgvector {
 
 #[derive(Default)]
 struct Table {
-    /// Quoted.
+    /// The table's name, quoted for SQL.
     name: String,
     id: Column,
     text: String,
     vector: String,
     /// The other vector columns, dense and sparse, that have no default.
     other_vectors: Vec<String>,
-    /// The other columns.
+    /// The columns that a row's payload fills, apart from the id, the text and the vectors.
     columns: Vec<Column>,
     /// The `collection_id` of our rows in the shared table.
     member: Option<String>,
@@ -117,7 +118,7 @@ impl Pgvector {
         }
     }
 
-    /// The id of the `PGVector` collection of our name, if there is one.
+    /// Returns the id of LangChain's `PGVector` collection with the configured name, if there is one.
     async fn membership(&mut self) -> Result<Option<String>> {
         let (names, name) = (self.qualified(SHARED_NAMES), self.config.collection.clone());
         if self.config.layout != Layout::Langchain || self.columns(&names).await?.is_empty() {
@@ -127,13 +128,13 @@ impl Pgvector {
         Ok(found.first().map(|row| row.get(0)))
     }
 
-    /// A condition that holds for the rows of our collection in `held`.
+    /// An SQL condition that selects this collection's rows from the table aliased as `held`.
     fn ours(&self) -> String {
         let member = |id: &String| format!("held.collection_id = '{}'", id.replace('\'', "''"));
         self.table.member.as_ref().map_or_else(|| "true".to_owned(), member)
     }
 
-    /// A condition that holds for the rows of our collection in `held` whose ids are in the JSON list `$1`.
+    /// An SQL condition like [`Self::ours`], narrowed to the ids in the JSON list `$1`.
     fn listed(&self) -> String {
         let Column { name, kind, .. } = &self.table.id;
         format!("{} = ANY(ARRAY(SELECT json_array_elements_text($1::json)::{kind})) AND {}", quote(name), self.ours())
@@ -174,7 +175,8 @@ impl Sink for Pgvector {
         };
         let id = pick(IDS, "uuid or text column for a chunk's id")?;
         let text = pick(TEXTS, "text column for a chunk's text")?.name;
-        // A serial key or a creation time is left to the table.
+        // A column with a default, such as a serial key or a creation time, is not written unless unstale uses its
+        // name.
         let ours = |name: &str| NESTS.contains(&name) || FLAT.contains(&format!(", {name} "));
         columns.retain(|column| !column.has_default || ours(&column.name));
         let mut dimension = vector_type(&kind).flatten();
@@ -201,7 +203,7 @@ impl Sink for Pgvector {
         };
         // The statements of one message are one transaction.
         let mut sql = String::new();
-        // Azure refuses the statement to all but administrators, even when the extension is there.
+        // Azure refuses `CREATE EXTENSION` to all but administrators, even when the extension exists.
         if self.query("SELECT FROM pg_extension WHERE extname = 'vector'", &[]).await?.is_empty() {
             sql += "CREATE EXTENSION IF NOT EXISTS vector;";
         }
@@ -224,12 +226,12 @@ impl Sink for Pgvector {
         self.client().await?.batch_execute(&sql).await.map_err(classify)
     }
 
-    /// LlamaIndex's table has no index on `node_id`, so each write would read all of it.
+    /// Indexes the id column if it has no index, as in LlamaIndex's table. Each write would otherwise scan the table.
     async fn prepare(&mut self) -> Result<()> {
         if !self.table.id.indexed {
             let sql = format!("CREATE INDEX ON {} ({})", self.table.name, quote(&self.table.id.name));
             match self.query(&sql, &[]).await {
-                // Only the table's owner may, and without it we are only slower.
+                // Only the table's owner may create an index. Writes work without one, only more slowly.
                 Ok(_) | Err(Error::Unfit(_)) => self.table.id.indexed = true,
                 Err(error) => return Err(error),
             }
@@ -263,7 +265,7 @@ impl Sink for Pgvector {
         Ok(found)
     }
 
-    /// Not `ON CONFLICT`, which needs a unique index that an adopted table may lack.
+    /// Updates and then inserts, because `ON CONFLICT` needs a unique index that an adopted table may lack.
     async fn upsert(&mut self, rows: &[Row], own: &OwnKeys) -> Result<()> {
         let records = rows.iter().map(|row| {
             let mut others = self.payload(row);
@@ -319,7 +321,8 @@ impl Sink for Pgvector {
     }
 }
 
-/// Sets a column of `held` from `sent`. Nested metadata keeps every key but ours, which the JSON object `$2` lists.
+/// Returns the SQL that sets a column of the stored row `held` from the new row `sent`. In nested metadata, only
+/// unstale's own keys are replaced, which the JSON object `$2` lists.
 fn assignment(column: &Column) -> String {
     let name = quote(&column.name);
     let Some(nest) = NESTS.into_iter().find(|nest| *nest == column.name && column.kind.starts_with("json")) else {
@@ -342,7 +345,7 @@ fn vector_type(kind: &str) -> Option<Option<usize>> {
     matches!(name.rsplit('.').next(), Some("vector" | "halfvec")).then(|| dimension.trim_end_matches(')').parse().ok())
 }
 
-/// Goes by the class of the SQLSTATE.
+/// Chooses the kind of [`Error`] by the class of the SQLSTATE, which is its first two characters.
 fn classify(error: tokio_postgres::Error) -> Error {
     let cause = format!("PostgreSQL says: {}", describe(&error));
     let code = error.code().map_or("", |code| code.code());

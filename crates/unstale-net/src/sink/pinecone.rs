@@ -18,16 +18,17 @@ use super::{Collection, Contents, Error, OwnKeys, Result, Row, Scan, Sink, Store
 
 const VERSION: (&str, &str) = ("x-pinecone-api-version", "2026-04");
 
-/// The one region that the free plan has.
+/// The default region, which is the only one that the free plan has.
 const REGION: &str = "aws/us-east-1";
 
-/// The most that a list gives.
+/// The most ids that one `list` request returns.
 const SCAN_ROWS: &str = "100";
 
-/// Holds a whole list of our ids in the URL of one fetch. Another writer's may be 512 bytes each.
+/// The most bytes of ids in the URL of one fetch. A whole `list` page of unstale's ids fits, but another writer's ids
+/// may be 512 bytes each.
 const FETCH_BYTES: usize = 4100;
 
-/// Pinecone gives no bound. A write usually shows within a few seconds.
+/// How long a read may still miss a write. Pinecone gives no bound, but a write usually shows within a few seconds.
 const READ_LAG: Duration = Duration::from_secs(15);
 
 /// The key of a record's sparse vector.
@@ -76,7 +77,7 @@ impl Pinecone {
         self.data.request(Method::GET, &["vectors", what]).query(&[("namespace", self.namespace())])
     }
 
-    /// As in `docs-c01b5b5.svc.aped-4627-b74a.pinecone.io`.
+    /// Whether `url` is one index's own host, such as `docs-c01b5b5.svc.aped-4627-b74a.pinecone.io`.
     fn url_is_an_index(&self) -> bool {
         self.control.base.host_str().is_some_and(|host| host.contains(".svc.") && host.ends_with(".pinecone.io"))
     }
@@ -126,7 +127,7 @@ impl Sink for Pinecone {
     }
 
     async fn read(&mut self, ids: &[String]) -> Result<HashMap<String, Contents>> {
-        // A fetch takes no id with a space, and none of ours has one.
+        // Pinecone's fetch refuses an id with a space. No id that unstale writes has one.
         let ids: Vec<_> = ids.iter().filter(|id| !id.contains(' ')).map(|id| ("ids", id)).collect();
         let longest = ids.iter().map(|(_, id)| id.len() + "&ids=".len()).max().unwrap_or(1);
         let mut found = HashMap::new();

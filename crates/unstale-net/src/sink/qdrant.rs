@@ -18,7 +18,8 @@ use super::{
 
 const SCAN_ROWS: usize = 500;
 
-/// In strict mode, which Qdrant Cloud sets, a filter on any other key is refused.
+/// The payload keys to index, with their types. Strict mode, which Qdrant Cloud sets, refuses a filter on any other
+/// key.
 const INDEXES: [(&str, &str); 11] = [
     ("url", "keyword"),
     ("source", "keyword"),
@@ -36,7 +37,7 @@ const INDEXES: [(&str, &str); 11] = [
 pub(super) struct Qdrant {
     http: Http,
     config: SinkConfig,
-    /// Empty for a collection's one unnamed vector.
+    /// The name of the vector that unstale writes. It is empty for a collection's one unnamed vector.
     vector: String,
     /// The names of the collection's other vectors, dense and sparse.
     others: Vec<String>,
@@ -72,7 +73,7 @@ impl Qdrant {
         self.http.request(method, &[&["collections", self.config.collection.as_str()], path].concat())
     }
 
-    /// Without `wait`, Qdrant answers before it has checked or applied the change.
+    /// Sends a write with `wait=true`. Without that, Qdrant answers before it has checked or applied the change.
     async fn apply(&self, request: RequestBuilder) -> Result<()> {
         match self.http.send(request.query(&[("wait", true)])).await?["result"]["status"].as_str() {
             Some("completed") => Ok(()),
@@ -119,10 +120,11 @@ impl Sink for Qdrant {
         for (key, schema) in INDEXES.iter().chain(own) {
             let key = format!("{prefix}{key}");
             if !self.indexed.contains_key(&key) {
-                // It does not wait: indexing a large collection takes long, and nothing of ours needs the index.
+                // This request omits `wait`, as indexing a large collection takes long, and unstale needs no index
+                // itself.
                 let request = self.request(Method::PUT, &["index"]);
                 match self.http.send(request.json(&json!({ "field_name": key, "field_schema": schema }))).await {
-                    // A key that may only write points, or a limit on indexes, is no reason to hold rows back.
+                    // The API key may only allow writing points, or indexes may be limited. Rows are written anyway.
                     Err(Error::Unfit(_) | Error::Rejected(_)) => break,
                     answer => answer?,
                 };
@@ -183,7 +185,7 @@ impl Sink for Qdrant {
     }
 }
 
-/// Another writer's ids may be integers.
+/// Encodes an id as a number if it is one, since another writer's ids may be integers.
 fn point_id(id: &str) -> Value {
     id.parse::<u64>().map_or_else(|_| id.into(), Value::from)
 }

@@ -9,14 +9,16 @@ use uuid::Uuid;
 const INDEX: &str = "unstale_index";
 const MODEL: &str = "unstale_model";
 
-/// These move with every check, so a sink may lag in them without being wrong.
+/// The keys that change with every check of a page. They are ignored when a stored row is compared, so a sink may lag
+/// in them.
 const DRIFTING: [&str; 3] = ["last_scanned", "last_scanned_unix", "timescale"];
 
-/// Keys that would cost an application tokens in each prompt, and tell its model nothing.
+/// The keys that LlamaIndex is told to leave out of prompts and embeddings. They would cost tokens and tell a model
+/// nothing.
 const BOOKKEEPING: [&str; 7] =
     [INDEX, MODEL, "hash", "chunk_type", "timescale", "scraped_at_unix", "last_scanned_unix"];
 
-/// What services and frameworks use for themselves. A field of such a name is written as `field_NAME`.
+/// Names that services and frameworks use themselves. A page's field with such a name is written as `field_NAME`.
 const RESERVED: [&str; 16] = [
     "id",
     "pk",
@@ -49,7 +51,7 @@ pub struct Row {
     pub title: String,
     pub heading: String,
     pub chunk_type: ChunkType,
-    /// Of what was embedded.
+    /// The hash of the text that was embedded.
     pub hash: Hash,
     pub scraped_at: Time,
     pub last_scanned: Time,
@@ -72,9 +74,9 @@ impl Row {
         Hash::of_parts([text.as_str(), &facts, &self.last_scanned.day().to_string()]).short() | 1
     }
 
-    /// More than the row takes in any request.
+    /// An upper bound on the bytes that the row takes in a request to any service.
     pub(super) fn size(&self) -> usize {
-        /// A float in JSON, and the keys that every row has.
+        /// The bytes of one float in JSON, and of the keys that every row has.
         const NUMBER: usize = 16;
         const KEYS: usize = 2000;
         let fields = serde_json::to_string(&self.fields).map_or(0, |fields| fields.len());
@@ -118,7 +120,7 @@ impl Row {
             "url": self.url, "source": self.source, "title": self.title, "heading": self.heading,
             "chunk_type": self.chunk_type, "hash": self.hash, "timescale": self.timescale,
             "scraped_at": self.scraped_at, "last_scanned": self.last_scanned,
-            // Pinecone and Milvus compare only numbers, and so do the frameworks' filters.
+            // Times are also given as numbers, since Pinecone, Milvus and the frameworks' filters compare only numbers.
             "scraped_at_unix": self.scraped_at.0.div_euclid(1000),
             "last_scanned_unix": self.last_scanned.0.div_euclid(1000),
             "category": self.category, "language": self.language, "outdated": self.outdated,
@@ -126,7 +128,7 @@ impl Row {
         }));
         keys.retain(|_, value| !value.is_null());
         if layout != Layout::Flat {
-            // Applications cite `source` as the address.
+            // Applications built on the frameworks cite `source` as the page's URL, so the source's name moves.
             keys.insert("source".into(), self.url.clone().into());
             keys.insert("source_name".into(), self.source.clone().into());
         }
@@ -217,7 +219,8 @@ pub(super) fn digest(payload: &Fields) -> i64 {
     Hash::of(essence(payload).to_string()).short()
 }
 
-/// What survives any service's way of storing a payload. They drop nulls, respell times and narrow numbers.
+/// Normalises a payload so that it compares equal after any service has stored it. Services drop nulls, reformat times
+/// and round numbers.
 fn essence(fields: &Fields) -> Value {
     let kept = fields.iter().filter(|(key, _)| !DRIFTING.contains(&key.as_str()));
     let kept: Fields = kept.map(|(key, value)| (key.clone(), settled(value))).filter(|(_, v)| !v.is_null()).collect();

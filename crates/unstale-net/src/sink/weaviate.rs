@@ -22,21 +22,23 @@ const SCAN_ROWS: usize = 500;
 /// An object is read by a request of its own, and this many are in flight.
 const READS_AT_ONCE: usize = 16;
 
-/// Each property costs Weaviate files and memory. Further fields are only in `fields`.
+/// The most properties in a class, since each costs Weaviate files and memory. Further fields are only in `fields`.
 const MOST_PROPERTIES: usize = 128;
 const LONGEST_NAME: usize = 231;
 
-/// Searched by word. Other text is matched whole, or a filter on one URL would find every URL with its words.
+/// The properties that are tokenized into words. Other text is matched whole, or a filter on one URL would find every
+/// URL with the same words.
 const PROSE: [&str; 3] = ["text", "title", "heading"];
 
-/// Ours, whatever else fills the class. They are declared even before a row has them.
+/// The properties that always count as unstale's, whoever else writes to the class. They are declared even before a row
+/// has them.
 const ALWAYS: [(&str, &str); 3] = [("price", "number"), ("category", "text"), ("language", "text")];
 
 pub(super) struct Weaviate {
     http: Http,
     config: SinkConfig,
     class: String,
-    /// Empty for a class's one unnamed vector.
+    /// The name of the vector that unstale writes. It is empty for a class's one unnamed vector.
     vector: String,
     /// Each property's name and type.
     properties: BTreeMap<String, String>,
@@ -93,7 +95,7 @@ impl Weaviate {
         if answer["objects"].is_null() { Ok(Vec::new()) } else { self.http.list(&mut answer, "/objects") }
     }
 
-    /// Whether the class, read anew, has our tenant.
+    /// Reads the class's schema again. Returns whether the class exists and has the configured tenant, if one is set.
     async fn read_class(&mut self) -> Result<bool> {
         let Some(class) = self.http.find(self.schema(Method::GET, &[])).await? else { return Ok(false) };
         class["class"].as_str().ok_or_else(|| self.http.unexpected())?;
@@ -130,7 +132,7 @@ impl Weaviate {
         self.properties.keys().find(|known| known.eq_ignore_ascii_case(name))
     }
 
-    /// Declares the row's properties. A field that cannot be one is left to `fields`.
+    /// Declares the row's properties. A field that cannot become a property is stored only in the JSON of `fields`.
     async fn declare_properties(&mut self, row: &Row) -> Result<()> {
         let required = self.candidates(&Row { fields: object(json!({ "": null })), vector: Vec::new(), ..row.clone() });
         for (key, value) in self.candidates(row) {
@@ -190,7 +192,7 @@ impl Weaviate {
         }
         match self.http.send(self.schema(Method::POST, &["properties"]).json(&property)).await {
             Ok(_) => drop(self.properties.insert(name.to_owned(), kind.to_owned())),
-            // Another writer may have been first.
+            // Another writer may have just declared the property.
             Err(Error::Rejected(cause)) => {
                 self.read_class().await?;
                 self.property(name).ok_or(Error::Rejected(cause))?;
@@ -207,7 +209,7 @@ impl Weaviate {
             word && key.len() <= LONGEST_NAME && !key.starts_with(|c: char| c.is_ascii_digit())
         };
         let mut keys = Fields::new();
-        // Small letters sort last, so our own keys replace any field that differs only in case.
+        // Lower-case keys sort last, so unstale's own keys replace any field that differs only in case.
         for (key, value) in row.unnested(self.config.layout).into_iter().filter(|(key, _)| fits(key)) {
             keys.insert(key.to_ascii_lowercase(), value);
         }
@@ -225,7 +227,7 @@ impl Sink for Weaviate {
         if !self.read_class().await? {
             return Ok(None);
         }
-        // A class does not state its dimension.
+        // A class does not state its dimension, so it is read from the first object.
         let first = self.objects(1, &[("include", Some("vector"))]).await?.pop().unwrap_or_default();
         let vector = if self.vector.is_empty() { &first["vector"] } else { &first["vectors"][&self.vector] };
         Ok(Some(Collection { dimension: vector.as_array().map(Vec::len).filter(|length| *length > 0) }))
@@ -286,7 +288,7 @@ impl Sink for Weaviate {
     }
 
     async fn upsert(&mut self, rows: &[Row], own: &OwnKeys) -> Result<()> {
-        // The class as it is now shows whether an object can hold anything of the user's, and so must be read first.
+        // The current schema shows whether objects can hold the user's own data. If so, they are read before writing.
         if !self.read_class().await? {
             return Err(Error::Absent(format!("`{}` no longer exists", self.class)));
         }
@@ -312,7 +314,7 @@ impl Sink for Weaviate {
         let body = BTreeMap::from([("objects", objects.collect::<Vec<_>>())]);
         let mut answer =
             self.http.send(self.http.request(Method::POST, &["v1", "batch", "objects"]).json(&body)).await?;
-        // A batch is a 200 whatever became of its objects.
+        // Weaviate answers a batch with 200 even if some objects failed, so each result is checked.
         let results = self.http.list(&mut answer, "")?;
         match results.iter().find_map(|object| object.pointer("/result/errors/error/0/message")).map(plain) {
             Some(cause) if cause.contains("read-only") => Err(Error::unavailable(cause)),

@@ -14,7 +14,7 @@ pub struct Changes {
     list: Vec<Option<Change>>,
     latest: HashMap<String, usize>,
     bytes: usize,
-    /// Keys do not name records, so no change displaces another.
+    /// If true, every change is kept, because the messages' keys do not identify records.
     pub keeps_all: bool,
 }
 

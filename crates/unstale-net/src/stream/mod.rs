@@ -28,7 +28,8 @@ pub enum Change {
     Delete {
         key: String,
     },
-    /// A topic's message with all that may name its record. It comes only after [`Stream::keep_every_message`].
+    /// A topic's message, from which the caller picks the record's id. It comes only after
+    /// [`Stream::keep_every_message`].
     Event(Box<kafka::message::Event>),
     /// A message that cannot be read.
     Bad {
@@ -39,9 +40,10 @@ pub enum Change {
 
 #[derive(Debug, Default)]
 pub struct Batch {
-    /// A full copy starts here, and ends with the next `position`. A row that it does not repeat is gone.
+    /// A full copy of the table starts with this batch, and ends with the next batch that has a `position`. Any row
+    /// that the copy lacks has been deleted.
     pub starts_copy: bool,
-    /// In order, and only the last for each key.
+    /// The changes in order, with only the last for each key unless [`Stream::keep_every_message`] was called.
     pub changes: Vec<Change>,
     /// Where to resume once this batch is stored. `None` within a copy.
     pub position: Option<String>,
@@ -51,10 +53,10 @@ pub struct Batch {
     pub notice: Option<String>,
 }
 
-/// No error holds a password.
+/// Why a stream failed. No message holds a password.
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
-    /// It may pass by itself.
+    /// A failure that may end by itself, so a retry may succeed.
     #[error("{0}")]
     Outage(String),
     /// Someone has to act, and the text says how.
@@ -65,7 +67,7 @@ pub enum Error {
     Expired(String),
 }
 
-/// Not `Debug`: the URL may hold a password.
+/// The table or topic to follow, and who follows it. It is not `Debug`, because the URL may hold a password.
 #[derive(Clone, Copy)]
 pub struct Origin<'a> {
     pub url: &'a str,
@@ -93,7 +95,8 @@ impl Stream {
         })
     }
 
-    /// For a topic whose keys only choose a partition: a message is no longer displaced by the next with its key.
+    /// Stops a message from replacing an earlier one with the same key. It is for topics whose keys only choose a
+    /// partition.
     pub fn keep_every_message(&mut self) {
         if let Stream::Topic(topic) = self {
             topic.keeps_all = true;
@@ -128,7 +131,7 @@ trait Socket: AsyncRead + AsyncWrite + Send + Sync + Unpin {}
 
 impl<T: AsyncRead + AsyncWrite + Send + Sync + Unpin> Socket for T {}
 
-/// One text for a key of one or more columns. Different keys never share one.
+/// Joins the columns of a key into one string. Commas are escaped, so different keys never give the same string.
 fn join_key<T: AsRef<str>>(parts: &[T]) -> String {
     match parts {
         [only] => only.as_ref().into(),

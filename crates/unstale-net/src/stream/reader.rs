@@ -59,7 +59,7 @@ impl<'a> Reader<'a> {
         Err(Malformed)
     }
 
-    /// The same, with the sign in the lowest bit.
+    /// Reads a varint in zigzag encoding, where the lowest bit is the sign.
     pub fn varint(&mut self) -> Result<i64, Malformed> {
         self.unsigned_varint().map(|zigzag| (zigzag >> 1) as i64 ^ -((zigzag & 1) as i64))
     }

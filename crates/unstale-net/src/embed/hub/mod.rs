@@ -39,7 +39,7 @@ pub struct Hub {
 /// One model's folder in the cache.
 struct Repository(PathBuf);
 
-/// A file on its way, with what the hub said of it before it redirected to its storage.
+/// A download whose body is still to be read, with the commit and checksum that the hub gave before any redirect.
 struct Download {
     reply: Response,
     commit: Option<String>,
@@ -152,7 +152,7 @@ impl Hub {
         Ok(snapshot)
     }
 
-    /// `None` if the hub has no such file.
+    /// Requests one file of a model, following redirects. Returns `None` if the hub has no such file.
     async fn get(&self, client: &Client, name: &str, commit: &str, file: &str) -> Result<Option<Download>, String> {
         let mut url = self.endpoint.join(&format!("{name}/resolve/{commit}/{file}")).map_err(|e| e.to_string())?;
         let (mut commit, mut sha256) = (None, None);
@@ -160,7 +160,7 @@ impl Hub {
             let reply = self.send(client, &url).await?;
             let header = |name| reply.headers().get(name).and_then(|value| value.to_str().ok());
             commit = commit.or(header("x-repo-commit").filter(|commit| is_commit(commit)).map(str::to_owned));
-            // A storage server's own tag can look like a SHA-256 and be another hash.
+            // A storage server's ETag can look like a SHA-256 and be another hash, so only the hub's tag is trusted.
             let tag = header("x-linked-etag").or(header("etag").filter(|_| hop == 0 && reply.status().is_success()));
             sha256 = sha256.or(tag.and_then(|tag| tag.trim_matches('"').parse().ok()));
             match (reply.status(), header("location")) {
@@ -222,7 +222,7 @@ impl Repository {
 }
 
 async fn save(mut download: Download, name: &str, path: &Path, on_download: &OnDownload) -> Result<(), String> {
-    /// Smaller files come at once, and would only make a progress bar flicker.
+    /// The smallest file whose progress is reported. Smaller ones would only make a progress bar flicker.
     const WORTH_SHOWING: u64 = 1 << 20;
     let total = download.reply.content_length();
     let (mut file, mut digest, mut done) = (create(path)?, Sha256::new(), 0);

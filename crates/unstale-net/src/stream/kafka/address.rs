@@ -27,7 +27,7 @@ impl Address {
         let wrong = || format!("cannot read the Kafka URL; {FORM}");
         let decoded = |text: &str| percent_decode_str(text).decode_utf8_lossy().into_owned();
         let rest = url.strip_prefix(SCHEME).ok_or_else(wrong)?;
-        // The last `@`, so that a password may hold any character, as the secrets of hosted clusters do.
+        // The login ends at the last `@`, so that a password may hold any character, as those of hosted clusters do.
         let (login, rest) = rest.rsplit_once('@').map_or((None, rest), |(login, rest)| (Some(login), rest));
         let (rest, query) = rest.split_once('?').unwrap_or((rest, ""));
         let (hosts, topic) = rest.split_once('/').ok_or_else(wrong)?;
@@ -58,7 +58,7 @@ impl Address {
             (None, None) => None,
             _ => return Err(format!("SASL needs a user and a password; {FORM}")),
         };
-        // A password travels in the clear only when the URL says so.
+        // A login turns TLS on, so a password is sent unencrypted only if the URL has `tls=false`.
         let tls = tls.unwrap_or(login.is_some() || ca.is_some() || cert.is_some());
         Ok(Address {
             brokers: hosts.split(',').map(broker).collect::<Option<_>>().ok_or_else(wrong)?,

@@ -7,7 +7,7 @@ use super::protocol::Fetched;
 use crate::stream::Error;
 use crate::stream::reader::{Malformed, Reader};
 
-/// One batch, decompressed. Producers keep theirs near 1 MB.
+/// The most bytes in one batch after decompression. Producers keep their batches near 1 MB.
 const MAX_BATCH: usize = 64 << 20;
 /// Once this much is unpacked, the rest of a reply is left to be fetched again.
 const ENOUGH: usize = 16 << 20;

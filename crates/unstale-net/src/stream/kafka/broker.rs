@@ -14,7 +14,8 @@ use crate::stream::{Error, Socket};
 
 const CONNECT: Duration = Duration::from_secs(10);
 const REPLY: Duration = Duration::from_secs(60);
-/// A broker sends a whole batch however little we ask for. Its own default limit on a request is 100 MiB.
+/// The largest reply. A broker sends a whole batch however few bytes are asked for, and by default it accepts requests
+/// of up to 100 MiB from producers.
 const MAX_REPLY: u32 = 128 << 20;
 
 pub struct Broker {
@@ -59,7 +60,7 @@ impl Broker {
         }
     }
 
-    /// The newest of `ours` that the broker speaks.
+    /// Returns the newest version of `api` within `ours` that the broker supports.
     pub fn version(&self, api: Api, ours: RangeInclusive<i16>) -> Result<i16, Error> {
         let (_, oldest, newest) = self.versions.iter().copied().find(|it| it.0 == api as i16).unwrap_or((0, 0, -1));
         let shared = ours.rev().find(|version| (oldest..=newest).contains(version));
@@ -84,7 +85,7 @@ impl Broker {
         };
         match timeout(REPLY, exchange).await {
             Ok(Ok(reply)) => Ok(reply),
-            // This is all that a broker says to a client that lacks TLS or a login.
+            // A broker just closes the connection on a client that lacks TLS or a login, so the message suggests both.
             Ok(Err(error)) if self.sent <= 2 => Err(Error::Outage(format!(
                 "the broker hung up ({error}); if it needs TLS or SASL, put ?tls=true or USER:PASSWORD@ in the URL"
             ))),

@@ -9,7 +9,7 @@ use crate::stream::{Row, decimal};
 
 /// What Debezium writes for a large value that an update did not touch.
 pub(super) const UNAVAILABLE: &str = "__debezium_unavailable_value";
-/// The same in a column of UUIDs, where it is the version 3 UUID of those bytes.
+/// The `UNAVAILABLE` placeholder in a column of UUIDs: the version 3 UUID of its bytes.
 const UNAVAILABLE_UUID: &str = "b68a35a7-17ad-35b3-af2a-ae46edb4545a";
 
 const MICROS_A_DAY: i64 = 86_400_000_000;
@@ -39,7 +39,8 @@ fn decode(schema: &Value, value: &mut Value) {
     }
 }
 
-/// Fills placeholders from the row as it was. Takes out those that it cannot fill, and returns their names.
+/// Replaces Debezium's placeholders with the values in `before`. Removes the columns that it cannot fill, and returns
+/// their names.
 pub(super) fn take_unavailable(row: &mut Row, before: Option<&Row>) -> Vec<String> {
     let mut unchanged = Vec::new();
     row.retain(|name, value| {
@@ -56,7 +57,8 @@ pub(super) fn take_unavailable(row: &mut Row, before: Option<&Row>) -> Vec<Strin
     unchanged
 }
 
-/// The placeholder takes the column's type: text, encoded bytes, a map, a list of one of those, or a number for each byte.
+/// Whether the value is Debezium's placeholder. That is encoded in the column's type: as text, encoded bytes, a map, a
+/// list of one of those, or a number for each byte.
 fn is_unavailable(value: &Value) -> bool {
     static SPELLINGS: std::sync::LazyLock<[String; 5]> = std::sync::LazyLock::new(|| {
         let hex = UNAVAILABLE.bytes().map(|byte| format!("{byte:02x}")).collect();
@@ -90,7 +92,7 @@ fn logical(schema: &Value, value: &Value) -> Option<Value> {
     }
 }
 
-/// The hours may be negative or over 23, as they may in MySQL.
+/// Formats nanoseconds as `HH:MM:SS` and any fraction. The hours may be negative or over 23, as they may in MySQL.
 fn time_of_day(nanos: i64) -> Option<Value> {
     let time = std::time::Duration::from_nanos(nanos.unsigned_abs());
     let seconds = time.as_secs();

@@ -35,7 +35,7 @@ pub fn change(partition: i32, message: &Message) -> Option<Change> {
     })
 }
 
-/// As [`change`], but leaves it to the caller to name the record.
+/// Like [`change`], but returns the whole event, so that the caller can decide which record it belongs to.
 pub fn event(partition: i32, message: &Message) -> Option<Change> {
     let place = format!("partition {partition}, offset {}", message.offset);
     match read(message) {
@@ -61,7 +61,7 @@ fn read(message: &Message) -> Result<Option<Event>, String> {
         row.contains_key("after") || row.contains_key("before") || row.get("source").is_some_and(Value::is_object);
     match row.get("op").and_then(Value::as_str) {
         Some("m") if is_envelope => return Ok(None),
-        // It is in one partition, so nothing tells which rows of the others came before it.
+        // A truncate arrives in one partition, so there is no telling which rows of the others came before it.
         Some("t") if is_envelope => {
             return Err("it is a truncate, which is not applied; remove the source and add it again".into());
         }
@@ -119,7 +119,7 @@ fn key_columns(bytes: &[u8]) -> Option<Row> {
 /// `A-1`, `"A-1"` and `{"sku": "A-1"}` are one key. Bytes that are not text are written in hex.
 fn key(bytes: &[u8]) -> String {
     let text = |value: &Value| value.as_str().map_or_else(|| value.to_string(), String::from);
-    // A number too large for JSON's own would lose digits, and so share a key with its neighbours.
+    // A number that was parsed as a float may have lost digits, so different keys could become equal.
     let exact = |value: &Value| !value.is_f64();
     match json(bytes).map(|value| unwrap_payload(value).1) {
         Ok(Value::Object(parts)) if !parts.is_empty() && parts.values().all(exact) => {

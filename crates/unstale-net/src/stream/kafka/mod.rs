@@ -34,9 +34,11 @@ const WAIT_MS: i32 = 200;
 const IDLE: Duration = Duration::from_secs(1);
 /// How soon a new partition is noticed.
 const REFRESH_EVERY: Duration = Duration::from_secs(10);
-/// How long messages that are known to exist may fail to come. It is also a transaction's default time limit.
+/// How long messages that are known to exist may fail to arrive before that is an outage. It equals Kafka's default
+/// transaction timeout.
 const STALL: Duration = Duration::from_secs(60);
-/// An election after a broker's crash starts when its session ends, which by default takes 9 s.
+/// How long to retry while a new leader is elected. After a broker's crash, the election starts when its session
+/// expires, which by default takes 9 s.
 const ELECTION: Duration = Duration::from_secs(15);
 const RETRY_PAUSE: Duration = Duration::from_millis(250);
 const OUT_OF_RANGE: i16 = 1;
@@ -85,13 +87,14 @@ pub struct Topic {
     metadata: Metadata,
     refreshed: Instant,
     start: Start,
-    /// Each entry names its partition.
+    /// What was fetched and not yet delivered, each with its partition.
     queue: VecDeque<(i32, Pending)>,
-    /// When we asked, and where each partition ended then.
+    /// The time of a fetch, and each partition's end offset then. Once all are reached, the stream is caught up to that
+    /// time.
     mark: Option<(Time, BTreeMap<i32, i64>)>,
     behind: bool,
     pub(super) keeps_all: bool,
-    /// When a partition last came nearer to the mark.
+    /// When a partition last made progress toward its offset in `mark`. It is used to detect a stall.
     advanced: Instant,
 }
 
@@ -203,7 +206,8 @@ impl Topic {
             }
             let mut broker = Broker::connect(&self.address, host, *port).await?;
             for partition in &partitions {
-                // A partition that was added later is owed from its very first message.
+                // A partition that was added after reading began must be read from offset 0, or messages would be
+                // missed.
                 let start = if is_new { earliest(&mut broker, topic, *partition).await? } else { 0 };
                 self.position.offsets.entry(*partition).or_insert(start);
                 if let (Some(current), Some(read)) = (epochs.get(partition), self.position.epochs.get(partition)) {
@@ -242,9 +246,9 @@ impl Topic {
         let epochs = &self.metadata.epochs;
         let wait = if self.behind { 0 } else { WAIT_MS };
         let replies = try_join_all(self.leaders.iter_mut().map(|Leader { broker, partitions }| async move {
-            // A broker fills its reply in the order asked, so each partition gets its turn in front.
+            // A broker fills its reply in the order asked, so the order rotates and no partition is starved.
             partitions.rotate_left(1);
-            // A broker refuses an old epoch, so every election is noticed, and the log checked after it.
+            // A broker refuses an old leader epoch. Sending it reveals each election, after which the log is checked.
             let epoch = |partition| epochs.get(partition).copied().unwrap_or(NO_EPOCH);
             let offset = |partition| offsets.get(partition).copied().unwrap_or(0);
             let from: Vec<_> = partitions.iter().map(|it| (*it, epoch(it), offset(it))).collect();

@@ -16,11 +16,11 @@ pub enum Api {
     SaslAuthenticate = 36,
 }
 
-/// The last of these is the first to be given zstd batches.
+/// The supported versions of Fetch. Version 10 is the first to which a broker sends zstd batches.
 pub const FETCH: RangeInclusive<i16> = 4..=10;
 pub const LIST_OFFSETS: i16 = 2;
 pub const METADATA: i16 = 4;
-/// The first with a topic's id, by which a topic that was made anew is told from the old one.
+/// The first version of Metadata that gives a topic's id, which tells a recreated topic from the old one.
 pub const METADATA_WITH_ID: i16 = 10;
 
 pub const OFFSET_FOR_LEADER_EPOCH: i16 = 2;
@@ -31,7 +31,7 @@ pub const NO_EPOCH: i32 = -1;
 const CONSUMER: i32 = -1;
 const READ_COMMITTED: u8 = 1;
 const EARLIEST: i64 = -2;
-/// From each broker, in one reply. It bounds memory under a backlog.
+/// The most bytes that one fetch asks a broker for. It bounds memory under a backlog.
 const FETCH_BYTES: i32 = 1 << 20;
 
 #[derive(Default)]
@@ -129,7 +129,7 @@ pub struct Metadata {
 }
 
 impl Metadata {
-    /// Never makes the topic.
+    /// Builds a Metadata request for one topic, with automatic creation of the topic turned off.
     pub fn request(version: i16, topic: &str) -> Body {
         if version == METADATA {
             return Body::default().i32(1).text(topic).raw(&[0]);
@@ -220,7 +220,7 @@ impl<'a> Fetched<'a> {
         body.since(version >= 7, |it| it.i32(0))
     }
 
-    /// Empty if the broker refused the whole request, or is throttling us.
+    /// Parses a fetch reply. The list is empty if the broker refused the whole request, or is throttling this client.
     pub fn read(version: i16, reply: &'a [u8]) -> Result<Vec<Fetched<'a>>, Malformed> {
         let mut fields = Fields::new(reply);
         let _throttle_error_and_session = fields.take(if version >= 7 { 10 } else { 4 })?;

@@ -13,7 +13,8 @@ use super::protocol::{Api, Body, Fields};
 use crate::stream::Error;
 use crate::stream::reader::Malformed;
 
-/// Kafka allows 4,096 to 16,384. Fewer would make the password cheap to guess, and far more would stall us.
+/// The SCRAM iteration counts that are accepted. Kafka allows 4,096 to 16,384. Fewer would make the password cheap to
+/// guess, and far more would stall the login.
 const ITERATIONS: std::ops::RangeInclusive<u32> = 4096..=1_000_000;
 
 #[derive(Clone, Copy, Default, PartialEq)]
@@ -70,7 +71,7 @@ impl Login {
         Ok(())
     }
 
-    /// Our last message, and the one that a server which knows the password replies with.
+    /// Returns the client's final SCRAM message, and the reply that is expected from a server that knows the password.
     fn answer(&self, first: &str, nonce: &str, challenge: &str) -> Option<(String, String)> {
         let (keyed, stretched) = match self.mechanism {
             Mechanism::Scram256 => (hmac::HMAC_SHA256, pbkdf2::PBKDF2_HMAC_SHA256),

@@ -12,8 +12,9 @@ use super::wire::Cells;
 use crate::stream::reader::Malformed;
 use crate::stream::{Error, Row, join_key};
 
-/// `files` changes when a table or partition is rewritten, emptied, attached or dropped, none of which sends its rows.
-/// Stored positions hold a hash of this answer, so a change to its form has every table copied again.
+/// Describes a table as JSON. `files` changes when a table or partition is rewritten, emptied, attached or dropped,
+/// none of which replicates its rows. Stored positions hold a hash of this JSON, so changing its form makes every table
+/// be copied again.
 const DESCRIBE: &str = "
 SELECT jsonb_build_object(
   'oid', c.oid::int8, 'name', format('%I.%I', n.nspname, c.relname), 'kind', c.relkind,
@@ -51,8 +52,8 @@ SELECT coalesce(jsonb_agg(jsonb_build_object(
 FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace
 WHERE c.relkind <> 'p' AND c.oid IN (SELECT $1::oid UNION SELECT relid::oid FROM pg_partition_tree($1::oid))";
 
-/// Changes with the labels of any enum that a column holds, even inside an array, a domain, a range or a composite.
-/// Renaming a label changes the text of rows, and sends none of them. It is null for a table with no enum.
+/// Hashes the labels of every enum that a column holds, even inside an array, a domain, a range or a composite.
+/// Renaming a label changes the text of rows without replicating them. The hash is null for a table with no enum.
 const LABELS: &str = "
 WITH RECURSIVE used(type) AS (
   SELECT atttypid FROM pg_attribute WHERE attrelid = $1::oid AND attnum > 0
@@ -68,9 +69,9 @@ FROM pg_enum e WHERE e.enumtypid IN (SELECT type FROM used)";
 #[derive(Debug, Deserialize)]
 pub struct Shape {
     pub oid: u32,
-    /// With its schema, and quoted for SQL.
+    /// The table's name with its schema, quoted for SQL.
     pub name: String,
-    /// Those that are published and hold something to read, and the key's.
+    /// The columns to read: those of the key, and the published ones whose type is not in `OPAQUE`.
     pub columns: Vec<Column>,
     key: Option<Vec<String>>,
     /// As `pg_class.relkind`.
@@ -92,7 +93,7 @@ pub struct Shape {
 #[derive(Debug, Deserialize)]
 pub struct Leaf {
     pub oid: u32,
-    /// With its schema, and quoted for SQL.
+    /// The table's name with its schema, quoted for SQL.
     pub name: String,
     pub logged: bool,
     pub has_primary_key: bool,
@@ -116,7 +117,8 @@ pub struct Column {
 }
 
 impl Shape {
-    /// `table` is read as SQL would, and failing that with its capitals kept. It has no publication yet.
+    /// Describes `table`, with no publication yet. The name is resolved as SQL would, and failing that with its
+    /// capitals kept.
     pub async fn read(client: &Client, table: &str) -> Result<Shape, Error> {
         let exact = table.splitn(2, '.').map(quoted).collect::<Vec<_>>().join(".");
         let found = match client.query_opt(DESCRIBE, &[&table]).await {
@@ -133,7 +135,7 @@ impl Shape {
         Ok(shape)
     }
 
-    /// The table as `publication` shows it. One that does not publish all of its partitions counts as none.
+    /// Narrows the shape to what `publication` publishes. A publication that lacks some of the partitions is ignored.
     pub fn through(mut self, publication: Option<Publication>) -> Shape {
         self.publication = publication.filter(|publication| publication.covers(&self));
         let key = self.key().to_vec();
@@ -145,7 +147,8 @@ impl Shape {
         self
     }
 
-    /// While this stays the same, the stream tells of every change to the rows.
+    /// A hash of the table's definition and publication. While it stays the same, the stream reports every change to
+    /// the rows.
     pub fn fingerprint(&self) -> String {
         let mut description = self.description.clone();
         description["publication"] = self.publication.as_ref().map_or(Value::Null, |it| it.description(self.oid));
@@ -155,12 +158,12 @@ impl Shape {
         Hash::of_parts([description.to_string().as_str()]).to_string()
     }
 
-    /// Whether changes that the log gives under this table's id are changes to ours.
+    /// Whether `table` is the OID of this table or of one of its partitions.
     pub fn includes(&self, table: u32) -> bool {
         table == self.oid || self.leaves.binary_search_by_key(&table, |leaf| leaf.oid).is_ok()
     }
 
-    /// Empty if the table has none.
+    /// The names of the key's columns. It is empty if the table has no key.
     pub fn key(&self) -> &[String] {
         self.key.as_deref().unwrap_or_default()
     }
@@ -191,7 +194,8 @@ impl Shape {
         (key, named().map(|(column, cell)| (column.name.clone(), column.value(cell.as_deref()))).collect())
     }
 
-    /// A partitioned table stands for its partitions; an ordinary one does not for tables that inherit from it.
+    /// Returns `ONLY `, which leaves out tables that inherit from this one. For a partitioned table it returns nothing,
+    /// so that its partitions are included.
     pub fn only(&self) -> &'static str {
         if self.kind == 'p' { "" } else { "ONLY " }
     }

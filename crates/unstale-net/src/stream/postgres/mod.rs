@@ -34,7 +34,8 @@ use slot::{Position, Slot};
 pub use slot::{held_back, is_whole};
 use wire::{SILENCE, Wire};
 
-/// Values read the same on both connections, and a policy that would hide rows from the copy is an error instead.
+/// The settings of both the query and the replication connection. They make values print the same on both, and make a
+/// row security policy fail the copy instead of hiding rows.
 const SESSION: &str = "SET DateStyle = ISO; SET TimeZone = UTC; SET IntervalStyle = iso_8601; SET bytea_output = hex; \
     SET extra_float_digits = 3; SET row_security = off; SET statement_timeout = 0; \
     SET idle_in_transaction_session_timeout = 0";
@@ -45,7 +46,7 @@ const LOG_PAGE: u64 = 8192;
 const TICK: Duration = Duration::from_secs(1);
 /// How long a change waits for others to share its batch.
 const LINGER: Duration = Duration::from_millis(50);
-/// For the small queries beside the stream, which may wait behind an `ALTER TABLE`.
+/// The timeout for the small queries that run beside the stream, which may wait behind an `ALTER TABLE`.
 const QUERY_TIMEOUT: Duration = Duration::from_secs(60);
 
 pub struct Table {
@@ -55,12 +56,12 @@ pub struct Table {
     table: String,
     /// The publication that the source names, if any.
     publication: Option<String>,
-    /// Is delivered before the first rows.
+    /// A warning from the setup check, which is delivered as a notice before the first rows.
     warning: Option<String>,
     client: Client,
     wire: Wire,
     shape: Shape,
-    /// As of the last batch.
+    /// The position after the last batch that was returned.
     position: Position,
     phase: Phase,
 }
@@ -68,7 +69,7 @@ pub struct Table {
 enum Phase {
     /// The table has to be copied, for this reason, and the old position has to be forgotten first.
     Outdated(Option<String>),
-    /// The slot's name is stored, so it can be made.
+    /// The caller has been given the slot's name to store, so the slot can now be created.
     Named,
     Copying {
         lsn: u64,
@@ -82,10 +83,10 @@ struct Following {
     /// The columns of the tuples, for the table and for each partition.
     names: HashMap<u32, Vec<String>>,
     transaction: Option<u32>,
-    /// Every commit before this has been read.
+    /// The log position before which every commit has been read.
     read: u64,
     stored: u64,
-    /// When we looked, and where the log ended then.
+    /// A time, and where the log ended then. Once `read` gets there, the stream is caught up to that time.
     mark: Option<(Time, u64)>,
     tick: Instant,
     heard: Instant,
@@ -171,7 +172,7 @@ impl Table {
         self.wire.close().await;
     }
 
-    /// Which server, which of its histories, and which table.
+    /// Identifies what is being copied: the server's system id and timeline, and the table's fingerprint.
     async fn source(&mut self) -> Result<String, Error> {
         let system: Vec<_> = self.wire.query("IDENTIFY_SYSTEM").await?.into_iter().take(2).flatten().collect();
         Ok(format!("{} {}", system.join(" "), self.shape.fingerprint()))
@@ -183,7 +184,7 @@ impl Table {
 
     async fn start_copy(&mut self) -> Result<(), Error> {
         Slot::remove(&self.client, &self.position).await?;
-        // Only now that the position is stored is anything made, so `remove` always knows what to drop.
+        // The slot and the publication are created only after their name is stored, so `remove` can always drop them.
         let publishing = setup::publish(&self.client, &self.table, self.publication.as_deref(), &self.position);
         self.shape = with_timeout(publishing).await?;
         let copied_from = self.source().await?;
@@ -209,7 +210,7 @@ impl Table {
         }
         let (lsn, copied_from) = (*lsn, std::mem::take(copied_from));
         self.wire.query("COMMIT").await?;
-        // A table that is rewritten after a snapshot was taken looks empty from it.
+        // A table that was rewritten after the snapshot was taken looks empty in that snapshot, so the copy is redone.
         if self.is_reshaped().await? {
             return self.start_over("the table was altered or emptied").await;
         }
@@ -268,7 +269,7 @@ impl Table {
     async fn tick(&mut self, mark: (Time, u64)) -> Result<(), Error> {
         let Phase::Following(state) = &mut self.phase else { return Ok(()) };
         state.tick = Instant::now() + TICK;
-        // A log that is flushed up to a page's edge may end in half a record, until some commit flushes the rest.
+        // A log that is flushed up to a page's edge may end in half a record. A dummy commit flushes the rest.
         if state.mark.is_some_and(|(_, end)| end == mark.1) && mark.1.is_multiple_of(LOG_PAGE) {
             let _ = timeout(TICK, self.client.batch_execute("SELECT txid_current()")).await;
         }
@@ -328,7 +329,7 @@ async fn with_timeout<T>(work: impl Future<Output = Result<T, Error>>) -> Result
         .map_err(|_| Error::Outage("the server did not answer a query in a minute".into()))?
 }
 
-/// Sorts what the server refused by its SQLSTATE.
+/// Turns an error of the server into `Setup` or `Outage`, by its SQLSTATE.
 fn refusal(code: &str, message: &str) -> Error {
     match code {
         "53400" => Error::Setup(format!("{message}; raise max_replication_slots, or drop a slot that nothing reads")),

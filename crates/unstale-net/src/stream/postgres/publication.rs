@@ -1,7 +1,8 @@
 //! What the server says of the publications of a table, and which of them are ours to alter and drop.
 //!
-//! Each follower makes a publication with the name of its slot. `unstale_OID` is shared by all followers of a table:
-//! version 0.1.0 made those, and an administrator makes one for a role that may not.
+//! A follower is one source of one index. Each makes a publication with the name of its slot. `unstale_OID` is shared
+//! by all followers of a table: version 0.1.0 made those, and an administrator makes one for a role that may not
+//! publish.
 
 use postgres_protocol::escape::escape_identifier;
 use serde::Deserialize;
@@ -44,7 +45,7 @@ pub struct Publication {
     pub omits_generated: bool,
     /// Every table that it lists by name.
     members: Vec<u32>,
-    /// Changes when it is altered, or when the table leaves it and joins again.
+    /// A hash that changes when the publication is altered, or when the table leaves it and joins again.
     revision: String,
     /// What it publishes of the table, of its partitions, and of the tables that it is a partition of.
     entries: Vec<Entry>,
@@ -109,7 +110,7 @@ impl Publication {
         self.entry(table)?.columns.as_deref()
     }
 
-    /// Its part in the table's fingerprint.
+    /// Describes the publication for the table's fingerprint.
     pub fn description(&self, table: u32) -> Value {
         let mut description = json!({
             "oid": self.oid, "name": self.name, "complete": self.is_complete,

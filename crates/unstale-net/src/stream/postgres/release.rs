@@ -1,4 +1,5 @@
-//! Takes a follower off its server: its slot, and the publications that were made for it. A user's are never touched.
+//! Drops a removed source's replication slot, and the publications that unstale made for it. A user's are never
+//! touched.
 
 use tokio_postgres::Client;
 
@@ -10,13 +11,14 @@ use super::with_timeout;
 use crate::postgres::Server;
 use crate::stream::Error;
 
-/// The server does not record which publication a slot reads. Any of ours that has none of its own may read a shared one.
+/// Lists the slots that may read a shared publication. The server does not record which publication a slot reads, so
+/// this is every unstale slot that has no publication of its own name.
 const POSSIBLE_READERS: &str = "
 SELECT slot_name::text FROM pg_replication_slots
 WHERE database = current_database() AND starts_with(slot_name::text, 'unstale_') AND slot_name::text <> ALL ($1::text[])
   AND slot_name NOT IN (SELECT pubname FROM pg_publication) ORDER BY 1";
 
-/// A source that is being removed. Of one whose lines were deleted from the file, only the position is known.
+/// A source that is being removed. If it was already deleted from the configuration, only its position is known.
 #[derive(Default)]
 pub struct Removal<'a> {
     pub position: &'a str,
@@ -28,7 +30,8 @@ pub struct Removal<'a> {
     pub other_sources: Vec<(&'a str, String)>,
 }
 
-/// Drops the slot and our publications, and gives a note on one that stays. An error tells how to do it by hand.
+/// Drops the slot and unstale's publications. Returns a message if the shared publication has to stay. An error gives
+/// the SQL to run by hand.
 pub async fn release(removal: &Removal<'_>) -> Result<Option<String>, Error> {
     let Some(position) = Position::read(removal.position) else { return Ok(None) };
     let releasing = async {
@@ -70,8 +73,8 @@ async fn existing(client: &Client, table: &str) -> Result<Option<Shape>, Error> 
     }
 }
 
-/// Drops the table's shared publication unless a slot may read it, which those in `elsewhere` are known not to.
-/// Gives a note if it stays.
+/// Drops the table's shared publication, unless some slot may still read it. The slots in `elsewhere` are known not to.
+/// Returns a message for the user if the publication stays.
 pub async fn drop_shared(client: &Client, shape: &Shape, elsewhere: &[String]) -> Result<Option<String>, Error> {
     let shared = Publication::named(client, shape, &shared_name(shape)).await?;
     let Some(shared) = shared.filter(|it| it.is_ours(shape)) else { return Ok(None) };

@@ -11,7 +11,7 @@ use crate::stream::changes::Changes;
 use crate::stream::reader::Malformed;
 use crate::stream::{Change, Error, Row, join_key};
 
-/// Each of these rows is large, so few are read at once, and few wait in a batch.
+/// The most incomplete rows in a batch. Each is read again from the table and may be large, so the limit is low.
 const MAX_PARTIAL: usize = 200;
 
 #[derive(Default)]
@@ -44,7 +44,8 @@ impl Tuples<'_> {
         self.cell(&self.old, name)?
     }
 
-    /// In an old tuple, null may only mean "not part of the key", so it never stands for an unchanged value.
+    /// The column's value after the change, from the old tuple if the new one omits it. A null in the old tuple may
+    /// only mean "not part of the key", so it is never used.
     fn after(&self, name: &str) -> Option<Option<&str>> {
         self.cell(&self.new, name).or_else(|| self.before(name).map(Some))
     }
@@ -85,7 +86,8 @@ impl Rows {
         Ok(())
     }
 
-    /// Replaces each partial row by the one that is in the table now. If there is none, its deletion is on its way.
+    /// Replaces each partial row by the table's current row. One that no longer exists is dropped, as its deletion will
+    /// follow in the stream.
     pub async fn complete(self, shape: &Shape, client: &Client) -> Result<Vec<Change>, Error> {
         let mut changes = self.changes.into_vec();
         let lacking = changes.iter().filter_map(|change| match change {
@@ -114,7 +116,7 @@ impl Rows {
     }
 }
 
-/// A commit is replicated as soon as it is logged, which is before queries can see it.
+/// Waits until queries can see these transactions. A commit is replicated as soon as it is logged, which is earlier.
 async fn await_visibility(client: &Client, writers: &[u32]) -> Result<(), Error> {
     const SNAPSHOT: &str =
         "SELECT txid_snapshot_xmax(s), ARRAY(SELECT txid_snapshot_xip(s)) FROM txid_current_snapshot() s";

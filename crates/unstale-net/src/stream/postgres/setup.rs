@@ -74,7 +74,7 @@ impl Settings {
         format!("CREATE PUBLICATION {name}{tables} WITH (publish_via_partition_root = true{generated});")
     }
 
-    /// What an administrator runs for a role that may not publish. It takes in partitions that come later.
+    /// The statement that an administrator runs for a role that may not publish. It also covers partitions added later.
     fn shared_step(&self, shape: &Shape) -> String {
         self.create_statement(&shared_name(shape), &[format!("{}{}", shape.only(), shape.name)])
     }
@@ -113,17 +113,18 @@ pub async fn check(
     match &shape.publication {
         Some(publication) => steps.extend(publication_steps(publication, &shape)?),
         None if settings.may_replicate && shape.columns.iter().all(|column| column.readable) => {}
-        // A role that lacks so much is unlikely to own the table, which it must to publish it.
+        // A role that cannot replicate or read every column is unlikely to own the table, and only an owner can publish
+        // it.
         None => steps.push(settings.shared_step(&shape)),
     }
     if steps.is_empty() { Ok((shape, warning)) } else { Err(not_set_up(&shape, &steps)) }
 }
 
-/// As `check`, and then makes this follower's publication unless the user has one. Its slot must not exist.
+/// Runs `check`, and then creates this source's publication unless the user has one. The source's slot must not exist.
 pub async fn publish(client: &Client, table: &str, named: Option<&str>, position: &Position) -> Result<Shape, Error> {
     let (shape, _) = check(client, table, named, position).await?;
     let own = position.slot.as_str();
-    // Our own may list only tables that are no longer partitions, and must then be made anew all the same.
+    // This source's publication may list only former partitions, and then fails `is_ours`. It must still be recreated.
     let is_users = |it: &Publication| if it.name == own { it.is_restricted() } else { !it.is_ours(&shape) };
     if named.is_some() || shape.publication.as_ref().is_some_and(is_users) {
         if shape.publication_name() != own {
@@ -153,7 +154,7 @@ pub async fn publish(client: &Client, table: &str, named: Option<&str>, position
     }
 }
 
-/// A standby can be followed, through a publication that is made on its primary.
+/// Whether the server is read-only, as a standby is. A standby is followed through a publication made on its primary.
 fn is_read_only(error: &tokio_postgres::Error) -> bool {
     error.code() == Some(&SqlState::READ_ONLY_SQL_TRANSACTION)
 }
@@ -179,7 +180,7 @@ pub fn identity_steps(shape: &Shape) -> Vec<String> {
     steps
 }
 
-/// A virtual column can never be published, so an identity that has one cannot be sent.
+/// Whether the leaf's replica identity holds the whole key and no virtual column, since those can never be published.
 fn sends_key(leaf: &Leaf, key: &[String]) -> bool {
     key.iter().all(|name| leaf.identity.iter().any(|column| column.name == *name))
         && !leaf.identity.iter().any(|column| column.is_virtual)
@@ -189,8 +190,8 @@ fn has_generated_identity(shape: &Shape) -> bool {
     shape.leaves.iter().flat_map(|leaf| &leaf.identity).any(|column| column.is_stored_generated)
 }
 
-/// Repairs or drops each of our publications, whichever follower made it, that does or could fail the table's writes.
-/// Gives the statements that are needed at once and that the server refused.
+/// Repairs or drops each of unstale's publications, for any source, that could make writes to the table fail. Returns
+/// the urgent statements that the server refused, for an administrator to run.
 pub async fn make_harmless(client: &Client, shape: &Shape, named: Option<&str>) -> Result<Vec<String>, Error> {
     let is_unfit = !identity_steps(shape).is_empty();
     let mut refused = Vec::new();
@@ -210,7 +211,8 @@ pub async fn make_harmless(client: &Client, shape: &Shape, named: Option<&str>) 
     Ok(refused)
 }
 
-/// The publication that the source names, or else a user's that is named `unstale…`, or else one of ours.
+/// Picks the publication that the source names, or else a user's whose name starts with `unstale`, or else unstale's
+/// own.
 fn choose<'a>(
     publications: &'a [Publication],
     shape: &Shape,
@@ -236,7 +238,7 @@ fn choose<'a>(
     }
 }
 
-/// Names the publications that hide a part of the table, if the one that is used hides nothing.
+/// Returns a warning if some publications hide rows or columns of the table, while the chosen one hides nothing.
 fn unused_restriction(publications: &[Publication], chosen: Option<&Publication>, shape: &Shape) -> Option<String> {
     let names: Vec<_> =
         publications.iter().filter(|it| it.is_restricted()).map(|it| format!("{:?}", it.name)).collect();

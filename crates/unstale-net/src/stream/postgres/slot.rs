@@ -10,7 +10,7 @@ use unstale_core::Hash;
 use crate::postgres::connect;
 use crate::stream::{Error, Origin};
 
-/// The server needs a moment to notice that the slot's last reader has died.
+/// How long to wait for a slot to become idle. The server needs a moment to notice that its last reader has died.
 const RELEASE: Duration = Duration::from_secs(10);
 
 /// How many hexadecimal digits end a slot's name.
@@ -25,17 +25,17 @@ FROM pg_replication_slots WHERE slot_name = $1";
 #[derive(Clone, Debug, Deserialize, PartialEq, Serialize)]
 pub struct Position {
     pub server: String,
-    /// Also names the publication that is made for this slot.
+    /// The name of the replication slot, and also of the publication that is made for it.
     pub slot: String,
-    /// `None` until the first copy is whole.
+    /// The log position to resume from. It is `None` until the copy of the table is complete.
     pub lsn: Option<u64>,
     /// The server's identity and the table's fingerprint, when the copy was made.
     pub copied_from: String,
 }
 
 impl Position {
-    /// The slot's name is stored before the slot is made. It follows from the index's place as well, so that an index
-    /// whose store was deleted takes over the slot that it left.
+    /// The position of a new source, which is stored before its slot is made. The slot's name is derived from the
+    /// index's location, the source and the server, so an index whose store was deleted takes over its old slot.
     pub fn first(origin: Origin, server: String) -> Position {
         let plain = |c: char| if c.is_ascii_alphanumeric() { c.to_ascii_lowercase() } else { '_' };
         let name: String = origin.name.chars().map(plain).take(32).collect();
@@ -83,7 +83,7 @@ impl Slot {
         Ok(Some(Slot { active: row.try_get(0)?, usable, confirmed: number(2)?, held_back: number(3)? }))
     }
 
-    /// The slot, once nobody reads it.
+    /// Waits until no process reads the slot, and returns it. Fails if it is still in use after `RELEASE`.
     pub async fn idle(client: &Client, name: &str) -> Result<Option<Slot>, Error> {
         let deadline = Instant::now() + RELEASE;
         loop {

@@ -4,9 +4,9 @@ use serde_json::Value;
 
 use crate::stream::decimal;
 
-/// Types that hold nothing to read. They are left out of a record.
+/// Column types that hold no readable text. They are left out of a record.
 pub const OPAQUE: [&str; 7] = ["bytea", "tsvector", "vector", "halfvec", "sparsevec", "geometry", "geography"];
-/// PostgreSQL's own limit.
+/// The most dimensions of an array, which is PostgreSQL's own limit.
 const MAX_DIMENSIONS: usize = 6;
 
 /// `kind` is the name of the type, or of an array's elements.

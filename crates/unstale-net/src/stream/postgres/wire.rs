@@ -20,7 +20,8 @@ use crate::stream::reader::{Malformed, Reader};
 use crate::stream::{Error, Socket};
 
 const LOGIN: Duration = Duration::from_secs(30);
-/// Making a slot waits for every open transaction, and a server that decodes a huge one may not answer meanwhile.
+/// How long the server may stay silent. It is long because creating a slot waits for every open transaction, and a
+/// server that decodes a huge transaction may not answer meanwhile.
 pub const SILENCE: Duration = Duration::from_secs(600);
 
 pub type Cells = Vec<Option<String>>;
@@ -88,7 +89,8 @@ impl Wire {
                                 "the server does not allow what `channel_binding` requires".into(),
                             ));
                         }
-                        // This tells the server that we could have bound, in case its offer was removed on the way.
+                        // This tells the server that the client supports channel binding, so it can detect that its own
+                        // offer was removed in transit.
                         Some(_) => (sasl::SCRAM_SHA_256, sasl::ChannelBinding::unrequested()),
                         None => (sasl::SCRAM_SHA_256, sasl::ChannelBinding::unsupported()),
                     };
@@ -114,7 +116,7 @@ impl Wire {
         self.send(|out| frontend::query(sql, out)).await
     }
 
-    /// `None` once the query has ended, or has begun a two-way copy.
+    /// Returns the query's next row, or `None` once the query has ended or has begun streaming (CopyBoth).
     pub async fn row(&mut self) -> Result<Option<Cells>, Error> {
         loop {
             let late =
@@ -142,7 +144,7 @@ impl Wire {
         Ok(last)
     }
 
-    /// The next message of a two-way copy. Cancelling it loses nothing.
+    /// Returns the next message of the replication stream. Cancelling the call loses nothing.
     pub async fn copied(&mut self) -> Result<BytesMut, Error> {
         loop {
             match self.receive().await? {
