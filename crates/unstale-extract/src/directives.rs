@@ -21,7 +21,7 @@ impl Directives {
         values.into_iter().map(Self::parse_one).fold(Self::default(), Self::and)
     }
 
-    /// Returns what both ask together.
+    /// Combines two sets of directives, keeping the stricter of each.
     pub fn and(self, other: Self) -> Self {
         Self {
             noindex: self.noindex || other.noindex,
@@ -66,7 +66,7 @@ fn named(part: &str) -> Option<(String, &str)> {
     part.split_once(':').map(|(name, rest)| (name.trim().to_ascii_lowercase(), rest.trim()))
 }
 
-/// The hours of a date also stand before a colon, but after a space.
+/// Whether the text before a colon is a robot's name. A date also has a colon, in its time, but has a space before it.
 fn is_robot(name: &str) -> bool {
     !VALUED.contains(&name) && !name.contains(' ')
 }

@@ -1,4 +1,5 @@
-//! The facts of a product or record in a few lines. All that is volatile goes here, so a new price embeds one chunk.
+//! Builds the identity section, which lists the facts of a product or record in a few lines. Everything that changes
+//! often goes here, so a new price means embedding only one chunk.
 
 use std::fmt::Write;
 
@@ -7,12 +8,12 @@ use unstale_core::{ChunkType, Fields, Section};
 
 /// Past this many bytes, further fields would drown the title in the chunk's vector.
 const ROOM: usize = 600;
-/// A longer value is a text, not a fact.
+/// A field with a longer value than this is prose, and is left out of the section.
 const LONGEST_FACT: usize = 160;
-/// Bounds the lines that are always there, so that the section stays one chunk.
+/// The most characters in the title or a value, so that the section stays one chunk.
 const LONGEST_LINE: usize = 300;
 
-/// Fields with a line of their own making, or a section of their own.
+/// Fields that are not listed with the rest, because they have a fixed line or a section of their own.
 const PLACED: [&str; 7] = ["brand", "price", "price_text", "currency", "availability", "sku", "specs"];
 
 pub fn section(title: &str, category: Option<&str>, fields: &Fields) -> Section {
@@ -83,7 +84,7 @@ pub(crate) fn shown(value: &Value) -> String {
     }
 }
 
-/// Addresses mean nothing to an embedder, and often change with every scrape.
+/// Whether the text is only URLs. Those mean nothing to an embedder, and often change with every scrape.
 pub(crate) fn is_link(text: &str) -> bool {
     !text.is_empty() && text.split_whitespace().all(|word| word.starts_with("https://") || word.starts_with("http://"))
 }

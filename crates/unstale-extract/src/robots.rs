@@ -101,7 +101,7 @@ impl Robots {
         self.crawl_delay
     }
 
-    /// As written, so maybe relative.
+    /// The URLs of the `Sitemap` lines as written, which may be relative.
     pub fn sitemaps(&self) -> &[String] {
         &self.sitemaps
     }
@@ -119,7 +119,8 @@ impl Rule {
         patterns.into_iter().flatten().map(|pattern| Rule { allow, pattern, written: written.clone() }).collect()
     }
 
-    /// Takes each part at its first place, which is enough for `*` and never backtracks.
+    /// Whether the pattern matches `path`. Each part between `*`s is matched at its first occurrence, which is enough,
+    /// so nothing backtracks.
     fn matches(&self, path: &str) -> bool {
         let (pattern, anchored) =
             self.pattern.strip_suffix('$').map_or((self.pattern.as_str(), false), |it| (it, true));
@@ -153,7 +154,7 @@ fn directive(line: &[u8]) -> Option<(String, &[u8])> {
     Some((key, trim(&value[1..])))
 }
 
-/// Rules pasted from a web page bring its no-break spaces along.
+/// Trims Unicode white space too, since rules pasted from a web page bring its no-break spaces along.
 fn trim(bytes: &[u8]) -> &[u8] {
     std::str::from_utf8(bytes).map_or(bytes.trim_ascii(), |text| text.trim().as_bytes())
 }

@@ -1,4 +1,4 @@
-//! BERT's forward pass over one sequence, on one thread. Its result owes nothing to any other sequence.
+//! BERT's forward pass over one sequence, on one thread. The result does not depend on any other sequence.
 //!
 //! A tile of tokens goes through attention, both norms and the feed-forward block while it is still in the cache.
 
@@ -29,14 +29,14 @@ pub struct Encoder<'a, S: Simd> {
     simd: S,
     weights: &'a Weights,
     tokens: usize,
-    /// Tile after tile.
+    /// The hidden states of all tokens, stored one tile after another.
     states: Vec<S::Vector>,
     queries: Vec<S::Vector>,
-    /// One row of `stride` vectors a feature, over all tokens.
+    /// The attention keys of all tokens. Each feature has one row of `stride` SIMD vectors.
     keys: Vec<S::Vector>,
     values: Vec<S::Vector>,
     stride: usize,
-    /// These hold one tile.
+    /// `narrow`, `wide` and `scores` are scratch space for one tile.
     narrow: Vec<S::Vector>,
     wide: Vec<S::Vector>,
     scores: Vec<S::Vector>,
@@ -69,7 +69,7 @@ impl<'a, S: Simd> Encoder<'a, S> {
         }
     }
 
-    /// The pooled last layer. `ids` is not empty, and lies within the vocabulary and the window.
+    /// Returns the pooled last layer. `ids` must not be empty, and must lie within the vocabulary and the window.
     pub fn encode(&mut self, ids: &[u32], pooling: Pooling) -> Vec<f32> {
         self.tokens = ids.len();
         let tiles = tiles(ids.len().div_ceil(S::LANES));
@@ -120,7 +120,7 @@ impl<'a, S: Simd> Encoder<'a, S> {
         }
     }
 
-    /// Replaces a tile's queries with what they find.
+    /// Computes attention for one tile, and overwrites the tile's queries with the result.
     fn attend<const V: usize>(&mut self, first: usize) {
         let (s, hidden) = (self.simd, self.weights.shape.hidden_size);
         let (size, stride) = (hidden / self.weights.shape.num_attention_heads, self.stride * S::LANES);
@@ -192,7 +192,8 @@ fn rows<S: Simd, const V: usize>(vectors: &mut [S::Vector], count: usize) -> &mu
     &mut vectors.as_chunks_mut().0[..count]
 }
 
-/// As few tiles as can be, and of even widths: a narrow one reads every weight for little work.
+/// Splits `vectors` SIMD vectors of tokens into as few tiles as possible, of about equal width. A narrow tile would
+/// read every weight for little work.
 fn tiles(vectors: usize) -> Vec<Range<usize>> {
     let count = vectors.div_ceil(WIDEST_TILE);
     (0..count).map(|i| i * vectors / count..(i + 1) * vectors / count).collect()

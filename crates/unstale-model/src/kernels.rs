@@ -15,7 +15,7 @@ pub const BLOCK: usize = 8;
 /// Adding this to a small float rounds it, and leaves the integer in the low bits.
 pub const ROUNDER: f32 = 12_582_912.0;
 
-/// A matrix whose elements are `row` and `step` apart.
+/// A matrix in which rows start `row` floats apart, and the elements of a row lie `step` floats apart.
 #[derive(Clone, Copy)]
 pub struct Strided<'a> {
     pub values: &'a [f32],
@@ -78,7 +78,7 @@ pub struct Bytes<'a, S: Simd, const V: usize> {
     step: Row<S, V>,
 }
 
-/// Each token gets its own range, so its vector owes nothing to its neighbours' outliers.
+/// Quantises a tile to bytes. Each token gets its own range, so outliers in other tokens do not affect its result.
 pub fn quantise<'a, S: Simd, const V: usize>(s: S, input: &[Row<S, V>], rows: &'a mut [Row<S, V>]) -> Bytes<'a, S, V> {
     s.run(
         #[inline(always)]
@@ -97,7 +97,8 @@ pub fn quantise<'a, S: Simd, const V: usize>(s: S, input: &[Row<S, V>], rows: &'
                 scale[v] = s.div(s.splat(255.0), range);
             }
             let rows = &mut rows[..input.len() / 4];
-            // What the four rounded floats hold above their low bytes, to be taken off their sum.
+            // Each rounded float keeps the bits of `ROUNDER` above its low byte. Starting from this cancels them for
+            // all four.
             let excess = s.splat_integer(ROUNDER.to_bits().wrapping_mul(0x0101_0101).wrapping_neg() as i32);
             for (row, four) in rows.iter_mut().zip(input.as_chunks::<4>().0) {
                 for v in 0..V {
@@ -115,7 +116,7 @@ pub fn quantise<'a, S: Simd, const V: usize>(s: S, input: &[Row<S, V>], rows: &'
 }
 
 pub fn linear_int8<S: Simd, const V: usize>(s: S, layer: &Quantised, input: &Bytes<S, V>, output: &mut [Row<S, V>]) {
-    /// In bytes: far enough ahead to hide a fetch from the last cache.
+    /// How many bytes ahead the weights are prefetched. It is enough to hide a fetch from the last-level cache.
     const LOOKAHEAD: usize = 1024;
     let depth = input.rows.len();
     s.run(
@@ -185,9 +186,11 @@ pub fn add_and_normalise<S: Simd, const V: usize>(s: S, norm: &Norm, x: &mut [Ro
     );
 }
 
-/// Turns each column of `scores` into the weights of a softmax at `scale`, and gives what to multiply them by.
+/// Replaces each column of `scores` with the unnormalised softmax weights of `scale * scores`. Returns the factor that
+/// normalises each column.
 pub fn softmax<S: Simd, const V: usize>(s: S, scores: &mut [Row<S, V>], scale: f32) -> Row<S, V> {
-    /// A smaller weight adds nothing, and its products would be subnormal, which is slow.
+    /// The smallest power of two that a weight can be. A smaller weight would add nothing, and its products would be
+    /// subnormal floats, which are slow.
     const LEAST_EXPONENT: f32 = -60.0;
     s.run(
         #[inline(always)]
@@ -244,7 +247,7 @@ pub fn gelu<S: Simd>(s: S, values: &mut [S::Vector]) {
     );
 }
 
-/// For `x` from -126 to 127.
+/// Approximates `2^x` for `x` from -126 to 127.
 #[inline(always)]
 fn exp2<S: Simd>(s: S, x: S::Vector) -> S::Vector {
     /// A minimax fit from -0.5 to 0.5, good to one part in 10^7.

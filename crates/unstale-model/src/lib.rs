@@ -85,7 +85,8 @@ impl Model {
         self.settings.document_prefix.as_deref()
     }
 
-    /// One unit vector a text. A text past the window is embedded in parts, each after `prefix`, and averaged.
+    /// Returns one unit vector for each text. A text longer than the window is embedded in parts, each after `prefix`,
+    /// and their vectors are averaged.
     ///
     /// The texts are shared among the threads of the current rayon pool.
     pub fn embed(&self, texts: &[String], prefix: &str, precision: Precision) -> Result<Vec<Vec<f32>>, Error> {

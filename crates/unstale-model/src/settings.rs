@@ -41,8 +41,9 @@ pub fn check(folder: &Path, overrides: Overrides) -> Result<(), Error> {
 
 /// What the user chose in place of the model's own settings.
 ///
-/// An index knows its vectors by the model's name and these choices. Some models' files ask for other vectors than
-/// indexes already hold under that name, so such a model is refused until the choice is made here.
+/// An index identifies its vectors by the model's name and these overrides. For some models, following their files
+/// would give other vectors than existing indexes hold under that name. Such a model is refused until the user sets an
+/// override, which changes the identity.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Overrides {
     pub pooling: Option<Pooling>,
@@ -70,7 +71,7 @@ fn usual_epsilon() -> f32 {
 
 pub struct Settings {
     pub shape: Shape,
-    /// The most tokens that the model was trained on, with its markers.
+    /// The most tokens in one sequence, including markers such as `[CLS]` and `[SEP]`.
     pub window: usize,
     pub lowercase: bool,
     pub pooling: Pooling,

@@ -17,7 +17,7 @@ pub struct Tensors {
 
 pub enum Floats {
     Mapped(Arc<Mmap>, Range<usize>),
-    /// Those that are narrower, or not aligned, in the file.
+    /// A converted copy, for tensors that the file holds as 16-bit floats or unaligned.
     Copied(Vec<f32>),
 }
 

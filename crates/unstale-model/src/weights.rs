@@ -6,7 +6,8 @@ use crate::kernels::BLOCK;
 use crate::settings::Shape;
 use crate::tensors::{Floats, Tensors};
 
-/// Seven bits, not eight: AVX2 adds two products in 16 bits, and 2 × 255 × 63 just fits.
+/// The largest magnitude of a quantised weight. It has seven bits, not eight, because AVX2 adds two products in 16
+/// bits, and 2 × 255 × 63 just fits.
 const LARGEST_WEIGHT: f32 = 63.0;
 
 pub struct Weights {
@@ -36,14 +37,15 @@ pub struct Norm {
 }
 
 pub struct Linear {
-    /// One row an output.
+    /// The weight matrix, with one row for each output.
     pub weights: Floats,
     pub bias: Floats,
     quantised: OnceLock<Quantised>,
 }
 
 pub struct Quantised {
-    /// For each block of outputs and each four inputs, the four weights of each output.
+    /// The weights as bytes, ordered by block of outputs and then by group of four inputs. Each `i32` packs one
+    /// output's four weights.
     pub weights: Vec<[i32; BLOCK]>,
     pub terms: Vec<Terms>,
 }
@@ -99,7 +101,7 @@ impl Weights {
 }
 
 impl Linear {
-    /// Made on first use, with a scale for each output.
+    /// Returns the weights as integers, with a scale for each output. They are computed on first use.
     pub fn quantised(&self) -> &Quantised {
         self.quantised.get_or_init(|| {
             let inputs = self.weights.len() / self.bias.len();

@@ -7,7 +7,7 @@ use tokenizers::Tokenizer;
 use crate::Error;
 use crate::settings::{Settings, TOKENIZER};
 
-/// How many tokens a cut moves back to keep a word whole.
+/// The most tokens that a cut between windows moves back to keep a word whole.
 const LONGEST_WORD: usize = 8;
 
 #[derive(Clone, Copy)]
@@ -28,7 +28,7 @@ pub struct Windows {
 
 pub struct Window {
     pub ids: Vec<u32>,
-    /// How many of them are the text's own.
+    /// How many of `ids` come from the text, not the prefix or the markers. It is the window's weight in the average.
     pub weight: usize,
 }
 
@@ -59,7 +59,7 @@ impl Windows {
             let parts = left.div_ceil(room).max(1);
             let mut end = start + left.div_ceil(parts);
             if parts > 1 {
-                // Never so far back that the rest needs one more window.
+                // The cut moves back to a word's start, but never so far that the rest needs one more window.
                 let earliest = (end - LONGEST_WORD).max(ids.len() - (parts - 1) * room);
                 end = (earliest..=end).rev().find(|&at| tokens[at].starts_word).unwrap_or(end);
             }
@@ -86,7 +86,7 @@ fn read_tokenizer(path: &Path) -> tokenizers::Result<(Tokenizer, [u32; 2])> {
     let mut tokenizer: Tokenizer = std::fs::read_to_string(path)?.trim_start_matches('\u{feff}').parse()?;
     // The file may ask to cut and pad to a length of its own.
     tokenizer.with_padding(None).with_truncation(None)?;
-    // A marker's name in a text is ordinary text.
+    // A literal `[CLS]` or `[SEP]` in a text is tokenized as ordinary text.
     tokenizer.set_encode_special_tokens(true);
     let markers = match *tokenizer.encode("", true)?.get_ids() {
         [first, last] => Some((first, last)),

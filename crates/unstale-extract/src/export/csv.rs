@@ -1,4 +1,4 @@
-//! Chunks as CSV, in which no cell is a formula to a spreadsheet.
+//! Writes chunks as CSV, escaping any cell that a spreadsheet would take for a formula.
 
 use std::io::{self, Write};
 
@@ -14,7 +14,7 @@ pub struct CsvWriter<W: Write>(csv::Writer<W>);
 
 impl<W: Write> CsvWriter<W> {
     pub fn new(out: W) -> io::Result<Self> {
-        // A spreadsheet that splits at semicolons or tabs must not find the start of a cell inside a text.
+        // All text is quoted, so that a spreadsheet that splits at semicolons or tabs starts no cell inside it.
         let mut writer = Self(WriterBuilder::new().quote_style(QuoteStyle::NonNumeric).from_writer(out));
         writer.row(COLUMNS.map(|(name, _)| name.to_owned()))?;
         Ok(writer)
@@ -36,7 +36,7 @@ impl<W: Write> CsvWriter<W> {
         self.0.flush()
     }
 
-    /// The cause keeps its kind, by which a closed pipe is told from a full disk.
+    /// Writes one row. An I/O error keeps its kind, so that the caller can tell a closed pipe from a full disk.
     fn row(&mut self, cells: [String; COLUMNS.len()]) -> io::Result<()> {
         self.0.write_record(cells).map_err(|error| match error.into_kind() {
             csv::ErrorKind::Io(error) => error,

@@ -1,4 +1,4 @@
-//! Writes what is searchable in other formats, as a stream. Fetched text stays text in each of them.
+//! Streams the searchable content out in other formats. Fetched text is escaped, so that it is never read as syntax.
 
 mod csv;
 mod pages;
@@ -10,7 +10,7 @@ pub use self::csv::CsvWriter;
 pub use self::pages::{PageFormat, PageWriter};
 pub use self::parquet::ParquetWriter;
 
-/// The columns of a table of chunks, and their kinds. `fields` has all fields; two of them also stand alone.
+/// The columns of a table of chunks, and their kinds. `fields` has all fields, and `price` and `currency` repeat two.
 const COLUMNS: [(&str, Kind); 14] = [
     ("id", Kind::Text),
     ("url", Kind::Text),

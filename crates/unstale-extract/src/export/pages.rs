@@ -7,7 +7,7 @@ use unstale_core::{Document, Served};
 use crate::html::escaped;
 use crate::plain_text;
 
-/// Of a page's first words in llms.txt, in characters.
+/// The most characters of a page's opening text that follow its link in llms.txt.
 const NOTE: usize = 160;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -20,12 +20,12 @@ pub enum PageFormat {
 pub struct PageWriter<W> {
     out: W,
     format: PageFormat,
-    /// Of the last page written.
+    /// The source of the last page written.
     source: Option<String>,
 }
 
 impl<W: Write> PageWriter<W> {
-    /// `name` heads an llms.txt.
+    /// `name` is the top heading of an llms.txt. The other formats ignore it.
     pub fn new(mut out: W, format: PageFormat, name: &str) -> io::Result<Self> {
         if format == PageFormat::LlmsTxt {
             writeln!(out, "# {}", inline(name))?;
@@ -33,7 +33,8 @@ impl<W: Write> PageWriter<W> {
         Ok(Self { out, format, source: None })
     }
 
-    /// `page` is any chunk of the document's page. Pages of one source come together.
+    /// Writes one page. `page` is any of its chunks, and gives its URL and title. The caller must group pages by
+    /// source.
     pub fn write(&mut self, page: &Served, document: &Document) -> io::Result<()> {
         let last = self.source.replace(page.source.clone());
         let title = if page.title.trim().is_empty() { &page.url } else { &page.title };
@@ -75,7 +76,7 @@ fn without_title<'a>(markdown: &'a str, title: &str) -> &'a str {
     if first == title || plain_text(first) == title { rest.trim_start_matches('\n') } else { markdown }
 }
 
-/// One line of text that opens no link, tag or block.
+/// Collapses text to one line, and escapes it so that Markdown sees no link, tag or block in it.
 fn inline(text: &str) -> String {
     escaped(&text.split_whitespace().collect::<Vec<_>>().join(" ")).replace('[', "\\[").replace(']', "\\]")
 }

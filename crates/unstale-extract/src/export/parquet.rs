@@ -14,13 +14,13 @@ use unstale_core::Served;
 
 use super::{COLUMNS, Cell, Kind, cells};
 
-/// Large enough to compress well, and small beside the memory of a sync.
+/// The size at which a row group is written. It compresses well, and is small beside the memory that a sync uses.
 const GROUP_BYTES: usize = 32 << 20;
 
 pub struct ParquetWriter<W: Write + Send> {
     file: SerializedFileWriter<W>,
     rows: Vec<[Cell; COLUMNS.len()]>,
-    /// Absent when the file has no such column.
+    /// The vector of each buffered row. It is `None` when the file has no `vector` column.
     vectors: Option<Vec<Option<Vec<f32>>>>,
     bytes: usize,
 }
@@ -44,7 +44,7 @@ impl<W: Write + Send> ParquetWriter<W> {
         Ok(Self { file, rows: Vec::new(), vectors: model.map(|_| Vec::new()), bytes: 0 })
     }
 
-    /// A vector that is still pending is null.
+    /// Adds one row. `vector` is `None` for a chunk that is not embedded yet, and is then written as null.
     pub fn write(&mut self, chunk: &Served, vector: Option<Vec<f32>>) -> io::Result<()> {
         let row = cells(chunk);
         let texts: usize = row.iter().map(|cell| if let Cell::Text(text) = cell { text.len() } else { 0 }).sum();
@@ -83,7 +83,7 @@ impl<W: Write + Send> ParquetWriter<W> {
             }
         }
         if let Some(vectors) = &mut self.vectors {
-            // Each value says how much of its path is defined, and whether it goes on with the list before it.
+            // `defined` and `continues` are Parquet's definition and repetition levels for each value.
             let (mut values, mut defined, mut continues) = (Vec::new(), Vec::new(), Vec::new());
             for vector in vectors.drain(..).map(Option::unwrap_or_default) {
                 let length = vector.len().max(1);

@@ -9,9 +9,9 @@ use super::dom::{Dom, Id, collapsed};
 use crate::directives::Directives;
 use crate::{Extracted, Nature};
 
-/// A longer wait is a reload or a session's end, not a move.
+/// The longest delay of a `<meta>` refresh that counts as a redirect. A longer one is a reload or a session timeout.
 const LONGEST_REFRESH_SECONDS: f32 = 10.0;
-/// A page that says more than this has content of its own, wherever it sends its reader.
+/// A page with more bytes of text than this has content of its own, so its `<meta>` refresh is not a redirect.
 const LONGEST_REFRESH_NOTICE: usize = 400;
 
 pub struct Head<'a> {
@@ -63,7 +63,7 @@ impl<'a> Head<'a> {
         self.metas.iter().filter(move |(key, _)| key.eq_ignore_ascii_case(name)).map(|(_, content)| *content)
     }
 
-    /// The document, with all that the page says about other pages.
+    /// Combines the document with the page's links, feeds, canonical URL, refresh target and robots directives.
     pub fn around(&self, document: Document, nature: Nature) -> Extracted {
         let dom = self.dom;
         let (mut links, mut feeds, mut canonical) = (Vec::new(), Vec::new(), None);
@@ -103,7 +103,8 @@ impl<'a> Head<'a> {
         Extracted { document, links, feeds, canonical, refresh, nofollow_links, directives, nature, unselected: false }
     }
 
-    /// Only a local file may point to another.
+    /// Makes a link absolute. Only HTTP, HTTPS and the page's own scheme pass, so a web page cannot link to a `file:`
+    /// URL.
     fn resolve(&self, target: &str) -> Option<Url> {
         let mut url = self.base.join(target).ok()?;
         url.set_fragment(None);

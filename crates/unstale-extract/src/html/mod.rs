@@ -43,7 +43,7 @@ impl<'a> Rules<'a> {
         })
     }
 
-    /// In document order.
+    /// The elements that the recipe's `ignore` matches, in document order.
     fn ignored(&self, selectors: &Selectors) -> Vec<Id> {
         let mut ignored: Vec<Id> = self.ignore.iter().flat_map(|selector| selectors.find(selector)).collect();
         ignored.sort_unstable();

@@ -1,5 +1,5 @@
-//! Tells a page from what is served in its place. Only a short page can be a stand-in, and its heading must say
-//! nothing else, so an article about CAPTCHAs, logins or 404s is content.
+//! Tells real content from a bot check, a login wall, an error page or an empty script shell. Only a short page can be
+//! one of those, and its heading must say nothing else, so an article about CAPTCHAs, logins or 404s is content.
 
 use unstale_core::Document;
 
@@ -7,10 +7,10 @@ use super::Page;
 use super::dom::{Dom, Flow};
 use crate::Nature;
 
-/// Bytes of Markdown. Bot checks explain themselves at more length than error pages do.
+/// The most bytes of Markdown in a bot check, and in an error or login page. Bot checks tend to be longer.
 const LONGEST_CHALLENGE: usize = 1500;
 const LONGEST_NOTICE: usize = 500;
-/// With an empty mount point, this little text is a shell's frame.
+/// The most bytes of text in a script shell, which is a page with an empty element for JavaScript to fill.
 const LONGEST_SHELL: usize = 200;
 
 /// What is in the source of each vendor's interstitial, and not in that of a page it lets through.
@@ -30,7 +30,8 @@ const VENDORS: [(&str, &[&str]); 10] = [
     ("Vercel", &["<title>Vercel Security Checkpoint"]),
 ];
 
-/// A kind of heading: it has one of `phrases`, and no word beyond those of the phrases and `FILLERS`.
+/// The headings of one kind of notice, as phrases separated by `|`. A heading matches if it has one of the phrases, and
+/// no word beyond those of the phrases and `FILLERS`.
 struct Notice(&'static str);
 
 const FILLERS: &str = "a an the this that our your you we i it is are was be been has have re s m ll t can could oops \
@@ -42,7 +43,7 @@ const CHALLENGE: Notice = Notice(
     human verification|bot verification|pardon our interruption|access to this page has been denied|\
     you have been blocked|client challenge|making sure you re not a bot|one more step|verifying your browser",
 );
-/// These head short articles too, so the text must speak to a suspected robot as well.
+/// Short articles have these headings too, so they count only with a vendor's mark or a phrase from `SUSPICIONS`.
 const GUARDED: Notice = Notice("access denied|security check|captcha|request blocked|request rejected|blocked");
 const SUSPICIONS: [&str; 8] = [
     "you are human",
@@ -109,7 +110,7 @@ pub fn of(page: &Page, source: &str, document: &Document) -> Nature {
     let text = words(markdown);
     let headings = [words(&document.title), words(&page.head.title), words(markdown.lines().next().unwrap_or(""))];
     let is_headed = |notice: &Notice| headings.iter().any(|heading| notice.is(heading));
-    // A manual shows what it talks about as code.
+    // A page with code spans is likely a manual that only quotes an error or a challenge.
     let quotes = markdown.contains('`');
     let is_short = markdown.len() <= LONGEST_NOTICE && !quotes;
     let suspects = SUSPICIONS.iter().any(|phrase| has(&text, phrase));
@@ -149,7 +150,7 @@ pub fn of(page: &Page, source: &str, document: &Document) -> Nature {
     }
 }
 
-/// A body of plain text is a notice only when that is all it says.
+/// Classifies a plain text body. It counts as an error page only if the error message is all that it says.
 pub fn of_text(markdown: &str) -> Nature {
     match words(&markdown[..markdown.floor_char_boundary(LONGEST_NOTICE)]) {
         _ if markdown.is_empty() => Nature::Blank,

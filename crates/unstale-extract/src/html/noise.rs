@@ -4,11 +4,11 @@
 
 use std::borrow::Cow;
 
-/// A line of bylines and stamps is shorter than this.
+/// Only lines of up to this many bytes are checked for noise. Lines of bylines and timestamps are shorter.
 const LONGEST_LINE: usize = 160;
 const SEPARATORS: [&str; 3] = [" · ", " • ", " | "];
 
-/// What marks a time as counted back from now.
+/// The word for "ago" in several languages.
 const AGO: &str = "ago vor hace há il fa geleden temu назад sedan siden önce";
 const UNITS: &str = "s m h d w y mo sec secs second seconds min mins minute minutes hr hrs hour hours day days wk wks \
     week weeks mos month months yr yrs year years moment moments sekunde sekunden minuten stunde stunden tag tagen \

@@ -37,7 +37,7 @@ const MONTHS: [&str; 12] = ["jan", "feb", "mar", "apr", "may", "jun", "jul", "au
 /// Placeholders such as 0001-01-01 and 1970-01-01 fall before this.
 const FIRST_YEAR: i16 = 1971;
 
-/// The day alone: some sites stamp every reply with the time at which it was made.
+/// Returns the date of publication without its time, because some sites stamp every reply with the current time.
 pub fn of(page: &Page, content: &Content) -> Option<String> {
     let dom = page.dom;
     let declared = page.things.of_type(&TYPES).filter_map(|thing| things::text(thing, "datePublished"));
@@ -52,7 +52,7 @@ pub fn of(page: &Page, content: &Content) -> Option<String> {
     })
 }
 
-/// `2026-03-08` of a date that starts with its year or names its month.
+/// Formats a date as `2026-03-08`. Only a date that starts with its year or names its month is read.
 pub fn date(text: &str) -> Option<String> {
     let parts: Vec<&str> = text.split(|c: char| !c.is_ascii_digit()).filter(|part| !part.is_empty()).take(3).collect();
     let mut words = text.split(|c: char| !c.is_ascii_alphabetic()).filter_map(|word| word.get(..3));

@@ -4,9 +4,9 @@ use serde_json::{Map, Value};
 
 use super::dom::{Dom, Id, collapsed, unescape};
 
-/// Of items within items. A product's offer's seller's address is four deep.
+/// How deep microdata items are read within items. The address of the seller of a product's offer is four deep.
 const MAX_NESTING: usize = 8;
-/// Properties whose values are things that the page is about, as much as their owner.
+/// Properties whose values are lifted out as top-level things, since the page is about them too.
 const CONTAINERS: [&str; 4] = ["@graph", "mainEntity", "mainEntityOfPage", "object"];
 /// A property with more nodes than this is a body of text, which no field needs.
 const LARGEST_PROPERTY: usize = 60;
@@ -69,7 +69,7 @@ pub fn each<'a>(thing: &'a Value, key: &str) -> std::slice::Iter<'a, Value> {
     }
 }
 
-/// A property as one line of text. A thing stands for its name.
+/// Returns a property as one line of text. For a nested thing, that is its `name`.
 pub fn text(thing: &Value, key: &str) -> Option<String> {
     each(thing, key).find_map(|value| match value {
         Value::String(text) => Some(collapsed(&unescape(text))).filter(|text| !text.is_empty()),
@@ -91,7 +91,8 @@ fn flatten(value: Value, things: &mut Vec<Value>) {
     }
 }
 
-/// Templates leave line breaks in strings, commas before a closing bracket, and comments around it all.
+/// Parses JSON-LD despite the usual faults of templates: line breaks in strings, trailing commas, and comments around
+/// it.
 fn lenient_json(source: &str) -> Vec<Value> {
     if let Ok(value) = serde_json::from_str(source) {
         return vec![value];
@@ -116,7 +117,7 @@ fn is_item(dom: &Dom, id: Id) -> bool {
     dom.attrs(id).any(|(name, _)| matches!(name, "itemscope" | "itemtype"))
 }
 
-/// Items inside it that are not its properties go to `others`.
+/// Reads one microdata item. Nested items that are not its properties are added to `others`.
 fn item(dom: &Dom, id: Id, depth: usize, others: &mut Vec<(Id, Value)>) -> (Id, Value) {
     let mut thing = Map::new();
     thing.insert("@type".into(), dom.attr(id, "itemtype").unwrap_or("").into());

@@ -10,7 +10,7 @@ const LONGEST: usize = 250;
 /// Only the first headings of a page can be its title.
 const CANDIDATES: usize = 12;
 
-/// The heading that the `<title>` also names, else the only `<h1>`, else the `<title>` less the site's part.
+/// Finds the heading that is the page's title: one that the `<title>` also names, or else the only `<h1>`.
 pub fn heading(page: &Page, dropped: &[bool]) -> Option<Id> {
     let dom = page.dom;
     let stated = [squashed(&page.head.title), squashed(page.head.meta(&["og:title"]).unwrap_or(""))];
@@ -30,7 +30,8 @@ pub fn heading(page: &Page, dropped: &[bool]) -> Option<Id> {
     named.clone().filter(|(_, text)| own.contains(text)).or_else(lower).or(named).or_else(only).map(|(id, _)| id)
 }
 
-/// Also takes a version badge out of the heading: it would change every page of a manual at each release.
+/// Returns the page's title: its heading, or else the `<title>` without the site's name. A version badge is dropped
+/// from the heading, since it would change every page of a manual at each release.
 pub fn of(page: &Page, content: &mut Content) -> String {
     let dom = page.dom;
     if let Some(heading) = content.heading {
@@ -47,7 +48,8 @@ pub fn of(page: &Page, content: &mut Content) -> String {
     title[..title.floor_char_boundary(LONGEST)].into()
 }
 
-/// Without a sign of which part is the site's, it is the last.
+/// Removes the site's name from a title such as `Page | Site`. If no part is known to be the site's, the last is
+/// removed.
 fn without_site(page: &Page, title: &str) -> String {
     let Some(separator) = SEPARATORS.into_iter().find(|separator| title.contains(separator)) else {
         return title.into();

@@ -25,7 +25,7 @@ const LONGEST: usize = 80;
 pub fn parse(text: &str) -> Option<Time> {
     let text = Some(text.trim()).filter(|text| text.len() <= LONGEST)?;
     let time = text.parse().ok().or_else(|| loosely(&text.to_lowercase()));
-    // Generators write the zero of their clock for "unknown".
+    // Generators write the Unix epoch or earlier for an unknown date, so such a date is ignored.
     time.filter(|time: &Time| time.0 > 0)
 }
 

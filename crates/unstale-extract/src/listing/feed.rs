@@ -5,9 +5,10 @@ use url::Url;
 use super::xml::{self, Field, Item, attribute};
 use super::{Entry, Found, date, one_line, resolve};
 
-/// Less than this is more likely a caption than an article. A wrong doubt costs one request; wrong trust loses text.
+/// The fewest characters that count as an entry's full text. Less is more likely a caption. Doubting a full text costs
+/// one request, but trusting a teaser loses text.
 const SHORTEST_ARTICLE: usize = 200;
-/// How far from the end, in characters, a teaser says that there is more. A line of credits may follow it.
+/// How many of the last characters are searched for a phrase such as "read more". A line of credits may follow it.
 const TAIL: usize = 200;
 const MORE: [&str; 16] = [
     "[…]",
@@ -70,7 +71,8 @@ fn title(field: &Field) -> Option<String> {
     match attribute(&field.tag, "type").as_deref() {
         Some("html" | "text/html") => one_line(&plain(&field.text)),
         Some(_) => one_line(&field.text),
-        // RSS does not say whether a title is HTML. Tags are likelier meant as text, and entities not.
+        // RSS does not say whether a title is HTML. Tags are likely meant as text and are kept, but entities are
+        // decoded.
         None => one_line(&xml::unescape(&field.text)),
     }
 }

@@ -1,7 +1,7 @@
 //! llms.txt: a Markdown file whose links are a site's pages.
 //!
-//! Under that name any Markdown with links is one. Under another it must be little else than a title and lists of
-//! links, and not be named as Markdown: a manual's table of contents is a page.
+//! A file named `llms.txt` counts if it has any link. A file of another name must be little more than a title and lists
+//! of links, and have no Markdown extension, because a manual's table of contents is a page.
 
 use std::collections::HashSet;
 
@@ -34,7 +34,7 @@ fn is_mostly_links(text: &str) -> bool {
     links >= FEWEST_LINKS && links * 3 >= all * 2
 }
 
-/// One with no link at all is the documentation itself, and so a page.
+/// Collects the file's links. Returns `None` for a file with no link, which is documentation itself and so a page.
 pub fn read(text: &str, url: &Url, found: &mut Found) -> Result<Option<Kind>, String> {
     if !is_named(url) && !is_mostly_links(text) {
         return Ok(None);

@@ -19,11 +19,11 @@ use url::Url;
 
 use crate::decode;
 
-/// After decompression. The sitemap protocol allows 50 MB.
+/// The most bytes in a listing after decompression. The sitemap protocol allows 50 MB.
 pub const MAX_BYTES: usize = 64 << 20;
-/// Ten times what the sitemap protocol allows.
+/// The most entries in a listing, which is ten times what the sitemap protocol allows.
 pub const MAX_ENTRIES: usize = 500_000;
-/// Enough to get past the comments and style sheets before a root element.
+/// How many bytes are read to detect the format. It gets past the comments and style sheets before a root element.
 const HEAD: usize = 8 << 10;
 const GZIP_MAGIC: [u8; 2] = [0x1f, 0x8b];
 
@@ -87,7 +87,7 @@ pub fn parse(bytes: &[u8], content_type: Option<&str>, url: &Url) -> Result<Opti
         };
     }
     let text = decode(&bytes, content_type);
-    // Half a line would be read as another, shorter URL.
+    // If the file was cut short, its last line is dropped, since half a line would be read as another URL.
     let lines = if cut.is_some() { text.rsplit_once(['\n', '\r']).map_or("", |(whole, _)| whole) } else { &text };
     let mut found = Found::default();
     let kind = match format {
@@ -108,7 +108,8 @@ fn sniff(head: &str, url: &Url) -> Option<Format> {
             "sitemapindex" => Some(Format::Xml(Kind::SitemapIndex)),
             "rss" | "feed" | "entry" => Some(Format::Xml(Kind::Feed)),
             "rdf" if head.contains("<channel") || head.contains("/rss/1.0") => Some(Format::Xml(Kind::Feed)),
-            // An llms.txt made from a README may open with a logo; a site's catch-all page is not one.
+            // An llms.txt made from a README may open with HTML for a logo. Requiring a Markdown link rules out the
+            // HTML page that some sites serve for every URL.
             "p" | "div" | "h1" | "img" | "system" if llms::is_named(url) && head.contains("](") => {
                 Some(Format::Markdown)
             }
@@ -126,7 +127,7 @@ fn sniff(head: &str, url: &Url) -> Option<Format> {
     }
 }
 
-/// At most `limit` bytes, and what stopped it early, if anything.
+/// Decompresses at most `limit` bytes. Also returns a message if the gzip data is cut short or damaged.
 fn gunzip(mut bytes: &[u8], limit: usize) -> (Vec<u8>, Option<String>) {
     let mut out = Vec::new();
     while bytes.starts_with(&GZIP_MAGIC) && out.len() < limit {

@@ -36,7 +36,8 @@ pub fn opens_with_url(head: &str) -> bool {
     lines(head).next().is_some_and(|(_, line)| line_url(line).is_some())
 }
 
-/// A text that merely starts with a URL is a page: in a sitemap, most lines are one.
+/// Reads one URL from each line. Returns `None` unless most lines are URLs, as a text that merely starts with one is a
+/// page.
 pub fn read_lines(text: &str, found: &mut Found) -> Result<Option<Kind>, String> {
     let mut others = 0;
     for (number, line) in lines(text) {

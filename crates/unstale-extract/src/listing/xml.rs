@@ -55,7 +55,8 @@ fn split_name<'t>(tag: &'t BytesStart) -> (&'t str, &'t str) {
     name.split_once(':').unwrap_or(("", name))
 }
 
-/// Scripts print their warnings before the document, so that starts at its declaration, unless a page came first.
+/// Finds where the XML starts. PHP warnings before the `<?xml` declaration are skipped, unless that text is an HTML
+/// page or has a code fence.
 fn start(text: &str) -> usize {
     let head = &text[..text.floor_char_boundary(super::HEAD)];
     let warned = |at: &usize| {

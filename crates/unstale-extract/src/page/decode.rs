@@ -35,7 +35,8 @@ pub fn guessed_encoding(bytes: &[u8]) -> &'static Encoding {
     detector.guess(None, Utf8Detection::Allow)
 }
 
-/// The label of an XML declaration or a `<meta>`. Text that does not open with a tag may only be quoting one.
+/// Returns the encoding named by an XML declaration or a `<meta>`. Text that does not open with a tag is not searched,
+/// since it may only quote such a label.
 fn label_in_markup(bytes: &[u8]) -> Option<&'static Encoding> {
     match bytes.trim_ascii_start() {
         // This is how XML and HTML both recognise an XML declaration in UTF-16.

@@ -1,6 +1,6 @@
 //! A document's language: the one it declares, unless its text is clearly in another.
 
-/// Enough for detection to be sure, and no more, since it is slow.
+/// How many bytes of text are used to detect the language. Detection is slow, and this is enough for it to be sure.
 const SAMPLE_BYTES: usize = 1200;
 /// A declared language is overruled only by this much text.
 const CONVINCING_BYTES: usize = 200;
@@ -27,7 +27,8 @@ pub fn of(declared: Option<&str>, markdown: &str) -> Option<String> {
     };
     let detected = detected.filter(|_| is_sure);
     match (declared, detected) {
-        // Templates say "en" whatever is written in them. Any other label was chosen, and detection confuses neighbours.
+        // Templates declare "en" whatever the text is, so English may overrule or be overruled. Between two other
+        // languages the declared one wins, as someone chose it and detection confuses related languages.
         (Some(declared), Some(detected))
             if sample.len() >= CONVINCING_BYTES && (declared == "en" || detected == "en") && detected != "la" =>
         {

@@ -28,7 +28,7 @@ pub fn read(text: &str, url: &Url, recipe: &Recipe) -> Result<Extracted, Refusal
     Ok(extracted)
 }
 
-/// YAML between `---` lines or TOML between `+++` lines, and the rest. A mere rule at the top opens neither.
+/// Splits off YAML front matter between `---` lines or TOML between `+++` lines. A horizontal rule is not taken for it.
 fn split_front_matter(text: &str) -> (&str, &str) {
     let split = |fence: &str| {
         let (first, rest) = text.split_once('\n')?;

@@ -28,17 +28,17 @@ use sniff::Labels;
 /// Part of each page's stored recipe. Raise it when the same bytes would give another document.
 pub const VERSION: u32 = 1;
 
-/// Far above any real page or manual, and it keeps every offset within 32 bits.
+/// The largest body that is read. It is far above any real page or manual, and keeps every offset within 32 bits.
 const MAX_BYTES: usize = 256 << 20;
 
 /// What a source says about reading its pages.
 #[derive(Clone, Debug, Default)]
 pub struct Recipe {
-    /// CSS: where the content is.
+    /// A CSS selector for the page's content.
     pub select: Option<String>,
-    /// CSS: what never counts.
+    /// CSS selectors for elements to leave out.
     pub ignore: Vec<String>,
-    /// From a field's name to the CSS of its value.
+    /// Maps a field's name to the CSS selector of its value.
     pub fields: BTreeMap<String, String>,
     pub currency: Option<String>,
     pub locale: Option<String>,
@@ -50,7 +50,7 @@ impl Recipe {
         Self { select, ignore, fields, currency, locale }
     }
 
-    /// Names the first selector that is not CSS.
+    /// Fails with a message that names the first invalid CSS selector.
     pub fn check(&self) -> Result<(), String> {
         html::Rules::of(self).map(drop)
     }
@@ -60,14 +60,14 @@ impl Recipe {
 pub struct Body<'a> {
     pub bytes: &'a [u8],
     pub content_type: Option<&'a str>,
-    /// `http`, `https` or `file`.
+    /// The body's URL, whose scheme is `http`, `https` or `file`.
     pub url: &'a Url,
 }
 
 #[derive(Clone, Debug)]
 pub struct Extracted {
     pub document: Document,
-    /// Of the whole page, chrome and frames included: absolute, without fragments, each once.
+    /// The links of the whole page, including menus and frames. They are absolute, without fragments, and distinct.
     pub links: Vec<Url>,
     /// The feeds that the page advertises.
     pub feeds: Vec<Url>,
@@ -174,7 +174,7 @@ fn read(formats: &[Format], body: Body, recipe: &Recipe) -> Result<Extracted, Re
     Ok(extracted)
 }
 
-/// A parser that panics costs one page.
+/// Turns a parser's panic into a refusal, so that it fails only this page.
 fn contained<T>(work: impl FnOnce() -> Result<T, Refusal>) -> Result<T, Refusal> {
     let failed = |_| Err(Refusal::Unreadable("the parser failed on this document, which may be damaged".into()));
     catch_unwind(AssertUnwindSafe(work)).unwrap_or_else(failed)

@@ -10,12 +10,13 @@ use pdf_extract::{Dictionary, Document, Object, ObjectId, Stream};
 
 use super::Refusal;
 
-/// One stream other than an image, unpacked. The parser needs some tens of times as much memory.
+/// The most bytes in one decompressed stream, other than an image. The parser needs some tens of times as much memory.
 const MAX_STREAM_BYTES: usize = 16 << 20;
-/// All such streams, and all that the pages draw. A manual of 3,000 pages draws about 40 MB.
+/// The limit on all decompressed streams together, and on all the content that the pages draw. A manual of 3,000 pages
+/// draws about 40 MB.
 const MAX_TOTAL_BYTES: usize = 256 << 20;
 const MAX_PAGES: usize = 10_000;
-/// Of forms within forms, and of the tree of pages.
+/// The deepest nesting of form XObjects, and of the page tree.
 const MAX_NESTING: usize = 24;
 /// The most that LZW can make of one byte.
 const LZW_GROWTH: usize = 2700;
@@ -31,7 +32,8 @@ fn too_deep() -> Refusal {
     Refusal::Limit(format!("the PDF's pages or forms are nested more than {MAX_NESTING} deep"))
 }
 
-/// Loading unpacks the streams that hold objects, so these are measured in the raw file.
+/// Checks the decompressed size of the streams in the raw file, because merely loading a PDF decompresses object
+/// streams.
 pub fn check_packed(bytes: &[u8]) -> Result<(), Refusal> {
     let (mut total, mut previous) = (0, 0);
     for at in memmem::find_iter(bytes, b"stream") {

@@ -50,7 +50,8 @@ pub fn extension(url: &Url) -> String {
     name.rsplit_once('.').map_or("", |(_, extension)| extension).to_ascii_lowercase()
 }
 
-/// Readers allow some junk before the signature, but a page that merely quotes it is no PDF.
+/// Whether the bytes are a PDF. Junk before `%PDF-` is allowed only if they end in `%%EOF`, as a page may quote the
+/// mark.
 pub fn is_pdf(bytes: &[u8]) -> bool {
     let end = &bytes[bytes.len().saturating_sub(WINDOW)..];
     memchr::memmem::find(&bytes[..bytes.len().min(1024)], b"%PDF-")

@@ -85,7 +85,7 @@ impl Amount {
         amount
     }
 
-    /// The separator of a number such as `1.299`, which is a thousand and more in one country and one and a bit in another.
+    /// Returns the separator of an ambiguous number such as `1.299`, where it may group thousands or start a fraction.
     pub fn lone_separator(&self) -> Option<Mark> {
         match (self.groups.as_slice(), self.separators.as_slice()) {
             ([whole, rest], [separator])
@@ -105,7 +105,8 @@ impl Amount {
         Some(if only_groups { mark.other() } else { mark })
     }
 
-    /// `mark` settles a lone separator, which otherwise groups thousands. None for what no grouping explains: `1.2.3`.
+    /// Returns the number's value. `mark` is the decimal mark for an ambiguous number such as `1.299`, and without it
+    /// the separator groups thousands. Returns `None` for an invalid grouping, such as `1.2.3`.
     pub fn value(&self, mark: Option<Mark>) -> Option<f64> {
         let mark = if self.lone_separator().is_some() { mark } else { self.own_mark() };
         let has_fraction = mark.is_some() && self.separators.last().and_then(|s| Mark::of(*s)) == mark;

@@ -2,7 +2,7 @@
 
 use super::amount::Amount;
 
-/// Words that announce a price, and so vouch for a whole number with no currency after them.
+/// Words that announce a price. After one of them, even a whole number with no currency counts as a price.
 const OPENERS: &str = "from only now just at about around approx approximately ca circa price cost ab nur jetzt preis \
     de dès prix desde precio preço da prezzo vanaf prijs od cena fra från pris от цена 约 約 价格 価格 가격";
 
@@ -17,15 +17,16 @@ const INITIALS: [(&str, &str); 8] =
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Written {
     Absent,
-    /// All that is before the amount may be a currency that we have no name for.
+    /// The text before the amount may be a currency that is not in the tables.
     Unknown,
-    /// As in `EUR` or `R`, which a code may hold by chance.
+    /// The currency is in ASCII letters, such as `EUR`, which an id may contain by chance.
     Letters,
     /// As in `€` or `円`.
     Symbol,
 }
 
-/// As in `DEM 170 000`, `R199.99`, or `R88` where the currency is the rand.
+/// Whether the text before an amount may be an unlisted currency, as in `DEM 170 000` or `R199.99`. `R88` counts only
+/// if the hinted currency is the rand.
 pub(super) fn may_be_currency(before: &str, amount: &Amount, hinted: Option<&str>) -> bool {
     let word = before.trim();
     let is_code = (1..=3).contains(&word.len()) && word.chars().all(|c| c.is_ascii_uppercase());
@@ -53,7 +54,8 @@ fn is_announced(before: &str) -> bool {
     is_apart && OPENERS.split(' ').any(|opener| opener == last)
 }
 
-/// `head` is what touches the amount on its left. It may be the low end of a range.
+/// Whether the amount is not the end of a code or URL. `head` is the text that touches it on the left, which may be the
+/// low end of a range.
 fn starts_a_word(head: &str) -> bool {
     let is_range =
         head.strip_suffix('-').is_some_and(|low| low.chars().all(|c| c.is_ascii_digit() || ".,".contains(c)));
@@ -62,7 +64,8 @@ fn starts_a_word(head: &str) -> bool {
     is_range || !is_joined
 }
 
-/// `tail` is what touches the amount on its right. It may be a unit, or the high end of a range.
+/// Whether the amount is not the start of a code or URL. `tail` is the text that touches it on the right, which may be
+/// a unit or the high end of a range.
 fn ends_a_word(tail: &str, amount: &Amount) -> bool {
     let is_letter = |c: char| c.is_ascii_alphabetic();
     if tail.contains('=') {

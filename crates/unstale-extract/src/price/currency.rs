@@ -180,7 +180,8 @@ pub(super) fn minor_unit(text: &str) -> Option<Sign> {
     Sign::named(if pence { "£" } else { text.trim_start().starts_with('¢').then_some("$")? })
 }
 
-/// The decimal mark of a price such as `1.299` with this separator, and whether its currency's custom leaves no doubt.
+/// Guesses the decimal mark of an ambiguous price such as `1.299` from its currency, and says whether the guess is
+/// certain. No mark means that the separator groups thousands.
 pub(super) fn decimal_mark(code: Option<&str>, separator: Mark) -> (Option<Mark>, bool) {
     const THREE_DECIMALS: &str = "BHD JOD KWD LYD OMR TND";
     const NO_DECIMALS: &str = "CLP COP HUF IDR IRR ISK JPY KRW PYG UGX VND XAF XOF";
@@ -197,7 +198,8 @@ pub(super) fn decimal_mark(code: Option<&str>, separator: Mark) -> (Option<Mark>
     }
 }
 
-/// Scripts without spaces have no word for a sign to be inside of.
+/// Whether `c` is a letter of a script that separates its words. In scripts without spaces, a sign may touch any
+/// letter.
 fn is_letter(c: char) -> bool {
     c.is_alphabetic() && c < '\u{e00}' || ('\u{1e00}'..='\u{1eff}').contains(&c)
 }

@@ -1,4 +1,4 @@
-//! Reads a price as a shop writes it. What the text and the hints leave open comes back as a doubt, for the caller to report.
+//! Reads a price as a shop writes it. An ambiguity that the hints do not settle is returned in `Price::doubt`.
 
 pub(crate) mod amount;
 mod context;
@@ -11,7 +11,7 @@ use context::Written;
 use currency::Sign;
 pub use currency::code as currency_code;
 
-/// Longer text is prose, and its price, if it has one, comes early.
+/// Only this many characters are read. Longer text is prose, and any price in it comes early.
 const LONGEST: usize = 400;
 
 /// Words before an amount that is not what the buyer pays.
@@ -37,9 +37,9 @@ const FREE: &[&str] =
 /// What the source's settings, or the rest of the record, say.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Hints<'a> {
-    /// ISO 4217. Settles `$` and `kr`, and stands in where the text names no currency.
+    /// An ISO 4217 code. It decides what `$` or `kr` means, and is used where the text names no currency.
     pub currency: Option<&'a str>,
-    /// Such as `de` or `en-CA`. Settles `1.299`; with a region, also `$`.
+    /// A locale such as `de` or `en-CA`. It decides how `1.299` is read and, if it has a region, what `$` means.
     pub locale: Option<&'a str>,
 }
 
@@ -48,7 +48,7 @@ pub struct Price {
     pub amount: Option<f64>,
     /// ISO 4217. Absent when the text has only a sign that several currencies share.
     pub currency: Option<String>,
-    /// What was left open, and the setting that settles it.
+    /// A message that says what was ambiguous, and which setting would settle it.
     pub doubt: Option<String>,
 }
 
@@ -90,7 +90,8 @@ fn read(text: &str, hints: &Hints, accepts: fn(&Candidate) -> bool) -> Price {
     let (mark, certain) = match (hints.locale.and_then(Mark::of_locale), chosen.amount.lone_separator()) {
         (_, None) => (None, true),
         (Some(mark), _) => (Some(mark), true),
-        // Nowhere is `$1,299` a dollar and a bit, but `$1.299` is a Chilean price or an American one for fuel.
+        // `$1,299` is over a thousand whichever currency `$` means, so the likeliest will do. But `$1.299` may be
+        // Chilean pesos or an American fuel price, so a point needs a known currency.
         (None, Some(Mark::Comma)) => currency::decimal_mark(code.or(chosen.sign.map(Sign::likeliest)), Mark::Comma),
         (None, Some(Mark::Point)) => currency::decimal_mark(code, Mark::Point),
     };

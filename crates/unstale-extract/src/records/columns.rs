@@ -1,4 +1,4 @@
-//! Column names: one spelling for each, and the names under which feeds deliver what we look for.
+//! Normalises column names, and lists the names that feeds use for each column with a special meaning.
 
 use serde_json::Value;
 use unicode_normalization::UnicodeNormalization;
@@ -10,7 +10,8 @@ pub type Role = &'static [&'static str];
 
 pub const URL: Role = &["url", "link", "product_url", "page_url", "job_url", "canonical_url", "permalink", "href"];
 pub const ID: Role = &["id", "sku", "uuid", "guid", "product_id", "item_id", "job_id", "ticket_id", "key"];
-/// Not `updated_at`: a row that last changed a year ago is still true today.
+/// The columns that say when a record was captured. `updated_at` is not one, as a row that last changed a year ago may
+/// still be current.
 pub const SCRAPED_AT: Role = &["scraped_at", "crawled_at", "fetched_at", "captured_at", "date_scraped", "scrape_date"];
 pub const TITLE: Role =
     &["title", "name", "product_name", "product_title", "job_title", "subject", "headline", "question"];
@@ -46,7 +47,7 @@ pub fn spelled(name: &str) -> String {
             out.push('_');
         }
     };
-    // The capitals of a unit start no word.
+    // Units such as `mAh` are lowered first, so that their capitals do not split them as camel case.
     let name = name.replace("mAh", "mah").replace("kWh", "kwh").replace("kHz", "khz").replace("(kW)", "(kw)");
     for c in name.nfkc() {
         let sign = [('€', "eur"), ('£', "gbp"), ('%', "percent")].into_iter().find(|(sign, _)| *sign == c);

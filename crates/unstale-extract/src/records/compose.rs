@@ -9,7 +9,7 @@ use super::value::{self, Typed, Typing, availability, money, specs, text};
 use super::{Entry, Normaliser, Object, Record, columns};
 use crate::identity;
 
-/// Fields are repeated with every chunk, so a longer text is only in its section.
+/// The most bytes in a text field. Fields are repeated with every chunk, so longer text is kept only in its section.
 const LONGEST_FIELD: usize = 500;
 /// A longer value reads as a paragraph, not as a line of a list.
 const LONGEST_ITEM: usize = 160;
@@ -65,7 +65,8 @@ pub fn record(normaliser: &Normaliser, entry: Entry) -> Record {
     Record { url, scraped_at, document: Document { title, language, category, fields, sections }, doubts }
 }
 
-/// The other columns, typed and as shown. A column that fills a role under another name stays a field too.
+/// Returns the remaining columns twice: as typed fields, and as the text shows them. A column such as `in_stock` fills
+/// `availability`, and also stays a field under its own name.
 fn facts(mut columns: Object, typing: &mut Typing) -> (Fields, Fields) {
     if let Some(brand) = columns.get_mut("brand") {
         *brand = named(brand).clone();
@@ -83,7 +84,7 @@ fn facts(mut columns: Object, typing: &mut Typing) -> (Fields, Fields) {
     let (mut fields, mut shown) = typing.object("", columns);
     for (role, found) in [("availability", stock), ("published", published)] {
         if let Some((name, typed)) = found {
-            // "Only 3 left" says more than its class does.
+            // Text such as "Only 3 left" is shown as written, since it says more than `InStock`.
             let said = shown.remove(name).filter(|said| role == "availability" && availability::says_more(said));
             shown.insert(role.into(), said.or(typed.shown).unwrap_or_else(|| typed.value.clone()));
             fields.insert(role.into(), typed.value);
@@ -125,7 +126,7 @@ fn prose(value: &Value) -> String {
     }
 }
 
-/// A bare count of reviews is a fact like any other.
+/// Returns the text of reviews, or `None` for a bare count of them, which stays an ordinary field.
 fn review(value: &Value) -> Option<String> {
     let text = match value {
         Value::Array(items) => items.iter().map(text::of).collect::<Vec<_>>().join("\n\n"),

@@ -1,4 +1,4 @@
-//! What a file's own values show about how it writes numbers and dates. Only evidence with no exception counts.
+//! Learns from a file's values how it writes numbers and dates. A convention counts only if no value contradicts it.
 
 use std::collections::HashMap;
 
@@ -44,7 +44,8 @@ impl Habits {
         self.marks.of(column).unwrap_or_else(|| of_file().filter(|_| self.untyped))
     }
 
-    /// One feed may hold the prices of many countries, so only prices of the same style are evidence.
+    /// The decimal mark of other prices with the same currency signs as `text`. One feed may mix the prices of many
+    /// countries.
     pub fn price_mark(&self, text: &str, columns: &Object) -> Option<Mark> {
         self.marks.of(&price_style(text, columns)).flatten()
     }
@@ -57,7 +58,7 @@ fn price_style(text: &str, columns: &Object) -> String {
     "price ".chars().chain(signs.filter(|c| !".,'-".contains(*c)).flat_map(char::to_lowercase)).collect()
 }
 
-/// For each column and for the file: nothing seen, one answer, or (`Some(None)`) both.
+/// The convention seen in each column and in the whole file. `None` means no evidence, and `Some(None)` a conflict.
 #[derive(Clone, Debug)]
 struct Votes<T> {
     by_column: HashMap<String, Option<T>>,

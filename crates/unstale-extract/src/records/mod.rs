@@ -25,13 +25,13 @@ pub type Object = serde_json::Map<String, serde_json::Value>;
 pub struct Record {
     /// Its own URL, or `record://SOURCE/ID`.
     pub url: String,
-    /// When it was true, if it says so.
+    /// When the record was captured, if it says so.
     pub scraped_at: Option<Time>,
     pub document: Document,
     pub doubts: Vec<Doubt>,
 }
 
-/// A value with two readings, or none. The record is usable all the same.
+/// A warning about a value that is ambiguous or unreadable. The record is still usable.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Doubt {
     pub column: String,

@@ -1,4 +1,4 @@
-//! One delivered object to one record, in two steps: who it is, which is cheap, and then what it says.
+//! Turns a delivered object into a record in two steps: a cheap one finds its URL, and the second builds its document.
 
 use std::collections::BTreeSet;
 
@@ -25,7 +25,7 @@ pub struct Normaliser {
     source: String,
     /// The columns that together name a record with no URL.
     id: Vec<String>,
-    /// Our name for a column, and the feed's. No name means that no column has that role.
+    /// Pairs of unstale's name for a column and the feed's name for it. `None` means that no column has that role.
     renames: Vec<(String, Option<String>)>,
     pub(super) currency: Option<String>,
     pub(super) locale: Option<String>,
@@ -38,7 +38,7 @@ pub struct Normaliser {
 pub struct Entry {
     pub url: String,
     pub scraped_at: Option<Time>,
-    /// What stands in for a missing title.
+    /// The record's id, which is used as its title if it has none.
     pub(super) id: Option<String>,
     pub(super) columns: Object,
     pub(super) doubts: Vec<Doubt>,
@@ -46,7 +46,8 @@ pub struct Entry {
 }
 
 impl Entry {
-    /// Equal for two deliveries that differ only in their time. Never 0, and never equal across settings or versions.
+    /// A hash of the record's columns, without its capture time. It is never 0, and changes with the settings and
+    /// versions.
     pub fn fingerprint(&self) -> i64 {
         let bytes = serde_json::to_vec(&self.columns).unwrap_or_default();
         (xxh3_64_with_seed(&bytes, self.recipe as u64) | 1) as i64
@@ -84,7 +85,7 @@ impl Normaliser {
         (self.take(&mut columns, columns::URL, web_url), id.or_else(|| self.given_id(&columns)))
     }
 
-    /// Differs when the same object would give other chunks.
+    /// A hash of the settings and versions. It changes when the same object would give other chunks.
     pub fn recipe(&self) -> i64 {
         self.recipe
     }
@@ -103,7 +104,8 @@ impl Normaliser {
         self.entry_at(None, object)
     }
 
-    /// With a `url`, the record is stored there whatever it calls itself: a stream knows its rows by their keys.
+    /// Identifies the object. A given `url` overrides the object's own, because a stream identifies its rows by their
+    /// keys.
     pub fn entry_at(&self, url: Option<&str>, object: Object) -> Result<Entry, String> {
         let mut columns = columns::respelled(object);
         let id_before_renaming = self.given_id(&columns);
@@ -178,7 +180,8 @@ impl Normaliser {
         self.locale.as_deref().and_then(price::amount::Mark::of_locale).or_else(|| self.habits.mark(column))
     }
 
-    /// The names to look under. A role that the settings place is looked for nowhere else.
+    /// The column names to try for a role. If the source's `columns` maps the role, its usual other names are not
+    /// tried.
     pub(super) fn names(&self, role: Role) -> Role {
         match self.renames.iter().find(|(ours, _)| ours == role[0]) {
             Some((_, Some(_))) => &role[..1],

@@ -13,9 +13,9 @@ pub trait Simd: Copy {
     /// 32-bit lanes: floats, except where a method says that they are integers.
     type Vector: Copy;
     const LANES: usize;
-    /// The outputs that a product works on at once: as many as fit in the registers. It divides 8.
+    /// How many output rows a matrix product computes at once: as many as fit in the registers. It divides 8.
     const ROWS: usize;
-    /// What `dot` takes off each unsigned byte, where the instruction wants signed ones.
+    /// The amount that `dot` subtracts from each unsigned byte, on CPUs whose instruction takes signed bytes.
     const BYTE_OFFSET: i32 = 0;
 
     /// Runs `work` with the instructions enabled. All that it calls must be inlined into it.
@@ -84,7 +84,7 @@ enum Set {
 }
 
 impl Instructions {
-    /// The fastest first.
+    /// The instruction sets that this CPU supports, fastest first.
     pub fn available() -> impl Iterator<Item = Self> {
         let sets = [
             #[cfg(target_arch = "x86_64")]

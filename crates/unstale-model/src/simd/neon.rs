@@ -48,7 +48,7 @@ impl Simd for Neon {
     }
 }
 
-/// Stable Rust has no intrinsic for this instruction.
+/// Runs `sdot` through inline assembly, because stable Rust has no intrinsic for it.
 #[inline]
 #[target_feature(enable = "neon,dotprod")]
 fn signed_dot(mut sum: float32x4_t, bytes: uint8x16_t, weights: float32x4_t) -> float32x4_t {

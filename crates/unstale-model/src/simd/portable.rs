@@ -43,7 +43,7 @@ impl Simd for Portable {
         min(a, b) => if a < b { a } else { b };
         max(a, b) => if a > b { a } else { b };
         sqrt(a) => a.sqrt();
-        // Not fused: without the instruction, that is a call into the C library.
+        // This is not fused, because `f32::mul_add` calls into the C library on a CPU without the instruction.
         mul_add(a, b, c) => a * b + c;
         to_float(a) => a.to_bits() as i32 as f32;
         add_shifted(a, b; bits: i32) => f32::from_bits(a.to_bits().wrapping_add(b.to_bits() << bits));

@@ -10,12 +10,12 @@ use crate::html::dom::{Dom, Id};
 const DOMINANT: f32 = 0.6;
 /// Less prose than this is a blurb, and says nothing about where the content is.
 const SHORTEST_BODY: u32 = 250;
-/// A body is at least this much prose. A catalogue or a landing page that calls itself an article is not.
+/// The least share of a body's text that must be prose. It rules out a catalogue or landing page marked as an article.
 const LEAST_PROSE_SHARE: f32 = 0.55;
-/// More prose than this, with few links, is another part of the text.
+/// A sibling of the body with this much prose, and few links, counts as another part of the article.
 const LONGEST_ASIDE: u32 = 2000;
 const UNLINKED: f32 = 0.1;
-/// A trimming with more of the body's prose than this is misnamed.
+/// A byline, caption or teaser is dropped only if it has less than this share of the body's text.
 const LARGEST_TRIMMING: f32 = 0.25;
 /// With more of its text in links than this, a block is a teaser.
 const TEASER: f32 = 0.7;
@@ -23,7 +23,7 @@ const TEASER: f32 = 0.7;
 const HEADLINE_WORDS: usize = 4;
 
 impl Chooser<'_> {
-    /// None for a page that has no such body, which is then kept whole.
+    /// Returns the element that is the article's body. Without one it returns `None`, and the region is kept whole.
     pub(super) fn article_body(
         &mut self,
         url: &Url,
@@ -58,7 +58,7 @@ impl Chooser<'_> {
         Some(body)
     }
 
-    /// The child to go on into, if the others hold nothing that belongs to the same text.
+    /// Returns the child that holds most of the prose, unless a sibling holds more of the same article.
     fn dominant_child(&self, id: Id, genre: Genre) -> Option<Id> {
         let dom = self.dom;
         let best = self.kept_children(id).max_by_key(|&child| self.measures[child].prose)?;
@@ -114,7 +114,7 @@ impl Chooser<'_> {
                         || (dom.tag(id) == "p" && own.unlinked() == 0 && text.split(' ').count() >= HEADLINE_WORDS)
                 }
             }
-            // A card that opens over a name.
+            // A hover card full of links, such as one that opens over a person's name.
             "span" => {
                 own.links > 3
                     && own.link_share() > 0.97

@@ -1,4 +1,5 @@
-//! Drops chrome. A name is never enough: the element must also be built, or placed, as chrome is.
+//! Drops chrome: menus, footers, dialogs and the like. A class name alone is never enough, as the element must also be
+//! built or placed like chrome.
 
 use super::measure::share;
 use super::{Chooser, Genre, Hint};
@@ -8,13 +9,14 @@ use crate::html::dom::{Dom, Flow, Id};
 const MOST: f32 = 0.6;
 /// With more of its text in links than this, an element is a menu.
 const LINKED: f32 = 0.5;
-/// With less, it is something to read.
+/// An element with less than this share of its text in links is something to read.
 const UNLINKED: f32 = 0.25;
-/// Comments under less prose than this are what the page is for.
+/// Except on a product's page, comments are dropped only if the rest of the page has this much prose. Otherwise they
+/// are the page's content.
 const SHORTEST_COMMENTED: u32 = 600;
-/// "Share this:" and "Follow us" are shorter.
+/// Text shorter than this is a bare label, such as "Share this:" or "Follow us".
 const LONGEST_LABEL: u32 = 16;
-/// A buy box asks for a size, a colour and a quantity. A price filter has more controls.
+/// The most form fields in a buy box, which asks for a size, a colour and a quantity. A price filter has more.
 const MOST_OFFER_FIELDS: u32 = 3;
 const LARGEST_SIGNATURE: f32 = 0.1;
 /// A form with more prose than this wraps content.
@@ -25,7 +27,7 @@ impl Chooser<'_> {
         let dom = self.dom;
         let main = self.main();
         let holds = |id: Id, inner: Option<Id>| inner.is_some_and(|inner| dom.contains(id, inner));
-        // A consent dialog can be longer than the page, so it goes before any share is taken.
+        // A consent dialog can be longer than the page, so it is dropped before any share of the page is computed.
         self.drop_where(Dom::ROOT, |chooser, id| {
             let is_all = chooser.measures[id].text == chooser.measures[Dom::ROOT].text;
             hints[id] == Hint::Overlay && !holds(id, main) && !holds(id, heading) && !is_all && !chooser.is_passage(id)
@@ -106,7 +108,7 @@ impl Chooser<'_> {
             || (is_named_only && is_read && (own.code > 0 || among_paragraphs()))
     }
 
-    /// Sentences, with next to nothing to follow or fill in.
+    /// Whether an element is mostly prose, with few links and no form fields.
     fn is_text(&self, id: Id) -> bool {
         let own = self.measures[id];
         share(own.prose, own.text) > MOST && own.link_share() < UNLINKED / 2.0 && own.fields == 0
@@ -120,7 +122,7 @@ impl Chooser<'_> {
         self.kept(id).any(|node| self.dom.own_text(node).contains(['$', '€', '£', '¥', '₹', '%']))
     }
 
-    /// Links, controls or a bare label, with no sentence and no figure of its own.
+    /// Whether an element is links, controls or a bare label, with little prose and no price on offer.
     fn is_widget(&self, id: Id) -> bool {
         let own = self.measures[id];
         let is_label = own.text < LONGEST_LABEL && !self.states_a_figure(id) && self.dom.heading_level(id).is_none();
@@ -129,7 +131,8 @@ impl Chooser<'_> {
         is_operated && !is_offer && share(own.prose, own.text) < 0.5 && !self.is_passage(id)
     }
 
-    /// What comes before the title and is no prose leads elsewhere: a menu or a trail that nothing named.
+    /// Drops blocks of links with no prose that come before the title. They are menus or breadcrumbs that no class
+    /// marks.
     pub(super) fn drop_menus_before(&mut self, region: Id, heading: Option<Id>) {
         let dom = self.dom;
         let Some(heading) = heading.filter(|&heading| dom.contains(region, heading)) else { return };
@@ -143,7 +146,8 @@ impl Chooser<'_> {
     }
 }
 
-/// A form for signing up, signing in or writing in. One that sells or searches holds facts worth keeping.
+/// Whether a form is for signing up, signing in or sending a message. A form that sells or searches holds facts to
+/// keep.
 fn asks_about_reader(dom: &Dom, form: Id) -> bool {
     dom.subtree(form).any(|id| dom.tag(id) == "textarea" || matches!(dom.attr(id, "type"), Some("email" | "password")))
 }

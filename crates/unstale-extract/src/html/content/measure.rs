@@ -7,17 +7,18 @@ const SHORTEST_PROSE: u32 = 60;
 
 #[derive(Clone, Copy, Default)]
 pub struct Measure {
-    /// Bytes other than white space. A script with longer letters has shorter words, so bytes compare well.
+    /// The bytes of text, without white space. Bytes compare well across scripts, since one with more bytes in a letter
+    /// has shorter words.
     pub text: u32,
     pub linked: u32,
     /// The text of blocks that read as sentences, and of code.
     pub prose: u32,
     pub links: u32,
     pub code: u32,
-    /// Controls to fill in, and to press.
+    /// The number of form fields. `buttons` counts the buttons.
     pub fields: u32,
     pub buttons: u32,
-    /// The text and the linked text that no inner block has claimed.
+    /// The bytes of text, and of linked text, that are not inside a nested block.
     loose: (u32, u32),
 }
 
@@ -44,7 +45,7 @@ pub fn lengths(dom: &Dom) -> Vec<u32> {
     lengths
 }
 
-/// A dropped subtree is measured, and adds only its buttons to its ancestors.
+/// Measures every subtree. A dropped one is measured too, but adds only its buttons to its ancestors.
 pub fn all(dom: &Dom, lengths: &[u32], dropped: &[bool]) -> Vec<Measure> {
     let mut measures = vec![Measure::default(); dom.len()];
     for id in (1..dom.len()).rev() {

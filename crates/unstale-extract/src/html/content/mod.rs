@@ -1,7 +1,7 @@
 //! Chooses what a reader came for. Whole elements are kept or dropped, never single sentences, and in doubt they are kept.
 //!
-//! First goes what nobody reads, then what is both named and built like chrome. The rest is narrowed to the main
-//! region, and only an article is narrowed further, to its body.
+//! Hidden elements and controls are dropped first, and then chrome, such as menus and footers. The rest is narrowed to
+//! the main region, and only an article is narrowed further, to its body.
 
 mod article;
 mod chrome;
@@ -20,7 +20,8 @@ use names::Hint;
 
 /// A `<main>` with less of the page's text than this is only a part of the content.
 const LEAST_MAIN_SHARE: f32 = 0.3;
-/// Unless the text around it is shorter than this, which is a frame around a `<main>` that failed to load.
+/// A `<main>` counts as the whole content, whatever its share, if less text than this lies outside it. That text is
+/// only the frame around a `<main>` that failed to load.
 const LONGEST_FRAME: u32 = 300;
 
 pub struct Content {
@@ -30,7 +31,7 @@ pub struct Content {
     pub dropped: Vec<bool>,
     /// The heading that is the page's title.
     pub heading: Option<Id>,
-    /// An article, a thread or a manual, where a buy button is an example or an advert.
+    /// True for an article, a thread or a manual. On those, a buy button is an example or an advert, not a product.
     pub is_text: bool,
 }
 
@@ -80,7 +81,7 @@ impl Content {
 struct Chooser<'a> {
     dom: &'a Dom,
     lengths: Vec<u32>,
-    /// As of the last call to `measure`.
+    /// The measures of each node. `drop_where` computes them again after it drops anything.
     measures: Vec<Measure>,
     dropped: Vec<bool>,
 }
@@ -94,7 +95,7 @@ impl<'a> Chooser<'a> {
         chooser
     }
 
-    /// Asks about each kept element that has text, outermost first, and measures again if any went.
+    /// Drops each kept element with text for which `unwanted` is true, outermost first, and then updates the measures.
     fn drop_where(&mut self, root: Id, mut unwanted: impl FnMut(&Self, Id) -> bool) {
         let (dom, mut id, mut changed) = (self.dom, root + 1, false);
         while id < dom.end(root) {
@@ -118,7 +119,7 @@ impl<'a> Chooser<'a> {
         self.dom.children(id).filter(|&child| !self.dropped[child] && self.measures[child].text > 0)
     }
 
-    /// Highlighters and manuals name the parts of code and of tables with any word, so these get no hint.
+    /// Returns each node's hint. Code gets none, because highlighters and manuals may give its parts any class name.
     fn hints(&self) -> Vec<Hint> {
         let dom = self.dom;
         let mut hints = vec![Hint::None; dom.len()];

@@ -2,20 +2,20 @@
 
 use crate::html::dom::{Dom, Id};
 
-/// From the least sure to be chrome to the most.
+/// What kind of chrome an element may be. The variants are ordered from the least certainly chrome to the most.
 #[derive(Clone, Copy, Debug, Default, PartialEq, PartialOrd)]
 pub enum Hint {
     #[default]
     None,
-    /// Bylines, captions and tags: beside an article's text, but part of any other page's.
+    /// Bylines, captions and tags. They are dropped from an article's body, but kept on other pages.
     Trimming,
     /// What a forum says about a member: a signature, and counts that change by the hour.
     Profile,
     /// Readers' comments, which on a forum are the content.
     Comments,
-    /// Customers' reviews, which on a product's page are comments.
+    /// Customers' reviews, which are dropped from a product's page as comments are.
     Reviews,
-    /// A word that chrome often bears, and content sometimes.
+    /// A name such as `menu` or `share`, which is common on chrome but sometimes marks content.
     Doubtful,
     /// Sidebars, and teasers for other pages.
     Aside,
@@ -60,7 +60,8 @@ pub fn hint(dom: &Dom, id: Id) -> Hint {
     if is_note && dom.tag(id) == "aside" { Hint::None } else { hint }
 }
 
-/// The id of a heading or a definition, or of the section that it opens, is made from its words.
+/// Whether the element is a heading or a term, or a section that one opens. Its id is then made from the heading's
+/// words, and says nothing about chrome.
 fn is_anchor(dom: &Dom, id: Id) -> bool {
     let is_title = |node: Id| dom.heading_level(node).is_some() || dom.tag(node) == "dt";
     let is_section = dom.tag(id) == "section" || dom.classes(id).any(|class| class.contains("sect"));
@@ -81,7 +82,7 @@ fn of_names(names: &str, is_note: &mut bool) -> Hint {
             let is_second = std::mem::replace(&mut follows_ad, matches!(&*lower, b"ad" | b"ads"));
             match &*lower {
                 b"slot" | b"unit" | b"banner" | b"container" | b"wrapper" if is_second => found = Hint::Advert,
-                // `has-sidebar` and `category-social` describe an element that is something else.
+                // In `has-sidebar` or `category-social`, the later words do not say what the element itself is.
                 b"has" | b"hide" | b"show" | b"with" | b"no" | b"without" | b"category" | b"tag" | b"is" | b"not"
                 | b"enable" => break,
                 b"note" | b"admonition" | b"callout" | b"footnote" | b"warning" | b"tip" | b"caution" | b"notice"

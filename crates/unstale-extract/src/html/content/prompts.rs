@@ -1,4 +1,4 @@
-//! Drops what gives itself away by its words: "Add to cart", or a block headed "You may also like".
+//! Drops elements that their own text shows to be chrome: "Add to cart", or a block headed "You may also like".
 //!
 //! Class names are often generated and say nothing, but these words are the same on every site.
 
@@ -6,12 +6,12 @@ use super::Chooser;
 use super::measure::share;
 use crate::html::dom::{Dom, Flow, Id};
 
-/// The whole text of a control.
+/// Labels of links and controls. An element is dropped if its whole text is one of them.
 const COMMANDS: &str = "add to cart|add to bag|add to basket|add to wishlist|add to compare|quick view|quick shop|\
     quick add|choose options|select options|compare|reply|quote|share|tweet|report|like|follow|print|read more|\
     learn more|see more|show more|view more|load more|see all|view all|view details|shop now|back to top|top|\
     edit this page|edit on github|loading|advert|advertisement|sponsored links|close|next|previous|log in|sign in|sign up";
-/// How the heading of a block of teasers, or of a plea to the reader, begins.
+/// The first words of headings over teasers, or over calls to subscribe, share or comment.
 const TEASERS: &str = "related article|related post|related product|related stor|related news|related content|\
     related item|related discussion|related thread|related read|similar thread|similar product|similar item|\
     similar article|similar topic|you may also|you might also|you may like|you might like|recommended for you|\
@@ -21,7 +21,7 @@ const TEASERS: &str = "related article|related post|related product|related stor
     sign up for our|join our newsletter|was this page helpful|was this helpful|was this article helpful|on this page|\
     ähnliche artikel|ähnliche produkte|das könnte|articles similaires|vous aimerez|artículos relacionados|\
     productos relacionados|articoli correlati|関連記事";
-/// Bytes, without spaces, of the longest command and of the longest such heading.
+/// The most bytes, without spaces, of a label in `COMMANDS` and of a heading that starts with one of `TEASERS`.
 const LONGEST_COMMAND: u32 = 16;
 const LONGEST_HEADING: u32 = 60;
 /// A block with more of the page's text than this is what the page is for.
@@ -77,7 +77,7 @@ impl Chooser<'_> {
     }
 
     fn is_headed_as_teasers(&self, id: Id) -> bool {
-        /// Nodes from a block's start to its heading.
+        /// The heading must be among this many first nodes of the block.
         const REACH: usize = 10;
         let (dom, own) = (self.dom, self.measures[id]);
         let leads_away = own.fields + own.buttons > 0 || own.link_share() > 0.15;

@@ -1,4 +1,4 @@
-//! Drops the second copy of a block that a page holds once for phones and once for desks.
+//! Drops the second copy of a block that a page holds once for phones and once for desktops.
 //!
 //! A manual repeats a note on purpose, under the same markup each time, and keeps every copy.
 
@@ -8,10 +8,10 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 use super::{Chooser, Genre};
 use crate::html::dom::{Flow, Id};
 
-/// Shorter text, such as a price or "In stock", recurs with a new meaning each time.
+/// The fewest bytes in a repeat that is dropped. Shorter text, such as "In stock", recurs with a new meaning each time.
 const SHORTEST: u32 = 100;
 
-/// Nobody repeats more than this on purpose.
+/// A repeated block of this many bytes is dropped even under the same markup, since no deliberate note is so long.
 const LONGEST_NOTE: u32 = 800;
 
 impl Chooser<'_> {

@@ -14,13 +14,13 @@ const HIDING: [&str; 8] = [
     "show-for-sr",
     "a-offscreen",
 ];
-/// A permalink, a label or an icon has no more nodes than this.
+/// The most nodes in a permalink, a label or an icon.
 const SMALL: usize = 12;
 
 /// A hidden element with more of the page's text than this is the page, waiting for a script to reveal it.
 const REVEALED: f32 = 0.5;
 
-/// Less is enough if it has the title.
+/// A hidden element that holds the page's title is kept if it has more than this share of the text.
 const REVEALED_WITH_TITLE: f32 = 0.15;
 
 #[derive(Clone, Copy, PartialEq)]
@@ -45,7 +45,7 @@ pub fn is_unread(dom: &Dom, id: Id, measures: &[Measure]) -> bool {
     }
 }
 
-/// A hidden copy of a story, for printers or for machines, repeats the title that the reader sees.
+/// Whether a visible `<h1>` has the same text as `title`. The hidden one is then only a copy, for printers or machines.
 fn is_shown_elsewhere(dom: &Dom, title: Id) -> bool {
     let text = dom.text(title);
     let is_hidden = |node: Id| dom.flow(node) == Flow::Unseen || sight(dom, node) != Sight::Seen;
@@ -123,7 +123,8 @@ fn has_digit(dom: &Dom, id: Id) -> bool {
         && dom.subtree(id).any(|node| dom.own_text(node).contains(|c: char| c.is_ascii_digit()))
 }
 
-/// A price is often there twice: in pieces for the eye, and whole for a screen reader. The whole one is kept.
+/// Whether this is screen-reader text for a price that is shown in `aria-hidden` pieces. This whole copy is the one
+/// kept.
 fn spells_out_a_figure(dom: &Dom, id: Id) -> bool {
     let is_pieces = |node: Id| dom.attr(node, "aria-hidden") == Some("true") && has_digit(dom, node);
     has_digit(dom, id) && dom.children(dom.parent(id)).take(SMALL).any(is_pieces)
@@ -135,7 +136,7 @@ fn is_only_figure(dom: &Dom, id: Id) -> bool {
     has_sign && has_digit(dom, id) && !dom.children(dom.parent(id)).take(SMALL).any(is_whole)
 }
 
-/// `visibility: hidden` does not count: that is how text waits to fade in.
+/// Whether an inline style has `display: none` or `visibility: hidden`.
 fn hides(style: &str) -> bool {
     let mut rules =
         style.split(';').filter_map(|rule| rule.split_once(':')).map(|(key, value)| (key.trim(), value.trim()));
@@ -151,7 +152,7 @@ fn is_responsive(classes: &str) -> bool {
     classes.split_ascii_whitespace().any(|class| (class.contains(':') || class.starts_with("d-")) && shows(class))
 }
 
-/// The button that unfolds an answer holds the question.
+/// Whether a button is a heading or a question that unfolds an answer, so that its text is content.
 fn is_question(dom: &Dom, id: Id) -> bool {
     const WORDS: usize = 4;
     let is_heading = |node: Id| dom.heading_level(node).is_some() || dom.tag(node) == "dt";

@@ -12,12 +12,13 @@ use super::tokens::Tokenizer;
 use super::{Dom, Flow, MAX_DEPTH, Node, flow_of};
 use crate::Refusal;
 
-/// The single-page HTML standard has about 700,000 nodes.
+/// The most nodes in a page. The single-page HTML standard has about 700,000.
 const MAX_NODES: usize = 2_000_000;
-/// The builder searches its open elements at each tag. Real pages take under ten steps a byte.
+/// The parser's budget of steps for each byte. It searches its open elements at each tag, and real pages take under
+/// ten.
 const STEPS_PER_BYTE: usize = 20;
 const FREE_STEPS: usize = 5_000_000;
-/// Choosing the content may visit a node once for each element around it, so depth is charged for too.
+/// A node costs one step for every this many levels of depth, as choosing the content may visit it once per ancestor.
 const LEVELS_PER_STEP: usize = 4;
 /// A repeated `<body>` adds its attributes to the first, up to this many.
 const MAX_MERGED_ATTRIBUTES: usize = 32;

@@ -1,4 +1,4 @@
-//! The CSS selectors of a recipe. They run on a copy of the page, which only pages with such a recipe pay for.
+//! The CSS selectors of a recipe. They run on a copy of the DOM, which is made only if the recipe has a selector.
 
 use std::cell::OnceCell;
 use std::collections::HashMap;

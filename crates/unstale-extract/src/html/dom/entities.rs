@@ -4,7 +4,7 @@ use std::borrow::Cow;
 
 use html5ever::data::{C1_REPLACEMENTS, NAMED_ENTITIES};
 
-/// `CounterClockwiseContourIntegral;`
+/// The length of the longest entity name, `CounterClockwiseContourIntegral;`.
 const LONGEST_NAME: usize = 32;
 
 pub fn unescape(text: &str) -> Cow<'_, str> {

@@ -15,7 +15,8 @@ pub use entities::unescape;
 
 pub type Id = usize;
 
-/// Browsers flatten what is nested past 512. Twice that spares sloppy pages and still fits a 2 MB stack.
+/// The deepest nesting allowed. It is twice the 512 at which browsers flatten, so sloppy pages pass, and it still fits
+/// a 2 MB stack.
 pub const MAX_DEPTH: usize = 1024;
 
 /// How a node takes part in the flow of text.
@@ -49,7 +50,7 @@ impl Dom {
         self.nodes.len()
     }
 
-    /// Empty for text.
+    /// The element's tag name. It is empty for a text node.
     pub fn tag(&self, id: Id) -> &str {
         &self.nodes[id].tag
     }
@@ -58,7 +59,7 @@ impl Dom {
         self.nodes[id].flow
     }
 
-    /// Empty for an element.
+    /// The text of a text node. It is empty for an element.
     pub fn own_text(&self, id: Id) -> &str {
         &self.nodes[id].text
     }

@@ -162,12 +162,13 @@ impl<'a, S: TokenSink> Tokenizer<'a, S> {
         (start, self.at)
     }
 
-    /// Whether a script that claims to be empty goes on all the same, with something other than markup.
+    /// Whether a self-closed `<script/>` is followed by code instead of markup, and so is not really empty.
     fn holds_script(&self, name: &str) -> bool {
         name == "script" && !self.rest().trim_ascii_start().starts_with(b"<")
     }
 
-    /// How far it is to the end tag. In a script, `<!-- <script> </script> -->` does not hold one.
+    /// The distance to the end tag of a raw text element. In a script, a `</script>` inside `<!-- <script> … -->` is
+    /// skipped.
     fn raw_length(&self, name: &str) -> Option<usize> {
         let rest = self.rest();
         let names = |text: &[u8]| starts_with(text, name) && text.get(name.len()).is_some_and(|&byte| ends_name(byte));

@@ -23,7 +23,7 @@ const GUTTERS: [&str; 16] = [
     "cm-gutters",
 ];
 
-/// Only digits can be a gutter, whatever the class says.
+/// Whether the element holds line numbers. It needs both a class in `GUTTERS` and text that is only digits.
 pub fn is_gutter(dom: &Dom, id: Id) -> bool {
     let is_named = |node: Id| dom.classes(node).any(|class| GUTTERS.iter().any(|g| g.eq_ignore_ascii_case(class)));
     let named = is_named(id) || (dom.tag(id) == "td" && dom.subtree(id).take(8).any(is_named));
@@ -46,7 +46,7 @@ pub fn block(dom: &Dom, id: Id, dropped: &[bool]) -> Option<String> {
     fenced(&text(dom, id, dropped), language(dom, id))
 }
 
-/// None for code that is only white space.
+/// Wraps code in a Markdown fence. Returns `None` if the code is only white space.
 pub fn fenced(code: &str, language: &str) -> Option<String> {
     let first = code.find(|c: char| !c.is_whitespace())?;
     let code = code[code[..first].rfind('\n').map_or(0, |at| at + 1)..].trim_end();

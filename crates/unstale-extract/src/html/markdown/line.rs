@@ -1,10 +1,11 @@
 //! One line of text as Markdown. A character is escaped only where a reader of Markdown would take it for syntax.
 
-/// These bracket code and struck text in a line that is being gathered. Page text holds no control characters.
+/// These characters mark both ends of inline code and of struck text until the line is escaped. They are safe to use,
+/// as page text holds no control characters.
 pub const CODE: char = '\u{1}';
 pub const STRIKE: char = '\u{2}';
 
-/// A line that stands at the start of a block.
+/// Escapes a line that starts a block, where a leading `#`, `>` or `-` would be syntax too.
 pub fn escaped(line: &str) -> String {
     let mut text = inline(line);
     let ends_marker = |rest: &str| rest.is_empty() || rest.starts_with(' ');
@@ -25,7 +26,7 @@ pub fn escaped(line: &str) -> String {
     text
 }
 
-/// A line that follows a marker, as a heading or a cell does.
+/// Escapes only inline syntax, for a line that does not start a block, such as the text of a heading or a cell.
 pub fn inline(line: &str) -> String {
     if !line.bytes().any(|byte| matches!(byte, 1 | 2 | b'\\' | b'`' | b'*' | b'_' | b'~' | b'<' | b'&' | b'(')) {
         return line.into();
@@ -84,7 +85,7 @@ pub fn longest_run(text: &str, mark: char) -> usize {
     text.split(|c| c != mark).map(str::len).max().unwrap_or(0)
 }
 
-/// What raised text means after `before`: an exponent, a footnote, an ordinal, or the cents of a price.
+/// Formats superscript text by what it means after `before`: an exponent, a footnote, an ordinal, or a price's cents.
 pub fn superscript(before: &str, raised: &str, linked: bool) -> String {
     const ORDINALS: [&str; 13] = ["st", "nd", "rd", "th", "e", "er", "re", "ère", "ème", "o", "a", "TM", "SM"];
     let is_number = |text: &str| text.bytes().all(|byte| byte.is_ascii_digit());
@@ -108,7 +109,7 @@ pub fn superscript(before: &str, raised: &str, linked: bool) -> String {
     }
 }
 
-/// `H2O` reads well as it is, but the base of `101_2` must not join the digits.
+/// Formats subscript text. It gets a `_` only where it would merge with the text before it: `H2O`, but `101_2`.
 pub fn subscript(before: &str, lowered: &str) -> String {
     let joins = |test: fn(char) -> bool| before.ends_with(test) && lowered.starts_with(test);
     if joins(char::is_numeric) || joins(char::is_alphabetic) { format!("_{lowered}") } else { lowered.into() }

@@ -119,7 +119,7 @@ impl<'a> Writer<'a> {
         }
     }
 
-    /// Style sheets set adjacent links and labels apart. Without a space, their words would run together.
+    /// Adds a space between adjacent links or labels that only CSS sets apart, so that their words do not run together.
     fn part_from_neighbour(&mut self, id: Id) {
         let dom = self.dom;
         let follows_element = dom.parent(id) != id - 1 && dom.parent(id - 1) != dom.parent(id);
@@ -160,7 +160,7 @@ impl<'a> Writer<'a> {
         self.in_code = false;
     }
 
-    /// Writes the children between two marks, which hug the text.
+    /// Writes the children between two `mark`s, with any outer white space left outside the marks.
     fn wrapped(&mut self, id: Id, mark: char) {
         let start = self.line.len();
         let was_one_line = std::mem::replace(&mut self.one_line, true);
@@ -197,7 +197,7 @@ impl<'a> Writer<'a> {
         }
     }
 
-    /// TeX, where the page offers it.
+    /// Writes a formula's TeX source, if the element has one.
     fn formula(&mut self, id: Id) {
         let tex = match self.dom.tag(id) {
             "math" => self.dom.attr(id, "alttext"),
@@ -236,7 +236,7 @@ impl<'a> Writer<'a> {
     }
 
     fn heading(&mut self, id: Id, level: usize) {
-        // An unclosed heading holds the rest of the page.
+        // A heading with several blocks was never closed and holds the rest of the page, so it is not written as one.
         if self.dom.subtree(id).filter(|&node| matches!(self.dom.tag(node), "p" | "li" | "pre" | "tr")).count() > 1 {
             return self.children(id);
         }

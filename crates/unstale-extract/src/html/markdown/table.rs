@@ -3,11 +3,11 @@
 use super::{Writer, code};
 use crate::html::dom::Id;
 
-/// A span reaches no further than this column.
+/// A merged cell is repeated no further than this column.
 const MAX_SPANNED_COLUMNS: usize = 64;
 /// How much text one page may gain from merged cells being repeated.
 pub const MAX_REPEATED_BYTES: usize = 4 << 20;
-/// A cell with more text than this, in several blocks, is a column of a page.
+/// A cell with more text than this, in several blocks, shows that its table is only for layout.
 const LAYOUT_CELL_BYTES: usize = 600;
 
 impl Writer<'_> {
@@ -132,7 +132,8 @@ impl Writer<'_> {
         crate::html::noise::steady(&text).replace('|', "\\|")
     }
 
-    /// In a comparison table, a tick or a cross is the cell's whole meaning.
+    /// Returns the label of an icon in a cell with no text. In a comparison table, a tick or a cross is the cell's
+    /// meaning.
     fn icon_label(&self, cell: Id) -> String {
         const LONGEST: usize = 20;
         let dom = self.dom;
@@ -147,7 +148,7 @@ impl Writer<'_> {
     }
 }
 
-/// Several header rows are joined into one. Without any, the first row takes the header's place.
+/// Writes the grid as a pipe table. Several header rows are joined into one. Without any, the first row is the header.
 fn piped(mut grid: Vec<Vec<String>>, header_rows: usize) -> Option<String> {
     let width = grid.iter().map(Vec::len).max()?;
     let mut used = vec![false; width];

@@ -12,7 +12,7 @@ const TYPES: [&str; 8] =
     ["Product", "ProductGroup", "ProductModel", "IndividualProduct", "Vehicle", "Car", "Book", "SoftwareApplication"];
 const OFFERS: [&str; 2] = ["Offer", "AggregateOffer"];
 
-/// Each schema.org name, and the words for it. What denies comes before what it denies.
+/// Each schema.org availability, and the words for it. Negative ones come first, as "unavailable" contains "available".
 const AVAILABILITY: [(&str, &str); 9] = [
     (
         "OutOfStock",
@@ -75,7 +75,7 @@ fn own_things<'a>(page: &'a Page, title: &str) -> Vec<&'a Value> {
                 || stated.contains(&name)
                 || (name.contains(&title) && title.len() * 2 > name.len()))
     };
-    // A site may describe its application or its book on every page.
+    // A site may declare its app or book on every page, so those types count only if named exactly as the title.
     let mut things: Vec<&Value> = page.things.of_type(&TYPES).collect();
     things.retain(|thing| is_a(thing, &TYPES[..6]) || name(thing) == title);
     if things.iter().any(|thing| is_titled(thing)) {
@@ -92,7 +92,7 @@ fn read_thing(page: &Page, thing: &Value, product: &mut Product, hints: &Hints) 
     let offers = variants.flat_map(|variant| each(variant, "offers")).map(|offer| page.things.resolved(offer));
     let mut offers: Vec<&Value> =
         offers.flat_map(|offer| std::iter::once(offer).chain(each(offer, "offers"))).collect();
-    // Offers that nothing tells apart are the list price and what it sells for, or several sellers'.
+    // Offers that nothing tells apart are a list price and a sale price, or several sellers', so the cheapest is first.
     let is_distinct = |offer: &&Value| {
         ["sku", "name", "itemCondition", "eligibleQuantity"].iter().any(|key| offer.get(key).is_some())
     };
@@ -132,7 +132,8 @@ fn read_offer(offer: &Value, product: &mut Product, hints: &Hints) {
     product.offer("sku", text(offer, "sku"));
 }
 
-/// Markup is meant to use a point for decimals, but often holds the price as it is shown. Zero is a placeholder.
+/// Parses a price in markup. That should use a decimal point, but often holds the price as displayed. Zero is a
+/// placeholder, and gives `None`.
 fn stated_amount(text: &str, hints: &Hints) -> Option<price::Price> {
     let plain = text.parse::<f64>().ok().filter(|amount| amount.is_finite());
     let is_grouped = text.rsplit_once('.').is_some_and(|(_, end)| end.len() == 3 && end != "000");

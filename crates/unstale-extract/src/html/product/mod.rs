@@ -14,7 +14,7 @@ use crate::Recipe;
 use crate::price::{self, Hints};
 use visible::Shop;
 
-/// A longer value is a text that a selector caught by mistake.
+/// The most bytes kept of a field's value. A longer one is a text that a selector caught by mistake.
 const LONGEST_FIELD: usize = 2000;
 
 #[derive(Default)]
@@ -24,7 +24,7 @@ pub struct Product {
 }
 
 impl Product {
-    /// The first value of a field stays.
+    /// Sets a field, unless it already has a value.
     fn offer(&mut self, name: &str, value: Option<impl Into<Value>>) {
         if let Some(value) = value {
             self.fields.entry(name).or_insert(value.into());
@@ -54,7 +54,7 @@ pub(super) fn of(
         && let Some(shop) = Shop::new(page.dom, content, title, button)
     {
         let stock = shop.availability();
-        // The prices on the page of a product that is gone are those of others.
+        // If the product is unavailable and has no buy button, any prices on its page belong to other products.
         if product.price().is_none() && (button.is_some() || stock.is_none_or(|stock| stock == "InStock")) {
             let stated = product.fields.get("currency").and_then(Value::as_str);
             let price = shop.price(
@@ -77,7 +77,8 @@ pub(super) fn of(
     (!product.fields.is_empty()).then_some(product)
 }
 
-/// A selector that matches nothing leaves its field empty: the guess that it was set to correct does not come back.
+/// Replaces a field with the text that its selector matched. With no match the field is left empty, since the user set
+/// the selector to correct the guessed value.
 fn overrule(product: &mut Product, name: &str, text: Option<String>, hints: &Hints) {
     product.fields.remove(name);
     let Some(text) = text else { return };

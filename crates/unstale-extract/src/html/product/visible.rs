@@ -11,15 +11,18 @@ use crate::price::{self, Hints, Price};
 /// A price tag or a button has no more nodes, and no more bytes, than this.
 const TAG_NODES: usize = 14;
 const TAG_BYTES: usize = 48;
-/// A page may repeat its own button in a bar that stays in view. More of one kind are a catalogue's.
+/// The most buy buttons at one depth on a product's page, which may repeat its own in a sticky bar. More mean a
+/// catalogue.
 const MOST_BUTTONS: usize = 2;
 /// Bytes of text between the title and a price at which their nearness counts half.
 const NEAR: f32 = 500.0;
-/// What a price must score: nearness, or a name and some nearness.
+/// The score that a price needs on a known product page. Being near the title is enough, or a price-like class name and
+/// being fairly near.
 pub const LIKELY: f32 = 2.5;
-/// What it must score to be the only sign that the page is a product's: a name, and a place beside the title.
+/// The score that a price needs when nothing else marks the page as a product's. It takes both a price-like class name
+/// and a place beside the title.
 pub const CONVINCING: f32 = 4.5;
-/// Two other prices may be those of other sizes.
+/// This many other prices in the same markup mean a catalogue. Two may just be the prices of other sizes.
 const MOST_RIVALS: usize = 3;
 /// Bounds the work on a page that is one long price list.
 const MOST_TAGS: usize = 400;
@@ -28,12 +31,12 @@ const BUYING: &str = "addtocart addtobasket addtobag addtotrolley addcart add2ca
     ajouteraupanier añadiralcarrito añadiralacesta agregaralcarrito aggiungialcarrello adicionaraocarrinho \
     inwinkelwagen dokoszyka dokošíka dokošíku ukošaricu vkošarico kosárba adaugăîncoș sepeteekle läggivarukorg \
     вкорзину カートに入れる カートに追加 加入购物车 加入購物車 放入購物車 장바구니담기 구매하기";
-/// In a class or id.
+/// Words in a class or id that mark a former price. The next two lists mark other amounts, and the price to pay.
 const FORMER: &str = "old was regular original before";
 const NOT_PAID: &str = "strike through compare rrp msrp listprice saving shipping \
     delivery coupon instal monthly perunit ppu total";
 const PAID: &str = "sale sell current final special now new our actual main buy deal";
-/// In the text of a tag.
+/// Words in a price tag's text which show that the amount is not the price to pay.
 const NOT_PAID_WORDS: &str = "save saving off shipping delivery over was rrp msrp list month mo uvp statt versand sparen \
     livraison économisez envío spedizione";
 const NUMBER_LABELS: &str = "sku asin itemno itemnumber item productcode itemcode articleno articlenumber productid \
@@ -45,9 +48,9 @@ pub struct Shop<'a> {
     shown: Vec<bool>,
     /// Bytes of content before each node.
     offsets: Vec<u32>,
-    /// The title, else the buy button.
+    /// The node from which nearness is measured: the title, or else the buy button.
     anchor: Id,
-    /// Some element is named as a new price, so one that is named as old may really be.
+    /// Whether some class marks a sale price. Only then is a class such as `old-price` believed.
     has_a_sale: bool,
 }
 
@@ -114,7 +117,7 @@ impl<'a> Shop<'a> {
         Some(Self { dom, shown, offsets, has_a_sale, anchor: content.heading.or(named).or(button)? })
     }
 
-    /// From 1 beside the title towards 0. What comes before the title is further than it looks.
+    /// How near a node is to the anchor, from 1 beside it towards 0. Distance before the anchor counts three times.
     fn nearness(&self, id: Id) -> f32 {
         let distance = self.offsets[id].abs_diff(self.offsets[self.anchor]) as f32;
         NEAR / (NEAR + if id < self.anchor { 3.0 * distance } else { distance })
@@ -129,7 +132,7 @@ impl<'a> Shop<'a> {
         names.flat_map(|(_, value)| [value, " "]).collect::<String>().to_lowercase().replace("bold", "")
     }
 
-    /// The likeliest price, if it scores `least`.
+    /// Returns the likeliest price, if its score is at least `least`.
     pub fn price(&self, hints: &Hints, least: f32) -> Option<Price> {
         let dom = self.dom;
         let mut tags: Vec<(Id, f32, Price)> = Vec::new();
@@ -139,7 +142,7 @@ impl<'a> Shop<'a> {
                 tags.extend(self.tag_around(id, hints));
             }
         }
-        // A page says its own price more than once.
+        // A page tends to repeat its own price, so an amount scores more if it occurs again.
         let echoes = |price: &Price| {
             tags.iter().filter(|(_, score, other)| other.amount == price.amount && *score > 1.0).count()
         };
@@ -166,7 +169,7 @@ impl<'a> Shop<'a> {
             price.currency.is_some() || price.doubt.is_some_and(|doubt| doubt.contains("currency"))
         };
         let (mut id, mut text) = texts.into_iter().find(|(_, text)| has_sign(text))?;
-        // The cents may stand just outside.
+        // The cents may be in the parent element, just after this one.
         let outer = Some(dom.parent(id)).filter(|&outer| dom.subtree(outer).len() <= TAG_NODES);
         if let Some((outer, whole)) = outer.map(|outer| (outer, tag_text(dom, outer)))
             && whole.strip_prefix(&text).is_some_and(|rest| rest.starts_with(['.', ',']) || rest.starts_with(RAISED))
@@ -190,7 +193,7 @@ impl<'a> Shop<'a> {
             (is_named("price prix preis prezzo precio preco cena amount"), 2.0),
             (is_named(PAID), 0.5),
             (is_named(NOT_PAID), -2.0),
-            // Themes keep such a name on the only price, for the day that there is a sale.
+            // Themes leave a class such as `regular-price` on the only price, so it counts only during a sale.
             (is_named(FORMER), if self.has_a_sale { -2.0 } else { 0.0 }),
             (is_named("price-tax extax ex-tax excl netto"), -1.0),
             (is_struck, -5.0),
@@ -216,7 +219,7 @@ impl<'a> Shop<'a> {
         };
         let said = |id: Id| availability(dom.text_without(id, |node| !self.shown[node]).split('.').next()?);
         let mut notices = (0..dom.len()).filter(is_notice).filter_map(said);
-        // Notices that disagree belong to variants.
+        // Stock notices that disagree belong to different variants, so none of them is used.
         notices.next().filter(|first| notices.all(|other| other == *first))
     }
 

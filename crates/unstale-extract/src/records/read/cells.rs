@@ -1,4 +1,4 @@
-//! Splits delimited text into rows of cells. A quote that is never closed costs its own line, and no other.
+//! Splits delimited text into rows of cells. A quote that is never closed loses only its own line.
 
 use std::collections::VecDeque;
 use std::io::BufRead;
@@ -8,7 +8,7 @@ use super::{Broken, LARGEST_RECORD, Place, stream};
 pub struct Cells<R> {
     text: R,
     pub separator: u8,
-    /// Lines that were read as the rest of a row that proved broken.
+    /// Lines to read again, because they were consumed as the rest of a row that proved broken.
     again: VecDeque<Vec<u8>>,
     line: u64,
     ended: bool,
@@ -87,7 +87,8 @@ impl<R: BufRead> Iterator for Cells<R> {
 }
 
 impl Partial {
-    /// False if the line cannot be the rest of a quoted cell: its first quote is followed by more text.
+    /// Adds a line to the row. Returns false if it cannot continue an open quoted cell, because text follows its first
+    /// quote.
     fn feed(&mut self, line: &[u8], separator: u8) -> bool {
         let mut continued = self.quoted;
         let mut rest = line;

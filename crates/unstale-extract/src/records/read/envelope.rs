@@ -26,7 +26,8 @@ pub fn path(head: &[u8], normaliser: &Normaliser) -> Option<Vec<String>> {
     Some(best.path)
 }
 
-/// Notes the lists of objects in the object at the scanner. True if the object has a key of its own.
+/// Adds to `lists` the arrays within the object at the scanner. Returns whether that object has an id or URL of its
+/// own.
 fn explore(
     scanner: &mut Scanner<&[u8]>,
     path: &mut Vec<String>,
@@ -65,7 +66,7 @@ fn explore(
     has_key
 }
 
-/// What a member beside the records says against their being all of them.
+/// Returns a warning if this member of the reply shows that the records are incomplete: a next page, or an error.
 pub fn reservation(name: &str, value: &serde_json::Value) -> Option<String> {
     let says_yes = !columns::is_blank(value) && *value != false && *value != 0;
     match columns::spelled(name).as_str() {

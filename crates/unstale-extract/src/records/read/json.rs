@@ -11,7 +11,7 @@ use super::stream::{self, Text};
 use super::{Broken, Item, LARGEST_RECORD, Place, Row, envelope};
 use crate::records::{Normaliser, Object};
 
-/// One whole object on any of this many first lines makes a file JSON Lines, though the others are broken.
+/// A file is JSON Lines if any of this many first lines is a whole object, even if the others are broken.
 const TELLING_LINES: usize = 5;
 
 pub fn opens(head: &[u8]) -> bool {
@@ -92,7 +92,8 @@ impl Lines<'_> {
         false
     }
 
-    /// Nothing is taken from a line that is broken anywhere: what looks like a record in it may be part of one.
+    /// Parses a line that is not one strict JSON object. If any part is broken, nothing is taken from it, since what
+    /// looks like a record may be only part of one.
     fn read_leniently(&mut self, place: Place) {
         let line = self.buffer.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&self.buffer);
         match Values::new(line, Vec::new()).collect::<Result<Vec<_>, _>>() {
@@ -166,7 +167,7 @@ impl<R: BufRead> Values<R> {
         self.ended = true;
     }
 
-    /// Takes one step through the reply that is round the list.
+    /// Reads one member of the objects that wrap the list of records.
     fn step(&mut self) -> Option<Item> {
         let Some(name) = self.scanner.member() else {
             if self.scanner.bump() != Some(b'}') {

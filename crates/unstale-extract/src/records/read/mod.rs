@@ -40,7 +40,7 @@ pub enum OpenError {
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Place {
     Line(u64),
-    /// Of a record that shares its line.
+    /// The place of a record that shares its line with others.
     Item {
         line: u64,
         nth: u64,

@@ -51,7 +51,7 @@ impl Iterator for Rows {
     }
 }
 
-/// The library panics on some damaged files.
+/// Turns errors and panics into messages, since the `parquet` crate panics on some damaged files.
 fn contained<T>(work: impl FnOnce() -> parquet::errors::Result<T>) -> Result<T, String> {
     let advice = "write it again, with snappy, gzip, lz4 or zstd";
     match catch_unwind(AssertUnwindSafe(work)) {
@@ -60,7 +60,7 @@ fn contained<T>(work: impl FnOnce() -> parquet::errors::Result<T>) -> Result<T, 
     }
 }
 
-/// The library has no reading of an interval.
+/// Whether the column holds no `INTERVAL`, which the `parquet` crate cannot read.
 fn is_readable(column: &Type) -> bool {
     column.get_basic_info().converted_type() != ConvertedType::INTERVAL
         && (column.is_primitive() || column.get_fields().iter().all(|inner| is_readable(inner)))
@@ -71,12 +71,12 @@ fn object<'a>(fields: impl Iterator<Item = (&'a String, &'a Field)>, group: Opti
     fields.enumerate().map(|(at, (name, field))| (name.clone(), value(field, types.get(at).map(|t| &**t)))).collect()
 }
 
-/// `column` tells what the library leaves as a bare number or as bytes: nanoseconds, and UUIDs.
+/// Converts a field to JSON. `column` identifies nanosecond times and UUIDs, which the crate gives as numbers or bytes.
 fn value(field: &Field, column: Option<&Type>) -> Value {
     let logical = column.and_then(|column| column.get_basic_info().logical_type_ref());
     let instant = |nanos: i128| Timestamp::from_nanosecond(nanos).map_or(Value::Null, |time| time.to_string().into());
     let clock = |nanos: i64| civil::Time::midnight().wrapping_add(SignedDuration::from_nanos(nanos)).to_string().into();
-    // By its shortest digits: the float nearest to 79.99 is not the double nearest to it.
+    // Narrow floats are converted through their decimal text, so that an `f32` of 79.99 stays 79.99 as an `f64`.
     let short = |digits: String| digits.parse().map_or(Value::Null, price::number);
     match field {
         Field::Null => Value::Null,

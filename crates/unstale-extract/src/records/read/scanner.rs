@@ -121,7 +121,7 @@ impl<R: BufRead> Scanner<R> {
     }
 
     fn word(&mut self, out: &mut Vec<u8>) {
-        // Two words stay two.
+        // The space keeps two bare words from merging into one valid value.
         out.push(b' ');
         let start = out.len();
         out.extend(self.bump());

@@ -31,13 +31,13 @@ pub fn unpacked<'a>(bytes: impl Read + 'a) -> Box<dyn Read + 'a> {
     if magic == [0x1f, 0x8b] { Box::new(MultiGzDecoder::new(bytes)) } else { bytes }
 }
 
-/// The start of the text, and all of it.
+/// Decodes a file, and returns a copy of its first bytes and a stream of the whole text.
 pub fn text<'a>(bytes: impl Read + 'a) -> Result<(Vec<u8>, Text<'a>), String> {
     let (head, mut bytes) = peeked(unpacked(bytes), HEAD);
     if let Some((_, advice)) = FOREIGN.iter().find(|(magic, _)| head.starts_with(magic)) {
         return Err((*advice).into());
     }
-    // The JSON standard declares UTF-8, so a stray byte costs its record and does not change how the others are read.
+    // JSON is always read as UTF-8, as its standard says. A stray byte then spoils only its own record.
     let declared = Encoding::for_bom(&head).or_else(|| json::opens(&head).then_some((UTF_8, 0)));
     let mark = declared.map_or(0, |(_, mark)| mark);
     bytes.read_exact(&mut [0; 3][..mark]).map_err(|error| super::unreadable(&error))?;
@@ -66,12 +66,13 @@ pub fn read_line(text: &mut dyn BufRead, line: &mut Vec<u8>) -> io::Result<usize
     }
 }
 
-/// Bytes that are not UTF-8 in a file that is are damage.
+/// Checks that a record's bytes are UTF-8. The file is already decoded, so invalid bytes mean damage.
 pub fn string(bytes: &[u8]) -> Result<&str, String> {
     str::from_utf8(bytes).map_err(|_| "it holds bytes that are not UTF-8".into())
 }
 
-/// The first bytes, and the whole stream. An error on the way is met again in its place.
+/// Returns a copy of the first bytes, and the whole stream. A read error is kept, and the stream returns it at that
+/// point.
 fn peeked<'a>(mut bytes: impl Read + 'a, most: u64) -> (Vec<u8>, Box<dyn Read + 'a>) {
     let mut head = Vec::new();
     let outcome = bytes.by_ref().take(most).read_to_end(&mut head);

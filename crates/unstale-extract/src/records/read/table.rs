@@ -9,16 +9,16 @@ use crate::records::value::{number, text};
 use crate::records::{Normaliser, Object, columns};
 
 const SEPARATORS: [u8; 4] = [b',', b';', b'\t', b'|'];
-/// The header is among this many rows, and they show the separator.
+/// How many rows at the start are examined to find the header and the separator.
 const FIRST_ROWS: usize = 50;
-/// As many as a spreadsheet has.
+/// The most columns in a table, which is Excel's limit.
 const MOST_COLUMNS: usize = 16_384;
 const TOTALS: [&str; 9] = ["total", "totals", "grand total", "sum", "summe", "gesamt", "totale", "totaal", "合計"];
 
 pub struct Table<'a> {
     lines: Cells<Text<'a>>,
     header: Line,
-    /// One for each column, none of them twice.
+    /// A distinct name for each column.
     names: Vec<String>,
     /// The columns up to the last that has a name. Every row must have them.
     width: usize,
@@ -57,7 +57,7 @@ impl<'a> Table<'a> {
         self.lines.separator
     }
 
-    /// Whether the row is the spreadsheet's own, and no record.
+    /// Whether the row is not a record, but a title, header, comment, total, row of units or blank line.
     fn is_furniture(&self, line: &Line) -> bool {
         let Some(first) = line.filled().next() else { return true };
         let is_short = line.cells.len() < self.width;
@@ -76,7 +76,7 @@ impl<'a> Table<'a> {
             || (self.rows == 0 && !self.keys.is_empty() && !has_key() && line.filled().all(is_unit))
     }
 
-    /// Whether a key column holds something other than the word "total".
+    /// Whether the row starts with a number and has a key, which makes it a record even if a cell says "total".
     fn is_keyed(&self, line: &Line) -> bool {
         let label = line.filled().next();
         let labelled_first = label.is_some_and(|cell| number::leading(cell).is_none());
@@ -116,7 +116,7 @@ impl Iterator for Table<'_> {
     }
 }
 
-/// Without what exports add to keep a spreadsheet from reading a cell: `="007"`, `'=x`.
+/// Removes the escapes with which exports keep a spreadsheet from interpreting a cell: `="007"`, `'=x`.
 fn unguarded(cell: String) -> String {
     match cell.as_bytes() {
         [b'=', b'"', .., b'"'] => cell[2..cell.len() - 1].into(),
@@ -129,7 +129,8 @@ fn first_rows(head: &[u8], separator: u8) -> Vec<Line> {
     Cells::new(head, separator).flatten().filter(|line| line.filled().next().is_some()).take(FIRST_ROWS).collect()
 }
 
-/// The one that Excel's `sep=` line gives, or else that brings out the most known names, and the most even rows.
+/// Picks the separator that Excel's `sep=` line names. Otherwise it picks the one that gives the most known column
+/// names, and then the most rows of equal width.
 fn separator(head: &[u8], normaliser: &Normaliser) -> u8 {
     if let [b's' | b'S', b'e' | b'E', b'p' | b'P', b'=', separator @ 1..=127, b'\n' | b'"', ..] =
         head.strip_prefix(b"\"").unwrap_or(head)
@@ -151,7 +152,8 @@ fn known(row: &Line, normaliser: &Normaliser) -> usize {
     row.filled().filter(|cell| cell.len() <= LONGEST_NAME && normaliser.knows(cell)).count()
 }
 
-/// The first row that has the most known names, of those that are about as full as any.
+/// Picks the header: among the well-filled rows, the first with the most known column names, preferring rows with no
+/// URL.
 fn header(rows: Vec<Line>, normaliser: &Normaliser) -> Option<Line> {
     let fullest = rows.iter().map(|row| row.filled().count()).max()?;
     let candidates = rows.into_iter().filter(|row| row.filled().count() * 2 > fullest || known(row, normaliser) > 1);

@@ -18,7 +18,7 @@ const NAMES: [(&str, &str); 10] = [
     ("InStoreOnly", "instoreonly"),
 ];
 
-/// None for a text that is not simply one of these: it stays as it was written.
+/// Returns schema.org's name for a value. Returns `None` for any other text, which then stays as it was written.
 pub fn name(value: &Value) -> Option<&'static str> {
     let written = text::folded(&text::of(value));
     let written = written.rsplit("schema.org/").next().unwrap_or(&written);
@@ -34,7 +34,7 @@ pub fn name(value: &Value) -> Option<&'static str> {
     }
 }
 
-/// Whether the value holds a count too.
+/// Whether the value has both words and a count, such as "Only 3 left".
 pub fn says_more(value: &Value) -> bool {
     value.as_str().is_some_and(|text| text.contains(char::is_numeric) && text.contains(char::is_alphabetic))
 }

@@ -12,7 +12,8 @@ use crate::records::quoted;
 pub const WHICH_ORDER: &str =
     "as day and month could be either way round; set `locale`, such as \"en-US\" or \"en-GB\"";
 
-/// Each month's name in English, German, French, Spanish, Italian, Portuguese and Dutch. Three letters or more of one do.
+/// Each month's name in English, German, French, Spanish, Italian, Portuguese and Dutch. A prefix of three or more
+/// letters matches too.
 const MONTHS: [&str; 12] = [
     "january januar janvier enero gennaio janeiro januari",
     "february februar février febrero febbraio fevereiro februari",
@@ -68,7 +69,7 @@ impl Order {
 pub enum Reading {
     Day(Date),
     Instant(Time),
-    /// With the earlier of its two readings.
+    /// Day and month could be either way round. This holds the earlier of the two dates.
     Ambiguous(Time),
 }
 
@@ -76,7 +77,8 @@ pub fn is_column(name: &str) -> bool {
     name.ends_with("_at") || name.split('_').any(|word| matches!(word, "date" | "datum" | "published" | "deadline"))
 }
 
-/// When a record was captured. Of two readings the earlier is taken: it never displaces a newer record.
+/// Parses when a record was captured, with a warning if that is unclear. An ambiguous date is read as the earlier one,
+/// so that it never displaces a newer record.
 pub fn of_capture(value: &Value, order: Option<Order>) -> (Option<Time>, Option<String>) {
     let line = text::of(value.get("$date").unwrap_or(value));
     match of_date_column(&line, order) {
@@ -153,13 +155,13 @@ fn instant(day: Date, clock: civil::Time, offset: i32) -> Option<Time> {
 }
 
 struct Parts {
-    /// Of the date, each with its count of digits.
+    /// The numbers of the date, each with its count of digits.
     numbers: Vec<(i16, usize)>,
     month: Option<i16>,
     clock: Option<civil::Time>,
     /// Seconds east of UTC.
     offset: i32,
-    /// Points part the numbers, as they do only where the day comes first.
+    /// True if dots separate the numbers, which is done only where the day comes first.
     dotted: bool,
 }
 
@@ -185,7 +187,7 @@ impl Parts {
             }
             rest = tail;
         }
-        // Three bare numbers are a size or a list.
+        // Three numbers with no month name and no date separator are a size or a list, not a date.
         let is_parted = month.is_some() || date.contains(['.', '/', '-', '年']);
         is_parted.then(|| Self { numbers, month, clock, offset, dotted: date.contains('.') })
     }

@@ -113,7 +113,7 @@ impl Typing<'_> {
             return self.dated(path, line, reading);
         }
         let (number, rest) = number::leading(line)?;
-        // A JSON author who wrote "5.10" in quotes meant those characters. Filters still compare them as a number.
+        // A quoted "5.10" in JSON stays text, as its author meant. Filters still compare it as a number.
         if rest.is_empty() && !self.normaliser.habits.untyped && line.parse::<f64>().is_ok() {
             return None;
         }

@@ -8,7 +8,7 @@ use crate::price::amount::{self, Mark};
 use crate::price::{self, Hints};
 use crate::records::{Object, columns, quoted};
 
-/// More letters than a currency's name has say something else too: `a month`, `per kg`.
+/// A price with more letters than a currency code, such as `a month` or `per kg`, is also kept as `price_text`.
 const MOST_LETTERS: usize = 3;
 
 /// Takes the price out of the columns. `price_text` keeps a price that says more than its amount and currency.
@@ -85,21 +85,22 @@ pub fn take(columns: &mut Object, typing: &mut Typing) -> Fields {
     fields
 }
 
-/// A word such as `Call` is base64 too, so it takes padding, a digit or a capital in an odd place.
+/// Whether the text looks like base64. Plain words such as `Call` or `FREE` are valid base64 too, and are excluded.
 fn looks_like_base64(text: &str) -> bool {
     let is_encoded = |c: char| c.is_ascii_alphanumeric() || "+/=".contains(c);
     let is_word = text.chars().skip(1).all(|c| c.is_ascii_lowercase()) || text.chars().all(|c| c.is_ascii_uppercase());
     text.len().is_multiple_of(4) && text.chars().all(is_encoded) && !is_word
 }
 
-/// `$` in a column of its own, as the source's settings read it.
+/// Resolves an ambiguous sign such as `$` in the currency column, by the source's `currency` and `locale`.
 fn sign_settled(sign: &str, setting: &Hints) -> Option<String> {
     let text = format!("1 {sign}");
     let is_sign = price::parse(&text, &Hints::default()).doubt.is_some();
     price::parse(&text, setting).currency.filter(|_| is_sign)
 }
 
-/// A bare number may be in a notation that no shop shows: `7.999E+1`, `(5.00)`.
+/// Parses a price. A bare number is tried first, since it may be in a notation that no shop shows: `7.999E+1`,
+/// `(5.00)`.
 fn read(line: &str, hints: &Hints, is_text: bool) -> price::Price {
     let bare = number::leading(line).filter(|(number, rest)| rest.is_empty() && !number.is_ambiguous());
     match bare.and_then(|(number, _)| number.value(None)) {

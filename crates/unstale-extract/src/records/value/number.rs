@@ -2,7 +2,7 @@
 
 use crate::price::amount::{self, Amount, Mark};
 
-/// With more digits than a float holds, it is a name.
+/// A number with more digits than a float holds exactly is an identifier, and stays text.
 const MOST_DIGITS: usize = 15;
 
 pub struct Number {
@@ -43,12 +43,12 @@ pub fn leading(text: &str) -> Option<(Number, String)> {
         return None;
     }
     let rest: String = rest.iter().collect();
-    // `12E4` is as likely a part's name.
+    // `12E4` may be a part number, so an exponent counts only with a fraction or a sign.
     let is_scientific = whole < digits.len() || rest.contains(['+', '-']);
     match rest.strip_prefix(['e', 'E']).and_then(|power| power.parse().ok()).filter(|_| is_scientific) {
         Some(0) => {
             let plain: String = digits.iter().map(|c| if *c == ',' { '.' } else { *c }).collect();
-            // A fourth decimal leaves `1.299E+00` no second reading.
+            // Zeros are appended so that the point in `1.299E+00` cannot be read as grouping thousands.
             let padded = if whole < digits.len() { format!("{plain}0000") } else { plain };
             leading(&format!("{}{padded}", if negative { "-" } else { "" }))
         }

@@ -8,7 +8,7 @@ use crate::records::{Normaliser, Object, columns};
 /// A longer name before a colon is the start of a sentence.
 const LONGEST_NAME: usize = 40;
 
-/// Takes out the specs: the named ones, and text that names none.
+/// Removes the specs from the columns. Returns the pairs of name and value, and any text that is not such a pair.
 pub fn take(columns: &mut Object, normaliser: &Normaliser) -> (Object, String) {
     let given = normaliser.take(columns, columns::SPECS, |value| Some(value.clone()));
     let (mut specs, mut prose) = (Object::new(), Vec::new());

@@ -72,12 +72,12 @@ fn from_html(html: &str) -> String {
     read.map_or_else(|| html.to_owned(), |read| read.document.body())
 }
 
-/// In an address, `&copy=2` is no entity.
+/// Decodes HTML entities, unless the text holds a URL, in which `&copy=2` is not an entity.
 fn unescaped(text: &str) -> Cow<'_, str> {
     if text.contains(';') && !text.contains("://") { crate::html::unescape(text) } else { text.into() }
 }
 
-/// Composed, with plain spaces and line ends, and without what no reader sees.
+/// Normalises text to NFC with plain spaces and line ends, and removes colour codes and invisible characters.
 fn visible(text: &str) -> Cow<'_, str> {
     if text.bytes().all(|byte| matches!(byte, b' '..=b'~' | b'\n' | b'\t')) {
         return text.into();

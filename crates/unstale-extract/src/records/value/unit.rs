@@ -44,7 +44,7 @@ const QUANTITIES: &[&[(&str, f64)]] = &[
     &[("rpm", 1.0)],
 ];
 
-/// Words of a name that bring a customary unit with them.
+/// Words in a column's name that imply a customary unit, to which its values are converted instead of the usual one.
 const CUSTOMS: [(&str, &str); 5] =
     [("screen", "in"), ("display", "in"), ("diagonal", "in"), ("latency", "ms"), ("response", "ms")];
 
@@ -68,7 +68,7 @@ pub fn factor(unit: &str, column: &str) -> Option<f64> {
     })
 }
 
-/// To twelve digits, so that 300 g is 0.3 and not a hair more.
+/// Multiplies, and rounds to twelve digits, so that 300 g is exactly 0.3 kg.
 pub fn scaled(value: f64, factor: f64) -> f64 {
     if factor == 1.0 { value } else { format!("{:.11e}", value * factor).parse().unwrap_or(value * factor) }
 }
@@ -77,7 +77,7 @@ fn size_of(units: &[(&str, f64)], is_it: impl Fn(&str) -> bool) -> Option<f64> {
     units.iter().find(|(names, _)| names.split(' ').any(&is_it)).map(|(_, size)| *size)
 }
 
-/// Case is free, but for a megawatt, which is no milliwatt.
+/// Compares units without regard to case, except that `MW` must not match `mW`.
 fn is_same_word(name: &str, unit: &str) -> bool {
     name.eq_ignore_ascii_case(unit) && unit != "MW"
 }
