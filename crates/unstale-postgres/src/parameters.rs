@@ -156,7 +156,7 @@ impl Parameters {
         let Some((Some("postgres" | "postgresql"), rest)) = scheme else {
             return Err("a PostgreSQL URL starts with postgres://".into());
         };
-        let (login, rest) = rest.split_once('@').unwrap_or(("", rest));
+        let (login, rest) = rest.split_once('@').filter(|(login, _)| !has_parameters(login)).unwrap_or(("", rest));
         let (place, query) = rest.split_once('?').unwrap_or((rest, ""));
         // A second `@` means that part of a password would be read as the host, which error messages show.
         if place.contains('@') {
@@ -223,6 +223,12 @@ impl Parameters {
         }
         Err(format!("no file defines the service {heading}, which `service` or PGSERVICE names; set PGSERVICEFILE"))
     }
+}
+
+/// Returns whether this start of a URL reaches into its query, so that an `@` after it is part of a parameter's value.
+fn has_parameters(start: &str) -> bool {
+    let first = start.split_once('?').and_then(|(_, query)| query.split_once('='));
+    first.is_some_and(|(key, value)| is_known(canonical(key, value.split('&').next().unwrap_or(value)).0))
 }
 
 fn is_known(key: &str) -> bool {

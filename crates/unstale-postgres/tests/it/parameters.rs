@@ -16,6 +16,7 @@ fn the_environment_fills_in_what_the_url_leaves_out() {
         ("postgres://app@db.test:7000/shop", all, "db.test:7000/shop"),
         ("postgres://?service=shop", all, "listed.test:6000/shop"),
         ("postgres://db.test", &[("PGUSER", "app")], "db.test:5432/app"),
+        ("postgres://db.test:7000/shop?user=me@corp&password=p@ss", &[], "db.test:7000/shop"),
         ("postgresql+psycopg://app:a%40b@[::1]:7000,db.test/a%20b", &[], "::1:7000/a b"),
         ("postgres://app@%2Frun%2Fdb/shop?dbname=other", &[], "/run/db:5432/other"),
         (&format!("postgres://app@db.test/shop?{taken}"), &[], "db.test:5432/shop"),
