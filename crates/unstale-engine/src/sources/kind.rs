@@ -45,8 +45,8 @@ impl Sources {
         Ok(if holds_records { SourceKind::Records } else { SourceKind::Documents })
     }
 
-    /// Whether an earlier sync found this `kind` at the source's place. A source that is pointed at another place is
-    /// judged anew, but one whose files moved with the index's folder is not.
+    /// Returns whether an earlier sync noted that the source's present path or URL holds this `kind`. A path inside
+    /// the index's folder is compared only by its part below that folder, so moving the whole folder keeps the kind.
     async fn was_settled_as(&self, source: &Source, kind: SourceKind) -> Result<bool> {
         let Some(noted) = place_note(source, kind).read(&self.context.store).await? else { return Ok(false) };
         Ok(match &source.location {

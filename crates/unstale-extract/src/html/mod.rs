@@ -1,4 +1,5 @@
-//! An HTML page to its document, its links and what it looks like. The page is parsed once.
+//! Parses an HTML page once, and returns its document, its links and its `Nature`. That says whether it is real content
+//! or something served in its place, such as a bot check, a login wall or an error page.
 
 mod content;
 mod dom;

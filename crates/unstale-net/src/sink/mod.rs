@@ -162,7 +162,8 @@ fn ids_of(rows: &[Row]) -> Vec<String> {
     rows.iter().map(|row| row.id.to_string()).collect()
 }
 
-/// Warns that the collection has these vectors, which new rows will lack. Returns `None` if none has a name.
+/// Returns a warning that the collection's other vectors, called `names`, stay empty in the rows that unstale adds.
+/// Empty names are skipped, and the result is `None` if no name is left.
 fn unfilled_vectors(names: &[String]) -> Option<String> {
     let names: Vec<_> = names.iter().filter(|name| !name.is_empty()).map(|name| format!("`{name}`")).collect();
     (!names.is_empty()).then(|| {

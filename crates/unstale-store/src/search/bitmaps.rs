@@ -138,7 +138,8 @@ pub struct FilterBitmaps {
 
 struct CacheEntry {
     filter: Filter,
-    /// The number of searches that this filter has slowed since its bitmap was last filled.
+    /// Counts the searches in which this filter rejected many passages and had no usable bitmap. At `USES`, a bitmap is
+    /// built in the background and the count returns to 0.
     uses: u32,
     bitmap: Option<Arc<FilterBitmap>>,
 }

@@ -57,7 +57,8 @@ impl Webhooks {
         Ok(notes::dropped_events(key).read(&self.context.store).await?.unwrap_or(0))
     }
 
-    /// Reports a receiver's loss for the last time, now that it has caught up.
+    /// If events were pruned before this receiver got them, reports their number once more and clears the count. It is
+    /// called when the receiver has caught up.
     pub(super) async fn close_loss(&self, config: &NotifyConfig) -> Result<()> {
         let key = key_of(config);
         let dropped = self.dropped_events(&key).await?;

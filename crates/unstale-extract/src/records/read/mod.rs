@@ -45,7 +45,7 @@ pub enum Place {
         line: u64,
         nth: u64,
     },
-    /// In a file without lines.
+    /// The number of a record's row in a file that has no lines, such as a Parquet file.
     Row(u64),
 }
 

@@ -19,7 +19,7 @@ pub enum Cut {
     End,
     /// Its line ended inside a string.
     String,
-    /// Another object began, where the scanner now stands.
+    /// A `{` came where no value may start, so this value is taken to be cut short. The scanner stays at that `{`.
     Displaced,
     TooLarge,
 }
