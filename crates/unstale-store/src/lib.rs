@@ -2,7 +2,7 @@
 //!
 //! A reader sees all of a page's old version or all of its new one, since [`Store::commit`] writes it in one
 //! transaction. The present time is always passed in as an argument. SQL is written once, in the subset that the
-//! [`driver`]s share.
+//! `driver`s share.
 
 mod changes;
 mod chunks;

@@ -1,6 +1,6 @@
 //! Cuts a document into passages, so that an edit changes as few of them as it can.
 //!
-//! Markdown is split into indivisible pieces, the [`atoms`], which [`seams`] groups into chunks by content alone. No
+//! Markdown is split into indivisible pieces, the `atoms`, which `seams` groups into chunks by content alone. No
 //! tokenizer is used, so a change of model never rechunks. Volatile text such as section numbers is not embedded, so a
 //! renumbered section keeps its vectors.
 

@@ -27,7 +27,7 @@ pub struct Evidence {
     pub edits_since: Option<Time>,
     /// A reason to hold every loss that the connector has found itself, such as a delivery with no records.
     pub alarm: Option<String>,
-    /// For each host, by [`host_prefix`], the reason why a sample of its pages makes a mass removal likely.
+    /// For each host, by `host_prefix`, the reason why a sample of its pages makes a mass removal likely.
     pub sampled: HashMap<String, String>,
 }
 

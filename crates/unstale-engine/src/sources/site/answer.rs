@@ -1,4 +1,4 @@
-//! Gathers the facts that [`classify`] asks for about a page's reply, and turns its verdict into an outcome.
+//! Gathers the facts that `classify` asks for about a page's reply, and turns its verdict into an outcome.
 
 use unstale_core::classify::{
     self, Answer, Body, Exclusion, Findings, Kind, Need, Redirect, Subject, Verdict, classify,
