@@ -2,7 +2,7 @@
 
 use unstale_core::Time;
 use unstale_core::guard::{Grounds, Rewrite, Suspicion};
-use unstale_core::page::{Page, Receipt};
+use unstale_core::page::{Page, Receipt, State};
 use unstale_core::plan::{Capture, Staged};
 use unstale_core::{Document, PageId};
 
@@ -84,7 +84,7 @@ impl Store {
         let suspect = |row: Row| {
             let suspicion = from_columns(row.get(2)?, row.get(3)?);
             let unconfirmed = serde_json::from_str::<Receipt>(row.get(5)?)?.failing_since.is_some();
-            let is_held = row.get::<&str>(6)? == "held";
+            let is_held = row.get::<&str>(6)? == State::Held.name();
             Ok(Suspect { page: row.get(0)?, url: row.get(1)?, suspicion, seen: row.get(4)?, unconfirmed, is_held })
         };
         self.read(move |db| db.all(sql, values![source], suspect)).await

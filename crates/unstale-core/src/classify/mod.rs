@@ -94,7 +94,7 @@ pub enum Body {
 
 #[derive(Clone, Debug)]
 pub struct Reading {
-    pub kind: Kind,
+    pub kind: Nature,
     pub hash: Hash,
     pub exclusion: Option<Exclusion>,
     /// The page only sends its reader on to this address.
@@ -103,16 +103,20 @@ pub struct Reading {
     pub doubt: Option<String>,
 }
 
-/// Whether a body is content, or something that is served in the place of content.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Kind {
+/// Whether a page is what was asked for, or something served in its place.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Nature {
     Content,
     Blank,
-    /// The page needs JavaScript to show its text, and no browser was used.
+    /// A shell whose content a script would fill in.
     NeedsScript,
+    /// A bot check, with its vendor or "unknown".
     Challenge(&'static str),
+    /// A login wall.
     Login,
+    /// A short page that only says "not found".
     NotFound,
+    /// A short page that only tells of a server error or maintenance.
     Error,
 }
 
@@ -254,19 +258,21 @@ impl Case<'_> {
     /// Login forms and error pages are often marked `noindex` themselves, which says nothing of the page behind them.
     fn by_kind(&self, reading: &Reading) -> Option<Result<Verdict, Need>> {
         Some(match (reading.kind, &reading.doubt, &reading.forwards_to, self.answer.exclusion) {
-            (Kind::Challenge(vendor), ..) => unavailable(challenged(vendor)),
-            (Kind::Login, ..) => unusable(format!("a login form is served in its place; {}", self.answer.login_advice)),
-            (Kind::Error, ..) => unavailable("an error page is served in its place"),
+            (Nature::Challenge(vendor), ..) => unavailable(challenged(vendor)),
+            (Nature::Login, ..) => {
+                unusable(format!("a login form is served in its place; {}", self.answer.login_advice))
+            }
+            (Nature::Error, ..) => unavailable("an error page is served in its place"),
             (.., Some(exclusion)) => self.gone(Grounds::Inferred, exclusion.reason()),
-            (kind, Some(doubt), ..) if kind != Kind::Content => unavailable(doubt),
-            (Kind::NotFound, ..) => Ok(Verdict::Rejected(Rejection::Missing(
+            (kind, Some(doubt), ..) if kind != Nature::Content => unavailable(doubt),
+            (Nature::NotFound, ..) => Ok(Verdict::Rejected(Rejection::Missing(
                 Grounds::Stated,
                 "the site says that the page is not found (a soft 404)".into(),
             ))),
             (_, _, Some(target), _) => missing(format!("it forwards to {target}")),
-            (Kind::NeedsScript, ..) => unusable("it needs JavaScript; set render = \"auto\""),
-            (Kind::Blank, ..) => unusable("it has no text; if it should have, set `select` or render = \"always\""),
-            (Kind::Content, ..) => self.gone(Grounds::Inferred, reading.exclusion?.reason()),
+            (Nature::NeedsScript, ..) => unusable("it needs JavaScript; set render = \"auto\""),
+            (Nature::Blank, ..) => unusable("it has no text; if it should have, set `select` or render = \"always\""),
+            (Nature::Content, ..) => self.gone(Grounds::Inferred, reading.exclusion?.reason()),
         })
     }
 

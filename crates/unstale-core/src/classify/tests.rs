@@ -8,7 +8,7 @@ enum Given {
     ChallengeHeader,
     NoIndexHeader,
     NoIndexTag,
-    Shows(Kind),
+    Shows(Nature),
     SameBytes,
     Unreadable,
     Doubt,
@@ -42,14 +42,14 @@ const CASES: &[(&[Given], &str)] = &[
     (&[Status(503), NoIndexHeader], "unavailable"),
     (&[Unreadable], "unusable"),
     // What is served in the place of content.
-    (&[Shows(Kind::Challenge("unknown"))], "unavailable"),
-    (&[Shows(Kind::Error)], "unavailable"),
-    (&[Shows(Kind::Login)], "unusable"),
-    (&[Shows(Kind::Blank)], "unusable"),
-    (&[Shows(Kind::NeedsScript)], "unusable"),
-    (&[Shows(Kind::NotFound)], "missing"),
-    (&[Shows(Kind::NotFound), Doubt], "unavailable"),
-    (&[Shows(Kind::Blank), Forwards], "missing"),
+    (&[Shows(Nature::Challenge("unknown"))], "unavailable"),
+    (&[Shows(Nature::Error)], "unavailable"),
+    (&[Shows(Nature::Login)], "unusable"),
+    (&[Shows(Nature::Blank)], "unusable"),
+    (&[Shows(Nature::NeedsScript)], "unusable"),
+    (&[Shows(Nature::NotFound)], "missing"),
+    (&[Shows(Nature::NotFound), Doubt], "unavailable"),
+    (&[Shows(Nature::Blank), Forwards], "missing"),
     (&[Doubt], "unavailable"),
     (&[Doubt, New], "content"),
     // Directives for robots.
@@ -58,8 +58,8 @@ const CASES: &[(&[Given], &str)] = &[
     (&[NoIndexHeader, Status(304), Conditional], "missing"),
     (&[NoIndexHeader, SameBytes], "missing"),
     (&[NoIndexHeader, Unreadable], "missing"),
-    (&[NoIndexHeader, Shows(Kind::Login)], "unusable"),
-    (&[NoIndexHeader, Shows(Kind::Error)], "unavailable"),
+    (&[NoIndexHeader, Shows(Nature::Login)], "unusable"),
+    (&[NoIndexHeader, Shows(Nature::Error)], "unavailable"),
     (&[NoIndexTag, Redirects(302, "/soon")], "unusable"),
     // Soft 404s.
     (&[AbsentLooksTheSame], "missing"),
@@ -95,7 +95,7 @@ fn case(steps: &[Given]) -> (Subject, Answer, Findings) {
         Subject { url: at("/docs/a"), text, is_entrance: false, redirected_before: false, is_listed: false };
     let mut answer = Answer { status: 200, ..Answer::default() };
     let mut reading =
-        Reading { kind: Kind::Content, hash: Hash::of("new"), exclusion: None, forwards_to: None, doubt: None };
+        Reading { kind: Nature::Content, hash: Hash::of("new"), exclusion: None, forwards_to: None, doubt: None };
     let mut findings = Findings {
         body: None,
         absent: Some(Absent::Plainly),
@@ -157,7 +157,7 @@ fn a_fact_is_asked_for_only_where_it_can_change_the_verdict() {
         (&[Status(304), Conditional][..], None),
         (&[Status(404)], None),
         (&[SameBytes], None),
-        (&[Shows(Kind::Login)], None),
+        (&[Shows(Nature::Login)], None),
         (&[Redirects(301, "/docs/b"), New], None),
         (&[Redirects(301, "/docs/b")], Some(Need::KeepsText)),
         (&[Status(403)], Some(Need::ForbidsTheAbsent)),

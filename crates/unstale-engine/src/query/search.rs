@@ -27,12 +27,17 @@ const ROUNDS: usize = 3;
 /// The `max_age` that is assumed for a source that is no longer in the configuration.
 const DEFAULT_PROMISE: Duration = DAY.saturating_mul(7);
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize)]
+/// How passages are ranked.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
+#[non_exhaustive]
 pub enum Mode {
+    /// By both words and meaning.
     #[default]
     Hybrid,
+    /// By BM25, which needs no embedder.
     Keyword,
+    /// By the cosine of vectors.
     Vector,
 }
 

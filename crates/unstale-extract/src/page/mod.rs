@@ -14,6 +14,7 @@ use std::collections::{BTreeMap, HashSet};
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use unstale_core::Document;
+pub use unstale_core::classify::Nature;
 use unstale_core::config::{ExtractionSettings, Source};
 use url::Url;
 
@@ -99,23 +100,6 @@ impl Extracted {
             unselected: false,
         }
     }
-}
-
-/// Whether a page is what was asked for, or something served in its place.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Nature {
-    Content,
-    Blank,
-    /// A shell whose content a script would fill in.
-    NeedsScript,
-    /// A bot check, with its vendor or "unknown".
-    Challenge(&'static str),
-    /// A login wall.
-    Login,
-    /// A short page that only says "not found".
-    NotFound,
-    /// A short page that only tells of a server error or maintenance.
-    Error,
 }
 
 #[derive(thiserror::Error, Clone, Debug, PartialEq, Eq)]

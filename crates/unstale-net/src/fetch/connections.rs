@@ -15,8 +15,8 @@ const USUAL_OPEN_FILES: usize = 1024;
 
 /// Requests under way may take a quarter of the files, and idle connections an eighth. The rest is left for name
 /// lookups, connections that are still closing, the store and a server's clients.
-static ACTIVE: LazyLock<Semaphore> = LazyLock::new(|| Semaphore::new((open_file_limit() / 4).max(1)));
-static MAX_KEPT: LazyLock<usize> = LazyLock::new(|| open_file_limit() / 8);
+static ACTIVE: LazyLock<Semaphore> = LazyLock::new(|| Semaphore::new((usable_files() / 4).max(1)));
+static MAX_KEPT: LazyLock<usize> = LazyLock::new(|| usable_files() / 8);
 
 /// Counts the connections that are kept alive for each origin, since the HTTP client has no limit across hosts.
 #[derive(Default)]
@@ -79,17 +79,22 @@ impl Drop for Slot<'_> {
     }
 }
 
+fn usable_files() -> usize {
+    open_file_limit().unwrap_or(USUAL_OPEN_FILES).min(4 * USUAL_OPEN_FILES)
+}
+
+/// Returns how many files this process may have open, or `None` if the system does not say.
 #[cfg(unix)]
-fn open_file_limit() -> usize {
-    let mut limit = libc::rlimit { rlim_cur: USUAL_OPEN_FILES as _, rlim_max: 0 };
-    // SAFETY: the pointer is to a live `rlimit`, which a failed call leaves as it is.
-    unsafe { libc::getrlimit(libc::RLIMIT_NOFILE, &mut limit) };
-    usize::try_from(limit.rlim_cur).unwrap_or(usize::MAX).min(4 * USUAL_OPEN_FILES)
+pub fn open_file_limit() -> Option<usize> {
+    let mut limit = libc::rlimit { rlim_cur: 0, rlim_max: 0 };
+    // SAFETY: the call writes only to `limit`.
+    let is_known = unsafe { libc::getrlimit(libc::RLIMIT_NOFILE, &raw mut limit) } == 0;
+    is_known.then(|| usize::try_from(limit.rlim_cur).unwrap_or(usize::MAX))
 }
 
 #[cfg(not(unix))]
-fn open_file_limit() -> usize {
-    USUAL_OPEN_FILES
+pub fn open_file_limit() -> Option<usize> {
+    None
 }
 
 /// Whether the error says that this process, or the system, can open no more files.

@@ -19,8 +19,8 @@ use url::Url;
 use crate::cookies::Cookies;
 use crate::root_cause;
 pub use budget::{BodyBudget, Reservation};
-pub use connections::is_out_of_files;
 use connections::{Connections, is_file_shortage};
+pub use connections::{is_out_of_files, open_file_limit};
 pub(crate) use reply::retry_after;
 use route::Routes;
 

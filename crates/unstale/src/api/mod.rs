@@ -30,7 +30,7 @@ pub use index::Index;
 pub use maintenance::{Migrated, Verification};
 pub use open::OpenOptions;
 pub use pages::{PageText, ShowOptions};
-pub use query::{Mode, Query};
+pub use query::Query;
 pub use search::{Found, Hit};
 pub use secrets::Redactor;
 pub use shared_types::*;

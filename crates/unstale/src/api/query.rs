@@ -2,22 +2,7 @@
 
 use std::time::{Duration, SystemTime};
 
-use serde::{Deserialize, Serialize};
-use unstale_engine::Search;
-
-/// How passages are ranked.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "lowercase")]
-#[non_exhaustive]
-pub enum Mode {
-    /// By both words and meaning.
-    #[default]
-    Hybrid,
-    /// By BM25, which needs no embedder.
-    Keyword,
-    /// By the cosine of vectors.
-    Vector,
-}
+use unstale_engine::{Mode, Search};
 
 /// A search. A string converts into one with the defaults.
 #[derive(Clone, Debug)]
@@ -37,11 +22,6 @@ impl Query {
 
     /// How to rank them.
     pub fn mode(self, mode: Mode) -> Self {
-        let mode = match mode {
-            Mode::Hybrid => unstale_engine::Mode::Hybrid,
-            Mode::Keyword => unstale_engine::Mode::Keyword,
-            Mode::Vector => unstale_engine::Mode::Vector,
-        };
         Self(Search { mode, ..self.0 })
     }
 

@@ -46,6 +46,8 @@ pub use unstale_engine::Health;
 pub use unstale_engine::History;
 /// What [`Index::verify`](crate::Index::verify) may change. By default it only reads.
 pub use unstale_engine::Mend as VerifyOptions;
+/// How a search ranks passages.
+pub use unstale_engine::Mode;
 /// How far a webhook receiver is behind.
 pub use unstale_engine::NotifyLag;
 /// The flags of `unstale sync`. By default every page is checked.

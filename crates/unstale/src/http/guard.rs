@@ -8,7 +8,7 @@ use axum::middleware::Next;
 use axum::response::{IntoResponse, Response};
 use base64::prelude::{BASE64_STANDARD, Engine};
 use unstale::Index;
-use url::{Host, Url};
+use url::Url;
 
 use super::problem::ProblemDetails;
 
@@ -90,14 +90,6 @@ fn has_foreign_origin(headers: &HeaderMap, schemes: &[&str]) -> bool {
 }
 
 fn is_loopback(host: &str) -> bool {
-    let Ok(url) = Url::parse(&format!("http://{host}")) else { return false };
-    if url.authority().contains('@') {
-        return false;
-    }
-    match url.host() {
-        Some(Host::Domain(name)) => name == "localhost" || name.ends_with(".localhost"),
-        Some(Host::Ipv4(address)) => address.is_loopback(),
-        Some(Host::Ipv6(address)) => address.is_loopback(),
-        None => false,
-    }
+    Url::parse(&format!("http://{host}"))
+        .is_ok_and(|url| !url.authority().contains('@') && unstale_net::is_loopback(&url))
 }

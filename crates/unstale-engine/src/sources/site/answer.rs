@@ -1,8 +1,6 @@
 //! Gathers the facts that `classify` asks for about a page's reply, and turns its verdict into an outcome.
 
-use unstale_core::classify::{
-    self, Answer, Body, Exclusion, Findings, Kind, Need, Redirect, Subject, Verdict, classify,
-};
+use unstale_core::classify::{self, Answer, Body, Exclusion, Findings, Need, Redirect, Subject, Verdict, classify};
 use unstale_core::guard::Gist;
 use unstale_core::page::{Page, Receipt, Via};
 use unstale_core::plan::{Absence, Capture, KEPT_ENOUGH, Outcome};
@@ -140,13 +138,9 @@ impl Visit {
 
     fn summary(&self, Reading { extracted, rendered, doubt, .. }: &Reading) -> classify::Reading {
         let kind = match extracted.nature {
-            Nature::Content => Kind::Content,
-            Nature::NeedsScript if !rendered => Kind::NeedsScript,
-            Nature::Blank | Nature::NeedsScript => Kind::Blank,
-            Nature::Challenge(vendor) => Kind::Challenge(vendor),
-            Nature::Login => Kind::Login,
-            Nature::NotFound => Kind::NotFound,
-            Nature::Error => Kind::Error,
+            // A browser has run the scripts, so a page that still looks like a shell has no text.
+            Nature::NeedsScript if *rendered => Nature::Blank,
+            nature => nature,
         };
         classify::Reading {
             kind,

@@ -15,6 +15,7 @@ use axum::Router;
 use tokio::net::TcpListener;
 use tokio::task::{AbortHandle, JoinSet};
 use tokio::time::sleep;
+use unstale_net::fetch::open_file_limit;
 
 use self::connection::Activity;
 
@@ -47,7 +48,9 @@ pub async fn serve(listener: TcpListener, routes: Router, limits: Limits) -> Inf
         match accepted {
             Ok((socket, _)) => {
                 // Half of the process's files are left for the store and for fetching.
-                while connections.open.len() >= limits.connections.min(open_file_limit() / 2).max(1) {
+                while connections.open.len()
+                    >= limits.connections.min(open_file_limit().unwrap_or(usize::MAX) / 2).max(1)
+                {
                     connections.make_room().await;
                 }
                 let activity = Activity::new();
@@ -59,19 +62,6 @@ pub async fn serve(listener: TcpListener, routes: Router, limits: Limits) -> Inf
             Err(_) => connections.make_room().await,
         }
     }
-}
-
-#[cfg(unix)]
-fn open_file_limit() -> usize {
-    let mut limit = libc::rlimit { rlim_cur: libc::RLIM_INFINITY, rlim_max: libc::RLIM_INFINITY };
-    // SAFETY: the call writes only to `limit`.
-    unsafe { libc::getrlimit(libc::RLIMIT_NOFILE, &raw mut limit) };
-    usize::try_from(limit.rlim_cur).unwrap_or(usize::MAX)
-}
-
-#[cfg(not(unix))]
-fn open_file_limit() -> usize {
-    usize::MAX
 }
 
 #[derive(Default)]
