@@ -17,6 +17,8 @@ from typing import Any
 
 ROOT = Path(__file__).resolve().parent.parent
 BINARY = os.environ.get("UNSTALE_BIN", str(ROOT / "target/release/unstale"))
+# The public data sets, which `bench/README.md` lists.
+DATA = Path(os.environ.get("UNSTALE_BENCH_DATA", ROOT / "../unstale-data")).resolve()
 NO_VECTORS = '[embedder]\nkind = "none"\n'
 # Linux starts a child's peak memory at its parent's, so a bare interpreter starts what is measured.
 METER = """
