@@ -1,27 +1,26 @@
 """Audits a LangChain pipeline's rows of two manuals, against the release that they came from and against the next.
 
-The truth is told by the race's own reader of pages, which shares no code with unstale. It needs the race's cached
-material, which `../shared/race/run` prepares.
+The truth is told by the race's own reader of pages, which shares no code with unstale.
 """
 
 import json
 import re
-import runpy
 import subprocess
 import sys
 from collections import defaultdict
 from pathlib import Path
 from typing import Any
 
+from race.material import cached, call, npm, peer_python, postgres
+from race.truth import Version, squash
 from rig import BINARY, ROOT, free_port, listening, scratch
 
-RACE = ROOT.parent / "shared" / "race"
 # At most this share of rows may be called stale against their own release, and at least this share of the stale
 # rows must be found against the next.
 MOST_FALSE, LEAST_FOUND = 0.005, 0.95
 
 
-def rows_that_lost_a_sentence(rows: list[Any], old: Any, new: Any, squash: Any) -> tuple[set[str], set[str]]:
+def rows_that_lost_a_sentence(rows: list[Any], old: Version, new: Version) -> tuple[set[str], set[str]]:
     """The rows with a whole sentence that left the site, and those of pages whose main text is unchanged."""
     site = new.text()
     left = defaultdict(list)
@@ -54,28 +53,20 @@ def called_stale(rows: list[Any], site: Path) -> set[str]:
     return {row["id"] for row in audit["rows"] if row["state"] in ("changed", "gone")}
 
 
-def rows_of(race: dict[str, Any], release: str, site: Path, loader: str) -> list[Any]:
+def rows_of(release: str, site: Path, loader: str) -> list[Any]:
     def fill(folder: Path) -> None:
-        pythons = sorted(race["CACHE"].glob("venv-*/bin/python"))
-        if not pythons:
-            raise SystemExit("the race's Python environment is missing; run ../shared/race/run npm --only peer once")
-        (folder / "rows.jsonl").write_text(race["call"](pythons[0], ROOT / "bench/audit_rows.py", loader, site))
+        (folder / "rows.jsonl").write_text(call(peer_python(), ROOT / "bench/audit_rows.py", loader, site))
 
-    file = race["cached"](f"rows-{loader}-{release}", fill) / "rows.jsonl"
+    file = cached(f"rows-{loader}-{release}", fill) / "rows.jsonl"
     return [json.loads(line) for line in file.read_text().splitlines()]
 
 
 def main() -> None:
-    # The race imports a module named `pages`, and so is one of these benchmarks.
-    sys.path[:0] = [str(RACE), str(RACE.parent / "acceptance")]
-    race, truth = runpy.run_path(str(RACE / "run")), sys.modules["truth"]
     missed = False
-    for manual, loader in (("npm", "plain"), ("postgres", "trafilatura")):
-        (older, old), (newer, new) = race[manual]().items()
-        rows = rows_of(race, older, old, loader)
-        stale, untouched = rows_that_lost_a_sentence(
-            rows, truth.Version.read(old), truth.Version.read(new), truth.squash
-        )
+    for manual, loader in ((npm, "plain"), (postgres, "trafilatura")):
+        (older, old), (newer, new) = manual().items()
+        rows = rows_of(older, old, loader)
+        stale, untouched = rows_that_lost_a_sentence(rows, Version.read(old), Version.read(new))
         false, called = called_stale(rows, old), called_stale(rows, new)
         print(f"{older}, {loader}: {len(false)} of {len(rows)} rows ({len(false) / len(rows):.2%}) are called stale")
         print(f"  against {newer}: {len(called & stale)} of the {len(stale)} rows that lost a sentence are found")

@@ -1,7 +1,7 @@
 #!/usr/bin/env python3
 """Whether a cross-encoder would earn its time: nDCG@10 on SciFact, before and after it reorders the best hybrid hits.
 
-Usage: rerank.py INDEX, the folder that `../shared/score retrieval --keep INDEX` built.
+Usage: rerank.py INDEX, the folder that `bench/run score retrieval --keep INDEX` built.
 """
 
 import json
@@ -15,7 +15,7 @@ from urllib.parse import quote
 
 import numpy as np
 from huggingface_hub import hf_hub_download
-from rig import ROOT, get, serving
+from rig import data_set, get, serving
 from safetensors.numpy import load_file
 from tokenizers import Tokenizer
 
@@ -75,7 +75,7 @@ def scaled(scores: list[float]) -> Any:
 
 def main() -> None:
     model, gains, searching, reranking = CrossEncoder(), [], [], []
-    lines = (ROOT.parent / "shared/data/retrieval/queries.jsonl").read_text().splitlines()
+    lines = (data_set("retrieval") / "queries.jsonl").read_text().splitlines()
     with serving(Path(sys.argv[1])) as (origin, _):
         for query in map(json.loads, lines):
             began = time.perf_counter()

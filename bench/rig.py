@@ -10,7 +10,7 @@ import sys
 import tempfile
 import time
 import urllib.request
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -25,7 +25,8 @@ METER = """
 import os, sys, time
 began = time.monotonic()
 _, status, used = os.wait4(os.posix_spawn(sys.argv[1], sys.argv[1:], os.environ), 0)
-print("", time.monotonic() - began, used.ru_utime + used.ru_stime, used.ru_maxrss / 1024, status, file=sys.stderr)
+seconds, cpu = time.monotonic() - began, used.ru_utime + used.ru_stime
+print("", seconds, cpu, used.ru_maxrss / 1024, os.waitstatus_to_exitcode(status), file=sys.stderr)
 """
 OPENER = urllib.request.build_opener(urllib.request.ProxyHandler({}))
 SYLLABLES = [consonant + vowel for consonant in "bdfgklmnprstvz" for vowel in "aeiou"]
@@ -36,6 +37,7 @@ class Cost:
     seconds: float
     cpu: float
     megabytes: float
+    status: int
     out: str
 
     def __str__(self) -> str:
@@ -44,17 +46,31 @@ class Cost:
     def count(self, name: str) -> int:
         return int(json.loads(self.out)[name])
 
+    def lines(self) -> list[dict[str, Any]]:
+        return [json.loads(line) for line in self.out.split("\n") if line]
 
-def metered(*command: str | Path) -> Cost:
-    done = subprocess.run([sys.executable, "-ISc", METER, *command], capture_output=True, text=True, check=True)
+
+def metered(*command: str | Path, env: dict[str, str] | None = None, statuses: Container[int] = (0,)) -> Cost:
+    """Runs a command, which must exit with one of `statuses`."""
+    meter = [sys.executable, "-ISc", METER, *command]
+    done = subprocess.run(meter, env=env, stdin=subprocess.DEVNULL, capture_output=True, text=True, check=False)
+    if done.returncode:
+        raise SystemExit(f"{command[0]} did not start: {done.stderr[-2000:]}")
     seconds, cpu, megabytes, status = done.stderr.split()[-4:]
-    if status != "0":
-        raise SystemExit(f"{command} failed: {done.stderr[-2000:]}")
-    return Cost(float(seconds), float(cpu), float(megabytes), done.stdout)
+    if int(status) not in statuses:
+        raise SystemExit(f"{command} exited with {status}: {done.stderr[-2000:]}")
+    return Cost(float(seconds), float(cpu), float(megabytes), int(status), done.stdout)
 
 
-def unstale(folder: Path, *arguments: str) -> Cost:
-    return metered(BINARY, "--dir", folder, "--json", *arguments)
+def unstale(folder: Path, *arguments: str, statuses: Container[int] = (0,)) -> Cost:
+    return metered(BINARY, "--dir", folder, "--json", *arguments, statuses=statuses)
+
+
+def data_set(name: str) -> Path:
+    """The folder of a public data set."""
+    if not (DATA / name).is_dir():
+        raise SystemExit(f"there is no {DATA / name}; bench/README.md says where to download it")
+    return DATA / name
 
 
 @contextlib.contextmanager

@@ -1,8 +1,5 @@
 #!/usr/bin/env python3
-"""Replays change traces with `unstale simulate`, prints the tables of docs/scheduling.md and draws its chart.
-
-Usage: bench/schedule.py ../shared/data/changes/*.jsonl.gz
-"""
+"""Replays change traces with `unstale simulate`, prints the tables of docs/scheduling.md and draws its chart."""
 
 from __future__ import annotations
 
@@ -14,6 +11,8 @@ from html import escape
 from pathlib import Path
 from statistics import fmean
 from typing import Any
+
+from rig import BINARY, data_set
 
 DAYS = (30, 14, 7, 3, 1)
 # Label, policy, sitemap, colour (Okabe and Ito's palette, which the colour-blind can tell apart) and dashes.
@@ -28,9 +27,11 @@ WIDTH, HEIGHT, LEFT, TOP, GAP = 240, 280, 70, 64, 30
 LEAST_SHARE, MOST_SHARE = 1e-5, 0.1
 
 
-def simulate(binary: str, trace: Path, policy: str, sitemap: str, days: int, seed: int = 1) -> dict[str, Any]:
+def simulate(trace: Path, policy: str, sitemap: str, days: int, seed: int = 1) -> dict[str, Any]:
     flags = ["--policy", policy, "--sitemap", sitemap, "--every", f"{days}d", "--seed", str(seed), "--json"]
-    done = subprocess.run([binary, "simulate", str(trace), *flags], check=True, stdout=subprocess.PIPE)
+    # With no budget, a source spends what checking each page twice in `max_age` would.
+    flags += ["--max-age", f"{2 * days}d"]
+    done = subprocess.run([BINARY, "simulate", str(trace), *flags], check=True, stdout=subprocess.PIPE)
     outcome: dict[str, Any] = json.loads(done.stdout)
     return outcome
 
@@ -39,13 +40,13 @@ def name(trace: Path) -> str:
     return trace.name.split(".")[0]
 
 
-def tables(binary: str, traces: list[Path], seeds: int) -> None:
+def tables(traces: list[Path], seeds: int) -> None:
     columns = [(policy, "none") for policy in ("uniform", "buckets", "nutch", "unstale")]
     columns += [("unstale", sitemap) for sitemap in ("honest", "frozen", "now")]
     print("| Trace | Fetches |", " | ".join(policy if map_ == "none" else map_ for policy, map_ in columns), "|")
     estimates = []
     for trace in traces:
-        runs = [[simulate(binary, trace, *column, 7, seed) for seed in range(1, seeds + 1)] for column in columns]
+        runs = [[simulate(trace, *column, 7, seed) for seed in range(1, seeds + 1)] for column in columns]
         shares = [fmean(run["stale_share"] for run in column) for column in runs]
         cells = [f"{shares[0]:.2%}", *(f"{share / shares[0]:.3f}" for share in shares[1:])]
         print(f"| {name(trace)} | {runs[0][0]['fetches']:,} |", " | ".join(cells), "|")
@@ -67,9 +68,9 @@ def stroke(points: list[tuple[float, float]], colour: str, dashes: str = "none",
     )
 
 
-def panel(binary: str, trace: Path, left: int) -> list[str]:
+def panel(trace: Path, left: int) -> list[str]:
     """Both axes are logarithmic. A point stands at the fetches that its run really made."""
-    runs = {line: [simulate(binary, trace, line[1], line[2], days) for days in DAYS] for line in LINES}
+    runs = {line: [simulate(trace, line[1], line[2], days) for days in DAYS] for line in LINES}
     fetches = [run["fetches"] for run in runs[LINES[0]]]
 
     def x(count: int) -> float:
@@ -91,7 +92,7 @@ def panel(binary: str, trace: Path, left: int) -> list[str]:
     return parts
 
 
-def chart(binary: str, traces: list[Path]) -> str:
+def chart(traces: list[Path]) -> str:
     width, height = LEFT + max(len(traces), 3) * (WIDTH + GAP), TOP + HEIGHT + 48
     parts = [
         f'<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 {width} {height}" font-family="sans-serif" font-size="12">',
@@ -104,19 +105,18 @@ def chart(binary: str, traces: list[Path]) -> str:
         left = LEFT + 120 * index
         parts += [stroke([(left, 20), (left + 26, 20)], colour, dashes), text(left + 32, 24, label, "start")]
     for index, trace in enumerate(traces):
-        parts += panel(binary, trace, LEFT + index * (WIDTH + GAP))
+        parts += panel(trace, LEFT + index * (WIDTH + GAP))
     return "\n".join([*parts, "</svg>\n"])
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("traces", nargs="+", type=Path)
-    parser.add_argument("--bin", default="target/release/unstale")
+    parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--chart", type=Path, default=Path("docs/scheduling.svg"))
     parser.add_argument("--seeds", type=int, default=20, help="runs that each figure in the tables is the mean of")
     args = parser.parse_args()
-    tables(args.bin, args.traces, args.seeds)
-    args.chart.write_text(chart(args.bin, args.traces))
+    traces = sorted(data_set("changes").glob("*.jsonl*"))
+    tables(traces, args.seeds)
+    args.chart.write_text(chart(traces))
 
 
 if __name__ == "__main__":
