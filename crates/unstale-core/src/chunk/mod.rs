@@ -2,7 +2,7 @@
 //!
 //! Markdown is split into indivisible pieces, the `atoms`, which `seams` groups into chunks by content alone. No
 //! tokenizer is used, so a change of model never rechunks. Volatile text such as section numbers is not embedded, so a
-//! renumbered section keeps its vectors.
+//! renumbered section keeps its vectors, and so does the text that refers to it.
 
 mod atoms;
 mod headings;
@@ -57,23 +57,25 @@ pub struct Chunk {
 pub fn chunks(source: &str, url: &str, document: &Document) -> Vec<Chunk> {
     let mut chunks = Vec::new();
     let mut occurrences: HashMap<Hash, u32> = HashMap::new();
-    let mut add = |kind, heading, text, embedded: String, anchors| {
+    let mut add = |kind, heading, text, embedded: String, references: &str, anchors| {
         let hash = Hash::of(&embedded);
-        let occurrence = occurrences.entry(hash).and_modify(|count| *count += 1).or_default();
-        let name = Hash::of_parts([source.as_bytes(), url.as_bytes(), &hash.0, &occurrence.to_le_bytes()]);
+        let occurrence = *occurrences.entry(hash).and_modify(|count| *count += 1).or_default();
+        // A sentence that now points elsewhere keeps its vector, but it has changed, and so its chunk gets a new id.
+        let which = [&occurrence.to_le_bytes()[..], references.as_bytes()].concat();
+        let name = Hash::of_parts([source.as_bytes(), url.as_bytes(), &hash.0, &which]);
         let id = uuid::Builder::from_custom_bytes(std::array::from_fn(|i| name.0[i])).into_uuid();
         chunks.push(Chunk { id, kind, heading, text, embedded, hash, anchors });
     };
     let title = document.title.trim();
     if document.is_blank() && !title.is_empty() {
-        add(ChunkType::Text, String::new(), title.to_owned(), title.to_owned(), Vec::new());
+        add(ChunkType::Text, String::new(), title.to_owned(), title.to_owned(), "", Vec::new());
     }
     for section in document.sections.iter().filter(|section| !section.markdown.trim().is_empty()) {
         let markdown = section.markdown.as_str();
         if section.kind == ChunkType::Identity {
             let text = markdown.trim();
             let context = if text.contains(title) { "" } else { title };
-            add(section.kind, String::new(), text.to_owned(), in_context(context, text), Vec::new());
+            add(section.kind, String::new(), text.to_owned(), in_context(context, text), "", Vec::new());
             continue;
         }
         let atoms = atoms::of(markdown);
@@ -84,12 +86,12 @@ pub fn chunks(source: &str, url: &str, document: &Document) -> Vec<Chunk> {
             let (heading, context) = outline.enter(atoms);
             let text = passage(markdown, atoms, std::iter::empty());
             let mut numbers = atoms.iter().filter_map(|atom| outline.number_in(atom)).peekable();
-            let embedded = match numbers.peek() {
-                Some(_) => in_context(&context, &passage(markdown, atoms, numbers)),
-                None => in_context(&context, &text),
+            let (words, references) = match numbers.peek() {
+                Some(_) => numbering::take_references(&passage(markdown, atoms, numbers)),
+                None => numbering::take_references(&text),
             };
             let anchors = places.enter(atoms, repeated_length(&text, atoms));
-            add(section.kind, heading, text, embedded, anchors);
+            add(section.kind, heading, text, in_context(&context, &words), &references, anchors);
         }
     }
     chunks

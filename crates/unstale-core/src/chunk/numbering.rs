@@ -22,19 +22,17 @@ impl<'a> Number<'a> {
             rest.strip_prefix([' ', '\u{a0}'])
         });
         let numbered = label.unwrap_or(text);
-        let end = numbered.bytes().take(20).take_while(|b| b.is_ascii_digit() || b.is_ascii_uppercase() || *b == b'.');
-        let digits = numbered[..end.count()].trim_end_matches('.');
+        let digits = opening_digits(numbered);
         let after = &numbered[digits.len()..];
         let closed = after.strip_prefix(['.', ')']).or(label.and(after.strip_prefix(':')));
         let after = closed.unwrap_or(after);
         let words = after.trim_start_matches([' ', '\u{a0}', '\u{2002}', '\u{2003}']);
 
-        let numeric = |part: &str| (1..=2).contains(&part.len()) && part.bytes().all(|b| b.is_ascii_digit());
         let (head, tail) = digits.split_once('.').map_or((digits, None), |(head, tail)| (head, Some(tail)));
         // A letter alone may be an initial, as in "E. coli".
         let lettered = head.len() == 1 && (tail.is_some() || label.is_some());
         let roman = label.is_some() && !head.is_empty() && head.bytes().all(|b| b"IVX".contains(&b));
-        let formed = (numeric(head) || lettered || roman) && tail.is_none_or(|tail| tail.split('.').all(numeric));
+        let formed = (is_count(head) || lettered || roman) && tail.is_none_or(|tail| tail.split('.').all(is_count));
         let opens = closed.is_some() || words.starts_with(char::is_uppercase);
         let found = formed && opens && words.len() < after.len() && !words.is_empty();
         found.then_some(Self { digits, len: text.len() - words.len(), certain: closed.is_some() })
@@ -58,6 +56,41 @@ impl<'a> Number<'a> {
         }
         false
     }
+}
+
+/// Returns what may be a number at the start of `text`: its digits, capital letters and inner dots.
+fn opening_digits(text: &str) -> &str {
+    let end = text.bytes().take(20).take_while(|b| b.is_ascii_digit() || b.is_ascii_uppercase() || *b == b'.');
+    text[..end.count()].trim_end_matches('.')
+}
+
+/// Whether one part of a number is small enough to count sections.
+fn is_count(part: &str) -> bool {
+    (1..=2).contains(&part.len()) && part.bytes().all(|b| b.is_ascii_digit())
+}
+
+/// Splits `text` into its words and the numbers of its cross-references, such as the `9.4` of "see Table 9.4".
+///
+/// A number of one part stays, as in "Chapter 11", and so does one in another work, as in "Section 7.4 of the RFC".
+/// Those are names that people search for, and they do not shift.
+pub fn take_references(text: &str) -> (String, String) {
+    let (mut words, mut numbers, mut kept) = (String::with_capacity(text.len()), String::new(), 0);
+    for (at, space) in text.match_indices([' ', '\u{a0}']) {
+        let start = at + space.len();
+        let digits = opening_digits(&text[start..]);
+        let Some((head, tail)) = digits.split_once('.') else { continue };
+        let after = &text[start + digits.len()..];
+        let is_number = (is_count(head) || head.len() == 1) && tail.split('.').all(is_count);
+        let goes_on = after.starts_with(|c: char| c.is_alphanumeric() || c == '-' || c == '(');
+        let is_labelled = LABELS.iter().any(|label| text[..at].ends_with(label.trim_end()));
+        if is_number && is_labelled && !goes_on && !after.starts_with(" of ") {
+            words.push_str(&text[kept..at]);
+            kept = start + digits.len();
+            numbers.push_str(&text[at..kept]);
+        }
+    }
+    words.push_str(&text[kept..]);
+    (words, numbers)
 }
 
 /// Where the words of a line begin, past any list marker, `#` or emphasis.

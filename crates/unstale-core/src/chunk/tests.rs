@@ -49,6 +49,24 @@ fn renumbering_sections_changes_what_is_shown_and_no_id() {
 }
 
 #[test]
+fn a_renumbered_cross_reference_keeps_its_passage_and_gets_a_new_id() {
+    let page =
+        |n: u32| cut("Guide", &format!("See Section\u{a0}E.{n}. The limits are in Table {n}.4, below.")).remove(0);
+    let (old, new) = (page(19), page(21));
+    assert_eq!(new.text, "See Section\u{a0}E.21. The limits are in Table 21.4, below.");
+    assert_eq!(new.embedded, "Guide\n\nSee Section. The limits are in Table, below.");
+    assert!(old.hash == new.hash && old.id != new.id);
+}
+
+#[test]
+fn numbers_that_name_something_are_embedded() {
+    for name in ["Chapter 11", "Section 7.4 of RFC 9110", "Section 164.512", "Section 1.61-2", "Part 2.1(b)", "in 2.1"]
+    {
+        assert!(cut("", &format!("This is {name} here."))[0].embedded.contains(name), "{name}");
+    }
+}
+
+#[test]
 fn versions_years_and_measures_in_headings_are_embedded() {
     for heading in ["3.5 mm jack", "2.0 Migration", "1.2.3", "2024. A review", "E. coli", "802.11 Frames", "10 Tips"] {
         assert!(cut("", &format!("## {heading}\n\nText."))[0].embedded.contains(heading), "{heading}");
