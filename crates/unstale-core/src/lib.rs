@@ -16,6 +16,7 @@ pub mod link;
 pub mod minhash;
 pub mod page;
 pub mod plan;
+pub mod politeness;
 pub mod schedule;
 pub mod scope;
 mod served;

@@ -52,7 +52,7 @@ use driver::{Access, Backend, Db, Dialect};
 pub use due::Request;
 pub use error::{Error, Result};
 pub use field_changes::Direction;
-pub use hosts::RequestSlot;
+pub use hosts::{RequestSlot, Spacing};
 pub use leases::{Fence, Lease};
 pub use listings::Listing;
 pub use matches::{MatchQuery, Matches};

@@ -28,7 +28,7 @@ pub use serving::{NotifyConfig, ServerConfig};
 pub use sink::{Layout, SinkConfig, SinkKind};
 pub use source::{ExtractionSettings, Mode, Preset, RecordSettings, Render, Source, WebSettings, web_url};
 use toml::de::{DeTable, Deserializer};
-pub use values::{Rate, Secret, Share, Span};
+pub use values::{Rate, RequestRate, Secret, Share, Span};
 pub use watch::WatchConfig;
 
 use crate::time::DAY;
@@ -63,7 +63,8 @@ pub struct Config {
 #[derive(Clone, Debug, PartialEq, Deserialize)]
 #[serde(deny_unknown_fields, default)]
 pub struct FetchConfig {
-    pub requests_per_second: Option<f64>,
+    /// Without it, hosts beyond loopback get [`RequestRate::Auto`], and loopback has no limit.
+    pub requests_per_second: Option<RequestRate>,
     pub timeout: Span,
     pub proxy: Option<Secret>,
 }
@@ -124,9 +125,6 @@ impl Config {
     fn check(&self) -> Result<(), String> {
         distinct("source", self.sources.iter().map(|source| &source.name))?;
         distinct("sink", self.sinks.iter().map(|sink| &sink.name))?;
-        if self.fetch.requests_per_second.is_some_and(|rate| !(1e-5..=1e9).contains(&rate)) {
-            return Err("[fetch]: `requests_per_second` must be above 0".into());
-        }
         if self.fetch.timeout.0.is_zero() {
             return Err("[fetch]: `timeout` must be above 0".into());
         }
@@ -201,6 +199,7 @@ mod tests {
             (format!("{source}{source}"), "named `a`"),
             ("[[source]]\nname = 'a'\nurl = '${NOT_SET}'".into(), "NOT_SET"),
             ("[fetch]\nrequests_per_second = 0".into(), "above 0"),
+            ("[fetch]\nrequests_per_second = 'fast'".into(), "\"auto\" or a number"),
         ] {
             let error = parse(&text).unwrap_err();
             assert!(error.contains(named), "{error}");

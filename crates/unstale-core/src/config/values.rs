@@ -3,7 +3,8 @@
 use std::fmt;
 use std::time::Duration;
 
-use serde::Deserialize;
+use serde::de::{self, Visitor};
+use serde::{Deserialize, Deserializer};
 
 use crate::time::{DAY, parse_duration};
 
@@ -51,6 +52,46 @@ impl TryFrom<String> for Rate {
         let amount = digits.trim().parse::<f64>().map_err(|_| wrong())? * scale;
         let period = parse_duration(period).or_else(|_| parse_duration(&format!("1{period}"))).map_err(|_| wrong())?;
         (amount > 0.0 && amount.is_finite() && !period.is_zero()).then_some(Self { amount, period }).ok_or_else(wrong)
+    }
+}
+
+/// The value of `requests_per_second`: `"auto"` or a number.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum RequestRate {
+    /// The rate follows the host's answers: see [`crate::politeness`].
+    Auto,
+    AtMost(f64),
+}
+
+impl<'de> Deserialize<'de> for RequestRate {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        deserializer.deserialize_any(RequestRateVisitor)
+    }
+}
+
+struct RequestRateVisitor;
+
+impl Visitor<'_> for RequestRateVisitor {
+    type Value = RequestRate;
+
+    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("\"auto\" or a number above 0 for `requests_per_second`")
+    }
+
+    fn visit_str<E: de::Error>(self, text: &str) -> Result<RequestRate, E> {
+        if text == "auto" { Ok(RequestRate::Auto) } else { Err(E::invalid_value(de::Unexpected::Str(text), &self)) }
+    }
+
+    fn visit_i64<E: de::Error>(self, rate: i64) -> Result<RequestRate, E> {
+        self.visit_f64(rate as f64)
+    }
+
+    fn visit_f64<E: de::Error>(self, rate: f64) -> Result<RequestRate, E> {
+        if (1e-5..=1e9).contains(&rate) {
+            Ok(RequestRate::AtMost(rate))
+        } else {
+            Err(E::custom("`requests_per_second` must be above 0, or \"auto\""))
+        }
     }
 }
 

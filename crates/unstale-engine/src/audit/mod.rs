@@ -22,7 +22,7 @@ use unstale_core::config::SinkConfig;
 use self::rows::Collected;
 use crate::{Error, Observer, Result};
 
-/// At the usual rate limit, one host answers for this many pages in about a minute.
+/// At the rate that every host starts at, one host answers for this many pages in about a minute.
 const SAMPLE_PAGES: usize = 200;
 
 /// How an audit is to go. By default it checks a sample of 200 pages, and ends in about a minute.
@@ -37,7 +37,7 @@ pub struct AuditOptions {
     pub text_field: Option<String>,
     /// The field that holds a row's URL, such as `metadata.origin`.
     pub url_field: Option<String>,
-    /// The rate limit for each host, as in `[fetch]`.
+    /// The rate limit for each host. Without one the rate adapts, as `"auto"` does in `[fetch]`.
     pub requests_per_second: Option<f64>,
     /// A file of cookies, for a site that needs a login.
     pub cookies: Option<PathBuf>,

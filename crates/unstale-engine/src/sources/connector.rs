@@ -80,8 +80,8 @@ pub trait PageChecker: Send + Sync {
     async fn covered(&self, urls: &[String]) -> Result<Vec<Option<String>>>;
 
     /// Returns the most checks that can be made in a second, if there is a limit.
-    fn rate_limit(&self) -> Option<f64> {
-        None
+    async fn rate_limit(&self) -> Result<Option<f64>> {
+        Ok(None)
     }
 }
 

@@ -16,6 +16,9 @@ CREATE TABLE answer_changes (seq INTEGER PRIMARY KEY, at INTEGER NOT NULL, watch
 -- The source's `labels`, as a JSON object. They are also in the `fields` of each of its pages.
 ALTER TABLE sources ADD COLUMN labels TEXT;
 
+-- What has been learnt of the rate that the host bears, as JSON. Null until it is first asked at an adaptive rate.
+ALTER TABLE hosts ADD COLUMN adaptive_rate TEXT;
+
 -- The size of the chunk's passage.
 ALTER TABLE chunks ADD COLUMN bytes INTEGER NOT NULL DEFAULT 0;
 UPDATE chunks SET bytes = coalesce((SELECT octet_length(embedded) FROM passages WHERE passages.id = chunks.passage), 0);

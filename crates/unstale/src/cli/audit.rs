@@ -56,7 +56,7 @@ pub struct Audit {
     /// The field with a row's URL, such as metadata.origin
     #[arg(long, value_name = "FIELD")]
     url_field: Option<String>,
-    /// The rate limit for each host
+    /// The most requests a second to each host [default: as the host bears, from 4 up to 25]
     #[arg(long, value_name = "N")]
     requests_per_second: Option<f64>,
     /// A file of cookies, for a site that needs a login

@@ -69,6 +69,7 @@ fn of_source(source: &SourceStatus) -> Vec<String> {
         counted(source.checks, "check"),
         counted(source.embeddings_saved, "embedding")
     ));
+    facts.extend(source.requests_per_second.map(|rate| format!("its host gets up to {rate} requests a second")));
     if let Some(stream) = &source.stream {
         facts.extend(stream.lag_seconds.map(|lag| format!("its stream was caught up {lag:.1} s ago")));
         facts.extend(

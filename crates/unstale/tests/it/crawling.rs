@@ -1,11 +1,28 @@
 //! What a crawl honours: directives for robots, pauses, cookies, sitemaps elsewhere, and the limits of this machine.
 
 use std::os::unix::process::CommandExt;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use crate::rig::{Index, NO_VECTORS, Reply, Site, article, prose};
 
 fn hub(head: &str, relation: &str) -> Reply {
     Reply::html(200, format!("{head}{}<a rel='{relation}' href='/docs/leaf'>On</a>", article("Hub", &prose(0))))
+}
+
+#[test]
+fn a_host_that_refuses_a_request_is_asked_more_slowly_and_status_shows_its_rate() {
+    let site = Site::manual(1);
+    let has_refused = AtomicBool::new(false);
+    site.intercept(move |request| {
+        let refuses = request.path == "/docs/0" && !has_refused.swap(true, Ordering::Relaxed);
+        refuses.then(|| Reply::html(429, "").header("retry-after", "0"))
+    });
+    let index = Index::of(&site, "[fetch]\nrequests_per_second = 'auto'");
+    assert_eq!(index.sync(0)["added"], 2);
+    let rate = || index.json(&["status"], 0)["sources"][0]["requests_per_second"].as_f64();
+    assert!(rate().is_some_and(|rate| rate < 4.0), "{:?}", rate());
+    index.edit("'auto'", "10");
+    assert_eq!(rate(), Some(10.0));
 }
 
 #[test]

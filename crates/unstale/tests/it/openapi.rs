@@ -144,6 +144,7 @@ fn replies_and_events_have_every_described_field_and_no_other() {
     });
     let more = format!("[[source]]\nname = 'shop'\nmode = 'append'\n[[notify]]\nurl = '{}'", services.url("/in"));
     let index = Index::of(&site, &format!("{more}\n[[watch]]\nname = 'fare'\nquery = 'ferry fare'"));
+    index.edit("[[watch]]", "[fetch]\nrequests_per_second = 1000\n[[watch]]");
     site.page("/docs/12", "The ferry fare is ten crowns.");
     index.run(&["sync"], &[0, 3]);
     let fare = index.lines(&["search", "ferry fare"])[0]["id"].clone();

@@ -91,6 +91,9 @@ pub struct SourceStatus {
     pub checks_saved_per_day: f64,
     /// About how many more chunks would have been embedded if each check embedded its whole page.
     pub embeddings_saved: usize,
+    /// The rate at which its host is asked, if it is one site and has a limit. An adaptive rate is given as last reached.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub requests_per_second: Option<f64>,
     /// How far it is behind, if it is a stream.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub stream: Option<StreamStatus>,
@@ -163,11 +166,13 @@ impl Monitor {
 
         let mut scheduler = None;
         let mut stream = None;
+        let mut requests_per_second = None;
         let mut advice = Vec::new();
         match connector.access() {
             Access::ByPage(checker) if pass.next().is_none() => {
                 let scheduler = scheduler.insert(locked(&*self.ingest.scheduler(source).await?).clone());
-                advice = advice::of(&context.config, source, scheduler, &sample, checker.rate_limit());
+                requests_per_second = checker.rate_limit().await?;
+                advice = advice::of(&context.config, source, scheduler, &sample, requests_per_second);
             }
             Access::Stream(changes) => stream = Some(changes.status().await?),
             _ => {}
@@ -212,6 +217,7 @@ impl Monitor {
             checks_per_day,
             checks_saved_per_day,
             embeddings_saved: stats.work.chunks_reused + (stats.work.unchanged as f64 * chunks_a_page) as usize,
+            requests_per_second,
             stream,
             problems,
             advice,

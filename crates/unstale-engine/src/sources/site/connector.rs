@@ -3,12 +3,13 @@
 use std::sync::Arc;
 
 use async_trait::async_trait;
-use unstale_core::config::{Location, Source, web_url};
+use unstale_core::config::{Location, RequestRate, Source, web_url};
 use unstale_core::scope;
 use url::Url;
 
+use super::crawl_scope::CrawlScope;
 use super::partial::PartialCrawl;
-use super::{Web, crawl, diagnosis, request, sessions};
+use super::{Web, crawl, diagnosis, origin, request, sessions};
 use crate::sources::{Access, Connector, Listed, PageChecker, PageChecks, Urgency};
 use crate::{Context, Result, Run};
 
@@ -54,8 +55,17 @@ impl PageChecker for Site<'_> {
     }
 
     /// A list may span any number of hosts, so only a single site has a limit.
-    fn rate_limit(&self) -> Option<f64> {
-        let Location::Site(url) = &self.source.location else { return None };
-        request::rate_for(&self.context.config.fetch, url)
+    async fn rate_limit(&self) -> Result<Option<f64>> {
+        let Location::Site(url) = &self.source.location else { return Ok(None) };
+        let scope = CrawlScope::of(self.context, self.source).await?.0;
+        let url = scope.start.as_ref().unwrap_or(url);
+        Ok(match request::rate_for(&self.context.config.fetch, url) {
+            Some(RequestRate::Auto) => {
+                let reached = self.context.store.adaptive_rate(origin(url)).await?.last_reached();
+                Some((reached * 10.0).round() / 10.0)
+            }
+            Some(RequestRate::AtMost(rate)) => Some(rate),
+            None => None,
+        })
     }
 }

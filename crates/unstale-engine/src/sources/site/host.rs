@@ -140,7 +140,7 @@ impl Visit {
         }
         let probe = self.known_page(url).await?;
         let verdict =
-            self.attempt(&probe, Validators::default(), &FetchOptions::default()).await?.trouble(self.run.now());
+            self.attempt(&probe, Validators::default(), &FetchOptions::default(), false).await?.trouble(self.run.now());
         let mut health = locked(&host.health);
         health.cleared_at = health.streak;
         if let Some(cause) = &verdict {

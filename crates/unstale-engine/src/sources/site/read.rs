@@ -1,8 +1,11 @@
 //! Turns a reply into a document, or into the reason why it is none.
 
+use std::time::Instant;
+
 use unstale_core::classify::{Rejection, by_status};
 use unstale_core::config::Render;
 use unstale_core::plan::{Outcome, Raw};
+use unstale_core::politeness::Sign;
 use unstale_core::scope;
 use unstale_extract::{Body, Extracted, Nature, Refusal};
 use unstale_net::browser::RenderError;
@@ -73,7 +76,7 @@ impl Visit {
         }
         let (context, scope) = (&self.run.context, self.scope());
         let throttle = self.web.throttles.get(origin(url).to_owned());
-        let Ok(_open) = throttle.enter(context, &self.rate_limit(url)).await? else {
+        let Ok(permit) = throttle.enter(context, &self.rate_limit(url)).await? else {
             return Ok(Err(Rejection::Unavailable(
                 "the host answered HTTP 429 or 503, and asked for a long pause".into(),
             )));
@@ -82,6 +85,7 @@ impl Visit {
         let headers = if scope.takes_credentials(url) { &self.headers[..] } else { &[] };
         let cookies = self.cookies.as_ref().filter(|_| scope.is_home(url));
         tracing::debug!(url = self.loggable(url), "rendering in the browser");
+        let began = Instant::now();
         let rendered = match self
             .web
             .browser
@@ -95,6 +99,8 @@ impl Visit {
             }
             Err(RenderError::Failed(cause)) => return Ok(Err(Rejection::Unavailable(cause))),
         };
+        // A rendering makes many requests of its own, so all of its time counts toward the host's rate.
+        permit.report(Sign::Took(began.elapsed()));
         if !scope::are_twins(url, &rendered.url) {
             return Ok(Err(Rejection::Unusable(format!(
                 "its script leads to another host, {}",

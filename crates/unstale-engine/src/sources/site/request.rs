@@ -6,7 +6,8 @@ use std::time::{Duration, Instant};
 use tracing::debug;
 use unstale_core::Time;
 use unstale_core::classify::{THROTTLED, challenged};
-use unstale_core::config::FetchConfig;
+use unstale_core::config::{FetchConfig, RequestRate};
+use unstale_core::politeness::Sign;
 use unstale_core::time::roughly;
 use unstale_net::cookies::Cookies;
 use unstale_net::fetch::{Destination, FetchError, MAX_BODY, Request, Reservation, Response};
@@ -18,8 +19,6 @@ use crate::lock::locked;
 use crate::sources::Urgency;
 use crate::{Error, Event, Result};
 
-/// A host beyond loopback gets this many requests a second, which no ordinary server notices.
-const DEFAULT_RATE: f64 = 4.0;
 /// A `Crawl-delay` is capped at this, since a longer one would keep a sync from ever ending.
 const LONGEST_DELAY: Duration = Duration::from_secs(120);
 /// A run waits out a pause of up to this length.
@@ -92,8 +91,22 @@ impl Attempt {
 }
 
 /// Returns the requests a second that a host may be sent, before any `Crawl-delay`.
-pub fn rate_for(config: &FetchConfig, url: &Url) -> Option<f64> {
-    config.requests_per_second.or((!unstale_net::is_loopback(url)).then_some(DEFAULT_RATE))
+pub fn rate_for(config: &FetchConfig, url: &Url) -> Option<RequestRate> {
+    config.requests_per_second.or((!unstale_net::is_loopback(url)).then_some(RequestRate::Auto))
+}
+
+/// Returns what a request's result shows of the host's load, if it shows anything.
+fn sign(reply: &std::result::Result<Response, FetchError>, took: Duration, is_retry: bool) -> Option<Sign> {
+    match reply {
+        Ok(Response { status: 429, .. }) => Some(Sign::TooManyRequests),
+        // A page that fails each time is broken, and counts against its host only once.
+        Ok(Response { status: 500.., .. }) if is_retry => None,
+        Ok(Response { status: 503, challenge: None, .. }) => Some(Sign::Unavailable),
+        Ok(Response { status: 408 | 500.., .. } | Response { challenge: Some(_), .. }) => Some(Sign::Failed),
+        Ok(_) => Some(Sign::Took(took)),
+        Err(FetchError::Timeout(_) | FetchError::Unreachable(_) | FetchError::Cut(_)) => Some(Sign::Failed),
+        Err(_) => None,
+    }
 }
 
 /// Returns the class of a request's result, as the metrics label it.
@@ -140,7 +153,7 @@ impl Visit {
             if let Some(cause) = down {
                 return Ok(Err(Failure::Unavailable(cause)));
             }
-            let attempt = self.attempt(url, validators, options).await?;
+            let attempt = self.attempt(url, validators, options, tries > 0).await?;
             let backoff = Duration::from_millis(fastrand::u64(100..300) << (2 * tries));
             let wait = match &attempt {
                 Attempt::Answered(Response { status: 429, challenge: None, retry_after, .. }) => {
@@ -192,11 +205,12 @@ impl Visit {
         url: &Url,
         validators: Validators<'_>,
         options: &FetchOptions<'_>,
+        is_retry: bool,
     ) -> Result<Attempt> {
         let mut shortages = 0;
         let mut has_waited_for_room = false;
         loop {
-            match (self.send(url, validators, options).await?, options.room) {
+            match (self.send(url, validators, options, is_retry).await?, options.room) {
                 (Attempt::Failed(FetchError::NoRoom(length)), Some(room)) => {
                     debug!(url = self.loggable(url), bytes = length, "waiting for room for a large body");
                     // A second wait reserves the largest size, or a body that keeps growing could be retried for ever.
@@ -214,11 +228,17 @@ impl Visit {
         }
     }
 
-    async fn send(&self, url: &Url, validators: Validators<'_>, options: &FetchOptions<'_>) -> Result<Attempt> {
+    async fn send(
+        &self,
+        url: &Url,
+        validators: Validators<'_>,
+        options: &FetchOptions<'_>,
+        is_retry: bool,
+    ) -> Result<Attempt> {
         let context = &self.run.context;
         let throttle = self.web.throttles.get(origin(url).to_owned());
-        let _open = match throttle.enter(context, &self.rate_limit(url)).await? {
-            Ok(open) => open,
+        let permit = match throttle.enter(context, &self.rate_limit(url)).await? {
+            Ok(permit) => permit,
             Err(until) => return Ok(Attempt::Paused(until)),
         };
         let scope = self.scope();
@@ -234,6 +254,9 @@ impl Visit {
         let destination = self.spool.get().map_or(Destination::Memory(options.room), Destination::File);
         let began = Instant::now();
         let reply = self.waiting_for(|| url.to_string(), self.web.fetcher()?.get_into(request, destination)).await;
+        if let Some(sign) = sign(&reply, began.elapsed(), is_retry) {
+            permit.report(sign);
+        }
         context.tell(Event::Requested {
             source: &self.run.source.name,
             outcome: outcome(&reply),
@@ -267,13 +290,12 @@ impl Visit {
         let host = self.host(url);
         let robots =
             host.robots.get().and_then(|robots| robots.as_ref().ok()).filter(|_| self.run.source.web.obey_robots);
-        let delay = robots.and_then(|robots| robots.crawl_delay()).unwrap_or_default().min(LONGEST_DELAY);
+        let crawl_delay = robots.and_then(|robots| robots.crawl_delay()).unwrap_or_default().min(LONGEST_DELAY);
         let (ignore_before, longest_wait) = match self.urgency {
             Urgency::Schedule => (Time(0), Duration::from_secs(5)),
             Urgency::Asked => (self.run.started, LONGEST_WAIT),
             Urgency::Question => (self.run.started, Duration::from_secs(2)),
         };
-        let gap = rate.map_or(Duration::ZERO, |rate| Duration::from_secs_f64(1.0 / rate)).max(delay);
-        RateLimit { source: &self.run.source.name, host: origin(url), gap, ignore_before, longest_wait }
+        RateLimit { source: &self.run.source.name, host: origin(url), rate, crawl_delay, ignore_before, longest_wait }
     }
 }

@@ -50,7 +50,7 @@ impl Visit {
             return Ok(false);
         }
         let known = self.known_page(url).await?;
-        let attempt = self.attempt(&known, Validators::default(), &FetchOptions::default()).await?;
+        let attempt = self.attempt(&known, Validators::default(), &FetchOptions::default(), false).await?;
         Ok(matches!(attempt, Attempt::Answered(reply) if reply.status == 200))
     }
 }

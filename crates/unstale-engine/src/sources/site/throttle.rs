@@ -1,36 +1,56 @@
 //! Politeness to one host: requests are evenly spaced, few at once, and none while it has asked for a pause.
 //!
-//! Turns are taken in the store, so the rate holds across processes.
+//! Turns are taken in the store, so the rate holds across processes. An adaptive rate is kept there too, and learns
+//! of each answer when the next turn is taken.
 
 use std::sync::Mutex;
 use std::time::Duration;
 
-use tokio::sync::{Semaphore, SemaphorePermit};
+use tokio::sync::watch;
 use tokio::time::{Instant, sleep, sleep_until};
 use tracing::{debug, info};
 use unstale_core::Time;
+use unstale_core::config::RequestRate;
+use unstale_core::politeness::{self, Answer, Sign};
 use unstale_core::time::roughly;
-use unstale_store::RequestSlot;
+use unstale_store::{RequestSlot, Spacing};
 
 use super::waiting::SLOW;
 use crate::lock::locked;
-use crate::{Context, Error, Event, Result};
+use crate::{Context, Event, Result};
 
 /// At most this many requests are open to a rate-limited host, which is about as many as a browser opens.
-const CONNECTIONS: u32 = 6;
-/// At most this many requests are open to a host with no rate limit. It is also the number of permits, of which a
-/// rate-limited request takes several.
-const UNLIMITED_CONNECTIONS: u32 = 18;
+const CONNECTIONS: usize = 6;
+/// At most this many requests are open to a host with no rate limit.
+const UNLIMITED_CONNECTIONS: usize = 18;
 
 /// A host that is down for longer than this is not waited for, as it may well not be back on time.
 pub const SHORT_OUTAGE: Duration = Duration::from_secs(5);
 
 /// Spaces the requests of this process to one host.
+#[derive(Default)]
 pub struct Throttle {
-    open: Semaphore,
-    /// The time that the last request left. A request holds this lock while it waits for its turn.
-    sent: tokio::sync::Mutex<Option<Instant>>,
+    /// The number of requests that are under way.
+    open: watch::Sender<usize>,
+    /// A request holds this lock while it waits for its turn.
+    last: tokio::sync::Mutex<Option<Sent>>,
     pause: Mutex<Pause>,
+    /// The answers that the host's adaptive rate has not been told of.
+    answers: Mutex<Vec<Answer>>,
+}
+
+/// When the last request left, and the gap that the host's requests then had.
+#[derive(Clone, Copy)]
+struct Sent {
+    at: Instant,
+    gap: Duration,
+}
+
+/// A request that is under way. Dropping it makes room for another.
+pub struct Permit<'a> {
+    throttle: &'a Throttle,
+    /// When the request left, if the host's rate adapts to its answer.
+    sent: Option<Time>,
 }
 
 /// The last pause that the host asked of this process.
@@ -45,17 +65,51 @@ struct Pause {
 pub struct RateLimit<'a> {
     pub source: &'a str,
     pub host: &'a str,
-    /// The least time between two requests.
-    pub gap: Duration,
+    pub rate: Option<RequestRate>,
+    pub crawl_delay: Duration,
     /// Pauses asked for before this are ignored.
     pub ignore_before: Time,
     /// A longer pause is not waited out.
     pub longest_wait: Duration,
 }
 
-impl Default for Throttle {
-    fn default() -> Self {
-        Self { open: Semaphore::new(UNLIMITED_CONNECTIONS as usize), sent: Default::default(), pause: Mutex::default() }
+impl RateLimit<'_> {
+    fn adapts(&self) -> bool {
+        self.rate == Some(RequestRate::Auto)
+    }
+
+    /// Returns the least time between two requests, whatever the host's answers show.
+    fn least_gap(&self) -> Duration {
+        match self.rate {
+            Some(RequestRate::AtMost(rate)) => Duration::from_secs_f64(1.0 / rate).max(self.crawl_delay),
+            Some(RequestRate::Auto) | None => self.crawl_delay,
+        }
+    }
+
+    fn is_unlimited(&self) -> bool {
+        self.rate.is_none() && self.crawl_delay.is_zero()
+    }
+
+    /// Returns how many requests may be open at once while they are `gap` apart.
+    fn connections(&self, gap: Option<Duration>) -> usize {
+        match gap {
+            _ if self.is_unlimited() => UNLIMITED_CONNECTIONS,
+            Some(gap) if self.adapts() && gap.as_secs_f64() < 1.0 / politeness::START => politeness::IN_FLIGHT,
+            _ => CONNECTIONS,
+        }
+    }
+}
+
+impl Permit<'_> {
+    /// Notes what the request's answer shows of the host's load.
+    pub fn report(&self, sign: Sign) {
+        locked(&self.throttle.answers).extend(self.sent.map(|sent| Answer { sent, sign }));
+    }
+}
+
+impl Drop for Permit<'_> {
+    fn drop(&mut self) {
+        self.throttle.open.send_modify(|open| *open -= 1);
     }
 }
 
@@ -65,44 +119,12 @@ impl Throttle {
         &self,
         context: &Context,
         rate_limit: &RateLimit<'_>,
-    ) -> Result<std::result::Result<SemaphorePermit<'_>, Time>> {
-        let share = if rate_limit.gap.is_zero() { 1 } else { UNLIMITED_CONNECTIONS / CONNECTIONS };
-        let permit = self.open.acquire_many(share).await.map_err(|error| Error::failed(error.to_string()))?;
-        let mut sent = self.sent.lock().await;
+    ) -> Result<std::result::Result<Permit<'_>, Time>> {
+        let mut last = self.last.lock().await;
         loop {
+            self.wait_for_room(rate_limit.connections(last.map(|last| last.gap))).await;
             let paused = match self.paused(rate_limit, context.now()) {
-                None if rate_limit.gap.is_zero() => None,
-                None => {
-                    match context
-                        .store
-                        .take_turn(rate_limit.host, rate_limit.gap, rate_limit.ignore_before, context.now())
-                        .await?
-                    {
-                        RequestSlot::Paused(until) => Some(until),
-                        RequestSlot::At(turn) => {
-                            let turn = Instant::now() + turn.since(context.now());
-                            let turn = sent.map_or(turn, |last| turn.max(last + rate_limit.gap));
-                            let ms = turn.saturating_duration_since(Instant::now()).as_millis() as u64;
-                            if sent.is_none() {
-                                info!(
-                                    host = rate_limit.host,
-                                    gap_ms = rate_limit.gap.as_millis() as u64,
-                                    "requests to this host are spaced"
-                                );
-                            }
-                            if ms > 0 {
-                                debug!(host = rate_limit.host, ms, "waiting for the host's rate limit");
-                            }
-                            if Duration::from_millis(ms) >= SLOW {
-                                let (host, gap) = (rate_limit.host, roughly(rate_limit.gap));
-                                let what = format!("{host}, whose rate limit is one request in {gap}");
-                                context.tell(Event::Waiting { source: rate_limit.source, what: &what });
-                            }
-                            sleep_until(turn).await;
-                            self.paused(rate_limit, context.now())
-                        }
-                    }
-                }
+                None if !rate_limit.is_unlimited() => self.wait_for_turn(context, rate_limit, &mut last).await?,
                 paused => paused,
             };
             let Some(until) = paused else { break };
@@ -120,15 +142,57 @@ impl Throttle {
             }
             sleep(wait).await;
         }
-        *sent = Some(Instant::now());
-        Ok(Ok(permit))
+        self.open.send_modify(|open| *open += 1);
+        Ok(Ok(Permit { throttle: self, sent: rate_limit.adapts().then(|| context.now()) }))
+    }
+
+    async fn wait_for_room(&self, connections: usize) {
+        let _ = self.open.subscribe().wait_for(|open| *open < connections).await;
+    }
+
+    /// Takes the host's next turn in the store, and waits for it. Returns the end of the host's pause, if it has one.
+    async fn wait_for_turn(
+        &self,
+        context: &Context,
+        rate_limit: &RateLimit<'_>,
+        last: &mut Option<Sent>,
+    ) -> Result<Option<Time>> {
+        let RateLimit { source, host, ignore_before, .. } = *rate_limit;
+        let answers = rate_limit.adapts().then(|| self.take_answers());
+        let spacing = Spacing { gap: rate_limit.least_gap(), answers };
+        let (at, gap) = match context.store.take_turn(host, spacing, ignore_before, context.now()).await? {
+            RequestSlot::Paused(until) => return Ok(Some(until)),
+            RequestSlot::Reserved { at, gap } => (at, gap),
+        };
+        let turn = Instant::now() + at.since(context.now());
+        let turn = last.map_or(turn, |last| turn.max(last.at + gap));
+        if last.is_none_or(|last| last.gap.abs_diff(gap) > gap / 20) {
+            info!(host, gap_ms = gap.as_millis() as u64, "requests to this host are spaced");
+        }
+        let wait = turn.saturating_duration_since(Instant::now());
+        if wait.as_millis() > 0 {
+            debug!(host, ms = wait.as_millis() as u64, "waiting for the host's rate limit");
+        }
+        if wait >= SLOW {
+            let what = format!("{host}, whose rate limit is one request in {}", roughly(gap));
+            context.tell(Event::Waiting { source, what: &what });
+        }
+        sleep_until(turn).await;
+        // The rate may just have risen past the point from which fewer requests may be open.
+        self.wait_for_room(rate_limit.connections(Some(gap))).await;
+        *last = Some(Sent { at: Instant::now(), gap });
+        Ok(self.paused(rate_limit, context.now()))
+    }
+
+    fn take_answers(&self) -> Vec<Answer> {
+        std::mem::take(&mut locked(&self.answers))
     }
 
     /// Lets no request leave for this long. `is_outage` says that the host is down, rather than asking for less load.
     pub async fn pause(&self, context: &Context, host: &str, wait: Duration, is_outage: bool) -> Result<()> {
         let until = context.now() + wait;
         *locked(&self.pause) = Pause { asked: context.now(), until, is_outage };
-        Ok(context.store.pause_host(host, until, context.now()).await?)
+        Ok(context.store.pause_host(host, until, self.take_answers(), context.now()).await?)
     }
 
     fn paused(&self, rate_limit: &RateLimit, now: Time) -> Option<Time> {
