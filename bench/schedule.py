@@ -48,7 +48,7 @@ def tables(traces: list[Path], seeds: int) -> None:
     for trace in traces:
         runs = [[simulate(trace, *column, 7, seed) for seed in range(1, seeds + 1)] for column in columns]
         shares = [fmean(run["stale_share"] for run in column) for column in runs]
-        cells = [f"{shares[0]:.2%}", *(f"{share / shares[0]:.3f}" for share in shares[1:])]
+        cells = [f"{shares[0]:.2%}", *(f"{share / shares[0]:.2f}" for share in shares[1:])]
         print(f"| {name(trace)} | {runs[0][0]['fetches']:,} |", " | ".join(cells), "|")
         for (policy, sitemap), column in zip(columns, runs, strict=True):
             if policy == "unstale" and sitemap in ("none", "honest"):
@@ -112,7 +112,7 @@ def chart(traces: list[Path]) -> str:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--chart", type=Path, default=Path("docs/scheduling.svg"))
-    parser.add_argument("--seeds", type=int, default=20, help="runs that each figure in the tables is the mean of")
+    parser.add_argument("--seeds", type=int, default=5, help="runs that each figure in the tables is the mean of")
     args = parser.parse_args()
     traces = sorted(data_set("changes").glob("*.jsonl*"))
     tables(traces, args.seeds)
