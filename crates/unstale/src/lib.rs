@@ -34,6 +34,23 @@
 
 #![deny(missing_docs)]
 
+// The surfaces name the library as any other program does, and so use only what it exports.
+#[cfg(feature = "cli")]
+extern crate self as unstale;
+
 mod api;
+#[cfg(feature = "cli")]
+mod cli;
+#[cfg(feature = "cli")]
+mod http;
+#[cfg(feature = "cli")]
+mod mcp;
 
 pub use api::*;
+
+/// The command, and the parts of it that the Python package shares. None of this is a stable API.
+#[cfg(feature = "cli")]
+#[doc(hidden)]
+pub mod command {
+    pub use crate::cli::{Entry as LogEntry, export_to_file, is_harmless_panic, run, source_at};
+}

@@ -81,7 +81,6 @@ pub fn print_change(out: &mut Out, change: &Change) -> io::Result<()> {
         ChangeKind::Added => style("added").green(),
         ChangeKind::Changed => style("changed").yellow(),
         ChangeKind::Removed => style("removed").red(),
-        other => style(other.name()),
     };
     let when = style(format!("{:>5}  {}", change.seq, Time::from(change.at).timestamp().strftime("%F %TZ"))).dim();
     out.line(format_args!("{when}  {kind:<7}  {}", plain(&change.url)))?;

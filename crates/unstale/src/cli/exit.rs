@@ -1,7 +1,7 @@
 //! How a command ends, and the status that says so.
 
 use std::io;
-use std::process::ExitCode;
+use std::panic::PanicHookInfo;
 
 use unstale::ErrorKind;
 
@@ -42,8 +42,8 @@ impl Error {
     }
 }
 
-pub fn code(ended: Result<Exit>) -> ExitCode {
-    ExitCode::from(match ended {
+pub fn code(ended: Result<Exit>) -> u8 {
+    match ended {
         Ok(Exit::Done) => 0,
         Ok(Exit::Failed) => 1,
         Ok(Exit::Attention) => 3,
@@ -57,17 +57,21 @@ pub fn code(ended: Result<Exit>) -> ExitCode {
             log::error(&error.to_string());
             if matches!(error, Error::Index(error) if error.kind() == ErrorKind::Usage) { 2 } else { 1 }
         }
-    })
+    }
 }
 
 /// Reports a panic as Rust does, or in a JSON log as an entry of it.
 pub fn report_panics() {
     let report = std::panic::take_hook();
     std::panic::set_hook(Box::new(move |panic| {
-        // A PDF library panics on some files. That costs one page, which is reported, so the trace would only alarm.
-        if panic.location().is_some_and(|at| at.file().contains("lopdf")) {
+        if is_harmless_panic(panic) {
             return;
         }
         if log::is_json() { log::error(&panic.to_string()) } else { report(panic) }
     }));
+}
+
+/// A PDF library panics on some files. That costs one page, which is reported, so the trace would only alarm.
+pub fn is_harmless_panic(panic: &PanicHookInfo) -> bool {
+    panic.location().is_some_and(|at| at.file().contains("lopdf"))
 }

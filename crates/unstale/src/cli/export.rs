@@ -5,7 +5,7 @@ use std::io::{self, IsTerminal};
 use std::path::{Path, PathBuf};
 
 use clap::Args;
-use unstale::{ExportFormat, Exported, Index};
+use unstale::{ErrorKind, ExportFormat, Exported, Index};
 
 use super::exit::{Error, Exit, Result};
 use super::output::counted;
@@ -28,10 +28,10 @@ pub struct Export {
 impl Export {
     pub async fn run(self, context: &Context) -> Result<Exit> {
         let path = self.output.filter(|path| path != Path::new("-"));
-        let format = self.format.or_else(|| format_of(path.as_deref()?)).unwrap_or_default();
+        let format = self.format.unwrap_or_default();
         let index = context.open().await?;
         let Exported { chunks, pages, without_vector, .. } = match &path {
-            Some(path) => to_file(&index, format, self.vectors, path).await?,
+            Some(path) => export_to_file(&index, self.format, self.vectors, path).await?,
             None if format == ExportFormat::Parquet && io::stdout().is_terminal() => {
                 return Err(Error::usage("Parquet is not for a terminal; name a file with -o"));
             }
@@ -66,8 +66,16 @@ fn format_of(path: &Path) -> Option<ExportFormat> {
     })
 }
 
-async fn to_file(index: &Index, format: ExportFormat, vectors: bool, path: &Path) -> Result<Exported> {
-    let failed = |error: io::Error| Error::failed(format!("cannot write {}: {error}", path.display()));
+/// Exports to a file, by default in the format that its name suggests.
+pub async fn export_to_file(
+    index: &Index,
+    format: Option<ExportFormat>,
+    vectors: bool,
+    path: &Path,
+) -> std::result::Result<Exported, unstale::Error> {
+    let format = format.or_else(|| format_of(path)).unwrap_or_default();
+    let failed =
+        |error: io::Error| unstale::Error::new(ErrorKind::Failed, format!("cannot write {}: {error}", path.display()));
     // A pipe or a device is written where it is.
     if fs::metadata(path).is_ok_and(|metadata| !metadata.is_file()) {
         return index.export(format, vectors, File::create(path).map_err(failed)?).await?.map_err(failed);

@@ -27,15 +27,19 @@ mod summary;
 mod sync;
 mod verify;
 
+use std::ffi::OsString;
 use std::path::PathBuf;
-use std::process::ExitCode;
 use std::sync::OnceLock;
 
 use clap::{Parser, Subcommand};
 use unstale::{Index, OpenOptions};
 
+pub use self::exit::is_harmless_panic;
 use self::exit::{Error, Exit, Result};
+pub use self::export::export_to_file;
+pub use self::log::Entry;
 use self::progress::Progress;
+pub use self::sources::source_at;
 
 const AFTER_HELP: &str = "\
 Start with:
@@ -146,10 +150,14 @@ impl Context {
     }
 }
 
-pub fn run() -> ExitCode {
-    let cli = match Cli::try_parse() {
+/// Runs the command that `arguments` give, whose first is the program's name, and returns the exit status.
+///
+/// It takes over the process's log, signals and panic hook, so it is called once, and the process then ends.
+pub fn run(arguments: Vec<OsString>) -> u8 {
+    limit_heaps();
+    let cli = match Cli::try_parse_from(&arguments) {
         Ok(cli) => cli,
-        Err(error) => return refuse_arguments(&error),
+        Err(error) => return refuse_arguments(&error, &arguments),
     };
     log::start(&cli.log);
     exit::report_panics();
@@ -168,9 +176,18 @@ pub fn run() -> ExitCode {
     exit::code(ended)
 }
 
+/// Keeps glibc from making a heap for each thread that ever met another, which adds a third to the memory of a sync.
+fn limit_heaps() {
+    #[cfg(all(target_os = "linux", target_env = "gnu"))]
+    // SAFETY: it takes two integers, and glibc sets the limit under its own lock.
+    unsafe {
+        libc::mallopt(libc::M_ARENA_MAX, std::thread::available_parallelism().map_or(2, |cores| cores.get() as i32));
+    }
+}
+
 /// Prints what clap has to say, which may be the help or the version, and ends with its status.
-fn refuse_arguments(error: &clap::Error) -> ExitCode {
-    log::guess_format();
+fn refuse_arguments(error: &clap::Error, arguments: &[OsString]) -> u8 {
+    log::guess_format(arguments);
     if !(error.use_stderr() && log::is_json()) {
         error.exit();
     }

@@ -80,13 +80,7 @@ impl Add {
     }
 
     fn source(&self, dir: &Path) -> Result<Source> {
-        let target = as_written(self.target.clone(), dir);
-        // A bare repository has no files of its own to read.
-        let is_bare_repository = dir.join(&target).join("HEAD").is_file() && dir.join(&target).join("objects").is_dir();
-        let mut source = Source::new(target).crawl(!self.no_crawl);
-        if is_bare_repository {
-            source = source.kind("git");
-        }
+        let mut source = source_at(self.target.clone(), dir).crawl(!self.no_crawl);
         source = self.name.iter().fold(source, Source::name);
         source = self.max_age.iter().fold(source, Source::max_age_text);
         source = self.preset.iter().fold(source, Source::preset);
@@ -128,6 +122,15 @@ async fn first_sync(context: &Context, name: &str, source: Source) -> Result<Exi
 fn split_header(header: &str) -> Result<(String, String)> {
     let (name, value) = header.split_once(':').ok_or_else(|| Error::usage("write --header as 'Name: value'"))?;
     Ok((name.trim().to_owned(), value.trim().to_owned()))
+}
+
+/// Returns the source at a URL or path that a user gave, for the index in `dir`.
+pub fn source_at(target: String, dir: &Path) -> Source {
+    let target = as_written(target, dir);
+    // A bare repository has no files of its own to read.
+    let is_bare_repository = dir.join(&target).join("HEAD").is_file() && dir.join(&target).join("objects").is_dir();
+    let source = Source::new(target);
+    if is_bare_repository { source.kind("git") } else { source }
 }
 
 /// A path is typed relative to where the user stands, but written relative to the file.

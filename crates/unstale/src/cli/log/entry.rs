@@ -15,6 +15,7 @@ const PUBLIC: &str = "public";
 pub struct Entry(Value);
 
 impl Entry {
+    /// Makes an entry for a message that did not come through `tracing`.
     pub fn new(level: Level, message: &str) -> Self {
         let timestamp = Time::from(SystemTime::now());
         Self(json!({ "timestamp": timestamp, "level": level.as_str(), "target": "unstale", "message": message }))
@@ -28,6 +29,7 @@ impl Entry {
         }
     }
 
+    /// Returns the message, without the fields.
     pub fn message(&self) -> &str {
         self.0["message"].as_str().unwrap_or_default()
     }
@@ -43,6 +45,7 @@ impl Entry {
         }
     }
 
+    /// Returns the entry as one line of JSON.
     pub fn to_json(&self) -> String {
         self.0.to_string()
     }
@@ -53,6 +56,13 @@ impl Entry {
         if self.0["level"] != Level::INFO.as_str() {
             words.push(text_of(&self.0["level"]));
         }
+        words.push(self.body());
+        words.join(" ")
+    }
+
+    /// Returns `span{key=value}: message key=value`.
+    pub fn body(&self) -> String {
+        let mut words = Vec::new();
         for span in self.0["spans"].as_array().into_iter().flatten() {
             words.push(format!("{}{{{}}}:", text_of(&span["name"]), fields(span, &["name"]).join(" ")));
         }

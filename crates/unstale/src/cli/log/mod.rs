@@ -4,6 +4,7 @@
 
 mod entry;
 
+use std::ffi::OsString;
 use std::io::{self, Write};
 use std::sync::{LazyLock, OnceLock};
 
@@ -14,7 +15,7 @@ use tracing::Level;
 use tracing_subscriber::EnvFilter;
 use unstale::{Index, Redactor};
 
-use self::entry::Entry;
+pub use self::entry::Entry;
 
 /// What is logged with no flag: unstale's warnings, and what `serve` and `mcp` say of their work. A target is matched
 /// by its beginning, so `unstale` covers all of its crates and no library.
@@ -68,8 +69,7 @@ fn directives(verbose: u8, rust_log: &str) -> String {
 }
 
 /// Switches to JSON if the arguments ask for it. It is for a command line that is wrong, and so was not parsed.
-pub fn guess_format() {
-    let arguments: Vec<_> = std::env::args_os().collect();
+pub fn guess_format(arguments: &[OsString]) {
     let is_joined = arguments.iter().any(|argument| argument == "--log-format=json");
     if is_joined || arguments.windows(2).any(|pair| pair == ["--log-format", "json"]) {
         FORMAT.get_or_init(|| Format::Json);
