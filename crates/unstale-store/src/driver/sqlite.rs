@@ -164,10 +164,19 @@ impl Backend for Sqlite {
         self.require_writable()?;
         let file = self.lock_file(name)?;
         match file.try_lock() {
-            Ok(()) => Ok(Some(Box::new(file))),
+            Ok(()) => Ok(Some(Box::new(LockedFile(file)))),
             Err(TryLockError::WouldBlock) => Ok(None),
             Err(TryLockError::Error(error)) => Err(error.into()),
         }
+    }
+}
+
+/// A file that is unlocked when it is dropped. Closing it would not be enough, since a forked child shares its lock.
+struct LockedFile(File);
+
+impl Drop for LockedFile {
+    fn drop(&mut self) {
+        let _ = self.0.unlock();
     }
 }
 
