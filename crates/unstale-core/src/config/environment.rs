@@ -8,6 +8,8 @@ use memchr::memmem;
 use toml::de::{DeTable, DeValue};
 use url::Url;
 
+use super::Location;
+
 /// Only values of at least this length are removed from pages. A shorter one may be an ordinary word or a version.
 const SHORTEST_TOKEN: usize = 12;
 /// Values of at least this length are hidden in messages. It is low because hiding a word there by mistake costs
@@ -68,19 +70,23 @@ impl Secrets {
         body
     }
 
-    /// Returns the URL to request for a stored URL, with the real values in place of its placeholders.
-    pub fn reveal<'a>(&self, url: &'a Url) -> Cow<'a, Url> {
-        self.respell(url, |(placeholder, value)| (placeholder, value))
+    /// Returns the URL to request for a stored URL of the source at `location`, with the real values in place of its
+    /// placeholders. Only those in the source's own address are filled, or a site could get another source's secret by
+    /// linking to its placeholder.
+    pub fn reveal<'a>(&self, url: &'a Url, location: &Location) -> Cow<'a, Url> {
+        let is_own = |placeholder: &str| location.urls().iter().any(|own| own.as_str().contains(placeholder));
+        let wanted = self.in_urls.iter().filter(|(from, _)| url.as_str().contains(from) && is_own(from));
+        Self::respell(url, wanted.map(|(placeholder, value)| (placeholder, value)))
     }
 
     /// Returns the URL to store, with placeholders in place of secret values.
     pub fn conceal<'a>(&self, url: &'a Url) -> Cow<'a, Url> {
-        self.respell(url, |(placeholder, value)| (value, placeholder))
+        Self::respell(url, self.in_urls.iter().map(|(placeholder, value)| (value, placeholder)))
     }
 
-    fn respell<'a>(&self, url: &'a Url, way: impl Fn(&(String, String)) -> (&String, &String)) -> Cow<'a, Url> {
+    fn respell<'a, 'b>(url: &'a Url, replacements: impl Iterator<Item = (&'b String, &'b String)>) -> Cow<'a, Url> {
         let mut url = Cow::Borrowed(url);
-        for (from, to) in self.in_urls.iter().map(way) {
+        for (from, to) in replacements {
             let in_query = from.starts_with('=');
             match url.query() {
                 Some(query) if in_query && query.contains(from) => {

@@ -22,7 +22,7 @@ pub use api::{ApiPreset, ApiSettings, Paging};
 pub use embedder::{EmbedderConfig, EmbedderKind, Pooling, Precision};
 pub use environment::Secrets;
 pub use location::{Location, SourceKind, StreamLocation};
-pub use remote::{BucketLocation, RepositoryLocation, file_url};
+pub use remote::{BucketLocation, RepositoryLocation, file_url, is_repository};
 use serde::Deserialize;
 pub use serving::{NotifyConfig, ServerConfig};
 pub use sink::{Layout, SinkConfig, SinkKind};
@@ -214,7 +214,10 @@ mod tests {
         let source = &config.sources[0];
         let Location::Site(url) = &source.location else { panic!("not a site") };
         assert_eq!(url.as_str(), "https://a.example/feed?key=${KEY}");
-        assert_eq!(config.secrets.reveal(url).as_str(), "https://a.example/feed?key=s3cret-0123456789");
+        assert_eq!(
+            config.secrets.reveal(url, &config.sources[0].location).as_str(),
+            "https://a.example/feed?key=s3cret-0123456789"
+        );
         let headers: Vec<_> = source.web.headers.iter().map(|(name, value)| (name.as_str(), value.expose())).collect();
         assert_eq!(headers, [("X-Key", "s3cret-0123456789"), ("Authorization", "Basic bWU6cHc=")]);
         let error = parse(&format!("{text}max_age = '${{KEY}}'")).unwrap_err();

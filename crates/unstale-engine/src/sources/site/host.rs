@@ -114,11 +114,13 @@ impl Visit {
             return Ok(None);
         }
         Ok(match self.robots(url).await? {
-            Ok(robots) => robots.barred_by(&self.run.context.config.secrets.reveal(url)).map(|rule| {
-                Outcome::missing(format!(
-                    "robots.txt bars it with `{rule}`; for a site of your own, set robots = \"ignore\""
-                ))
-            }),
+            Ok(robots) => {
+                robots.barred_by(&self.run.context.config.secrets.reveal(url, &self.run.source.location)).map(|rule| {
+                    Outcome::missing(format!(
+                        "robots.txt bars it with `{rule}`; for a site of your own, set robots = \"ignore\""
+                    ))
+                })
+            }
             Err(cause) => Some(Outcome::Unavailable(cause)),
         })
     }

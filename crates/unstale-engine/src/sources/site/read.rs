@@ -89,7 +89,12 @@ impl Visit {
         let rendered = match self
             .web
             .browser
-            .render(&context.config.secrets.reveal(url), headers, cookies, self.may_be_private(url))
+            .render(
+                &context.config.secrets.reveal(url, &self.run.source.location),
+                headers,
+                cookies,
+                self.may_be_private(url),
+            )
             .await
         {
             Ok(rendered) => rendered,

@@ -244,7 +244,7 @@ impl Visit {
         let scope = self.scope();
         self.run.count(|counts| counts.requests += 1);
         let request = Request {
-            url: &context.config.secrets.reveal(url),
+            url: &context.config.secrets.reveal(url, &self.run.source.location),
             headers: if scope.takes_credentials(url) { &self.headers } else { &[] },
             cookies: Some(self.cookies.as_ref().filter(|_| scope.is_home(url)).unwrap_or(&options.cookies)),
             etag: validators.etag,

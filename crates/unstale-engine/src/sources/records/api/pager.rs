@@ -142,7 +142,7 @@ impl Collector<'_> {
             return Ok(next);
         }
         let next = query::without_secrets(&next);
-        if *secrets.reveal(&next) != next {
+        if *secrets.reveal(&next, &self.run.source.location) != next {
             return Err("its next page is on another origin, and has the source's token in its path".into());
         }
         Ok(next)
