@@ -213,7 +213,7 @@ fn accept(page: Page, old: Option<&Document>, capture: Capture, hash: Hash, now:
         Some(old) if old.content_hash() == document.content_hash() => None,
         Some(old) => Some(Logged {
             kind: ChangeKind::Changed,
-            diff: Some(text_diff(old, &document)),
+            diff: Some(diff::documents(old, &document)),
             fields: diff::fields(&old.fields, &document.fields),
         }),
         None => {
@@ -225,15 +225,6 @@ fn accept(page: Page, old: Option<&Document>, capture: Capture, hash: Hash, now:
         page = Page { version: page.version + 1, last_changed: Some(seen), scraped_at: Some(seen), ..page };
     }
     Write { raw, change, settles: true, ..with_document(page, document, hash) }
-}
-
-/// A title that changed while the text did not is shown as a changed first line.
-fn text_diff(old: &Document, new: &Document) -> String {
-    let (before, after) = (old.markdown(), new.markdown());
-    if before == after && old.title != new.title {
-        return diff::unified(&format!("# {}\n", old.title), &format!("# {}\n", new.title));
-    }
-    diff::unified(&before, &after)
 }
 
 fn with_document(page: Page, document: Document, hash: Hash) -> Write {

@@ -3,6 +3,7 @@
 use std::path::PathBuf;
 use std::sync::Arc;
 
+use futures_util::future::BoxFuture;
 use tokio::sync::Notify;
 use unstale_core::config::{Config, Source};
 use unstale_core::page::Page;
@@ -10,7 +11,8 @@ use unstale_core::schedule::Timescale;
 use unstale_core::{Hash, Time};
 use unstale_store::{Cutoffs, Store};
 
-use crate::{Advice, Clock, Error, Event, Observer, Result, Settings};
+use crate::activity::Tracker;
+use crate::{Advice, Clock, Counts, Error, Event, Observer, Result, Settings, TaskKind};
 
 /// One index, under one version of its configuration.
 #[derive(Clone)]
@@ -24,6 +26,7 @@ pub struct Context {
     pub(crate) config_hash: Hash,
     pub(crate) observer: Observer,
     pub(crate) signals: Arc<Signals>,
+    pub(crate) tracker: Tracker,
 }
 
 /// Wakes the loops of this process at once. They also poll the store, for work that other processes leave there.
@@ -33,6 +36,27 @@ pub struct Signals {
     pub passages_queued: Notify,
     /// A hook or a client has asked for a check.
     pub check_requested: Notify,
+    /// A client has asked that a failing embedder be tried again now.
+    pub embedding_requested: Notify,
+}
+
+/// Ends its task when it is dropped, so that a task whose work was cancelled does not seem to run for ever.
+struct RunningTask<'a> {
+    context: &'a Context,
+    kind: TaskKind,
+    source: &'a str,
+}
+
+impl RunningTask<'_> {
+    fn end(&self, result: std::result::Result<Option<Counts>, String>) {
+        self.context.tracker.end(self.kind, Some(self.source), result, self.context.now());
+    }
+}
+
+impl Drop for RunningTask<'_> {
+    fn drop(&mut self) {
+        self.end(Err("it was interrupted; what was committed is kept".into()));
+    }
 }
 
 impl Context {
@@ -41,7 +65,29 @@ impl Context {
     }
 
     pub fn tell(&self, event: Event) {
+        self.tracker.record(event, self.now());
         (self.observer)(event);
+    }
+
+    /// Runs `work` as a task of the source, which clients can see while it runs and once it has ended.
+    pub async fn track<T>(
+        &self,
+        kind: TaskKind,
+        source: &str,
+        work: BoxFuture<'_, Result<T>>,
+        counts: fn(&T) -> Option<Counts>,
+    ) -> Result<T> {
+        self.tracker.begin(kind, Some(source));
+        let task = RunningTask { context: self, kind, source };
+        let result = work.await;
+        task.end(result.as_ref().map(counts).map_err(|error| self.config.secrets.hide(&error.to_string())));
+        result
+    }
+
+    /// Asks the daemon of this process to try a failing embedder now, rather than at the end of its backoff.
+    pub fn request_embedding(&self) {
+        self.tracker.begin(TaskKind::Embed, None);
+        self.signals.embedding_requested.notify_one();
     }
 
     /// Returns the configured source of this name.
@@ -65,7 +111,7 @@ impl Context {
     }
 
     /// Fails unless a source of this name is configured or paused.
-    pub(crate) async fn require_known_source(&self, name: &str) -> Result<()> {
+    pub async fn require_known_source(&self, name: &str) -> Result<()> {
         if self.config.source(name).is_some() || self.paused_sources().await?.iter().any(|paused| paused == name) {
             Ok(())
         } else {
@@ -84,6 +130,12 @@ impl Context {
         Cutoffs(self.config.sources.iter().filter_map(cutoff).collect())
     }
 
+    /// Whether the page has text that is hidden for being older than its source's `withhold_after`.
+    pub(crate) fn withholds(&self, page: &Page) -> bool {
+        let source = self.config.source(&page.source).filter(|_| page.is_live());
+        source.zip(page.last_scanned).is_some_and(|(source, scanned)| source.withholds(scanned, self.now()))
+    }
+
     /// Returns the named interval, such as `daily`, that is nearest to the time between the page's checks.
     pub(crate) fn timescale(&self, page: &Page) -> &'static str {
         let promised = || self.config.source(&page.source).map(|source| source.max_age);
@@ -92,7 +144,7 @@ impl Context {
     }
 
     /// Fails if the configuration names an environment variable that is not set.
-    pub(crate) fn require_secrets(&self) -> Result<()> {
+    pub fn require_secrets(&self) -> Result<()> {
         self.config.secrets.require_all().map_err(Error::usage)
     }
 

@@ -21,7 +21,7 @@ use crate::follow::embedding::EmbedOptions;
 use crate::ingest::LastPass;
 use crate::sources::Access;
 use crate::sync::peers::{self, Heartbeat};
-use crate::{Context, Engine, Error, Event, Options, Result, SourceReport, migrate};
+use crate::{Context, Engine, Error, Event, Options, Result, SourceReport, TaskKind, migrate};
 
 /// How often the daemon polls `unstale.toml`, and the queues in the store that other processes fill.
 const POLL: Duration = Duration::from_millis(500);
@@ -92,6 +92,7 @@ impl Daemon {
             });
             self.wait_for_reload(&engine.context, &check).await;
             loops.shutdown().await;
+            engine.context.tracker.clear_progress();
             if let Err(error) = async { heartbeat?.end().await }.await {
                 tracing::warn!(%error, "this worker's heartbeat could not be stored");
             }
@@ -107,7 +108,9 @@ impl Daemon {
             // An editor may be halfway through saving the file, so two polls must read the same text first.
             let before = std::mem::replace(&mut seen, context.settings.present_hash());
             if seen == before && std::mem::replace(&mut tried, seen) != seen {
-                context.tell(Event::Notice(&match self.reload(&check) {
+                let reloaded = self.reload(&check);
+                context.tracker.set_refused_edit(reloaded.as_ref().err(), context.now());
+                context.tell(Event::Notice(&match reloaded {
                     Ok(_) => "unstale.toml was read again".into(),
                     Err(error) => format!("{error}\nThe configuration before it stays in force"),
                 }));
@@ -214,7 +217,9 @@ async fn answer_requests(engine: &Engine) {
             tasks.spawn(async move {
                 let tell =
                     |report: Option<SourceReport>| report.iter().for_each(|it| tell_if_news(&engine.context, it));
-                supervise(&engine.context, &source.name, engine.syncer.answer_requests(&source).map_ok(tell)).await;
+                let checks = engine.syncer.answer_requests(&source).boxed();
+                let task = engine.context.track(TaskKind::Check, &source.name, checks, |it| Some(it.as_ref()?.counts));
+                supervise(&engine.context, &source.name, task.map_ok(tell)).await;
                 source.name
             });
         }
@@ -234,12 +239,13 @@ async fn embed(engine: &Engine) {
             Ok(embedded) => embedded.problem.map(|problem| problem.to_string()),
             Err(error) => Some(error.to_string()),
         };
+        context.tracker.end(TaskKind::Embed, None, failure.clone().map_or(Ok(None), Err), context.now());
         if let Some(failure) = failure {
             if last_warning.is_none_or(|at| at.elapsed() > REPEAT_WARNING) {
                 context.tell(Event::Notice(&failure));
                 last_warning = Some(Instant::now());
             }
-            sleep(backoff).await;
+            let _ = timeout(backoff, context.signals.embedding_requested.notified()).await;
             backoff = (backoff * 2).min(LONGEST_EMBEDDER_BACKOFF);
             continue;
         }

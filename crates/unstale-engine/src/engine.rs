@@ -7,6 +7,7 @@ use std::sync::Arc;
 use unstale_core::config::Config;
 use unstale_store::Store;
 
+use crate::activity::Tracker;
 use crate::follow::embedding::Embedding;
 use crate::follow::sinks::Sinks;
 use crate::follow::webhooks::Webhooks;
@@ -67,6 +68,7 @@ impl Engine {
             clock,
             observer,
             signals: Arc::default(),
+            tracker: Tracker::default(),
         });
         let ingest = Ingest::new(&context);
         let sources = Sources::new(&ingest, connectors);

@@ -13,6 +13,7 @@
 //! | `audit` | Checks another pipeline's rows at their origins, with no index |
 //! | `engine`, `daemon` | Puts the services together, and runs them for ever |
 
+mod activity;
 mod advice;
 mod audit;
 mod clock;
@@ -35,6 +36,7 @@ mod settings;
 mod sources;
 mod sync;
 
+pub use activity::{Progress, Stage, Task, TaskKind};
 pub use advice::Advice;
 pub use audit::{Audit, AuditInput, AuditOptions, AuditedRow, StalePage, StaleShare, audit};
 pub use clock::{Clock, now};
@@ -56,13 +58,16 @@ pub use query::export::{ExportFormat, Exported};
 pub use query::ledger::{Format, PageRecord};
 pub use query::search::{Found, Hit, Mode, Search};
 pub use query::show::Heading;
-pub use query::status::{Health, History, SourceStatus, Status};
+pub use query::status::{
+    Activity, Health, History, Overview, Serving, SourceOverview, SourceStatus, Status, Trouble, TroubleKind,
+};
+pub use query::versions::{Comparison, Version};
 pub use query::watch::WatchStatus;
 pub use report::{Counts, SourceReport};
 pub use settings::Settings;
 pub use sources::records::{Deleted, Pushed};
 pub use sources::site::extract_one;
-pub use sources::{Access, ChangeStream, Connector, Listed, PageChecker, PageChecks, StreamStatus, Urgency};
+pub use sources::{Access, ChangeStream, Connector, Listed, PageChecker, PageChecks, StreamStatus, Urgency, Website};
 pub use sync::Report;
 pub use unstale_net::chat::Tool;
 pub use unstale_net::webhook::is_signed;

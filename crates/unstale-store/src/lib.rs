@@ -36,6 +36,7 @@ mod stats;
 mod summaries;
 mod vectors;
 mod verify;
+mod versions;
 
 use std::path::Path;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
@@ -65,6 +66,7 @@ pub use stats::{Alert, SourceStats, Work};
 pub use summaries::{Confirmation, PageSummary};
 use tokio::sync::Semaphore;
 pub use vectors::{Model, Models, Pending};
+pub use versions::StoredVersion;
 
 /// How long a database server may be away before work fails: enough for a restart or a failover.
 const OUTAGE: Duration = Duration::from_secs(120);

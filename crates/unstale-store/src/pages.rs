@@ -22,6 +22,8 @@ pub(crate) const PAGES: &str = concat!(
 pub struct PageQuery {
     pub source: Option<String>,
     pub state: Option<State>,
+    /// Only pages whose URL or title holds this text, whatever the case of its ASCII letters.
+    pub containing: Option<String>,
     /// The `id` of the last page already read.
     pub after: i64,
     pub limit: usize,
@@ -76,10 +78,12 @@ impl Store {
                 AND EXISTS (SELECT 1 FROM sources named WHERE named.name = p.source)
                 AND coalesce(?3, '') IN ('', CASE WHEN p.state = 'indexed' AND p.original IS NOT NULL
                     THEN 'duplicate' ELSE p.state END)
+                AND (?5 = '' OR replace(lower(p.url || ' ' || p.title), lower(?5), '') <> lower(p.url || ' ' || p.title))
             ORDER BY p.id LIMIT ?4"
         );
-        let PageQuery { source, state, after, limit, .. } = query;
-        self.read(move |db| db.all(&sql, values![after, source, state.map(State::name), limit], page_at)).await
+        let PageQuery { source, state, containing, after, limit, .. } = query;
+        let text = containing.unwrap_or_default();
+        self.read(move |db| db.all(&sql, values![after, source, state.map(State::name), limit, text], page_at)).await
     }
 
     /// A source's pages in order of URL, from the one past `after`.

@@ -90,6 +90,14 @@ impl Store {
         self.read(move |db| db.all(sql, values![source], suspect)).await
     }
 
+    /// Returns one of the source's held pages, if it has any.
+    pub async fn a_held_page(&self, source: &str) -> Result<Option<Page>> {
+        let source = source.to_owned();
+        let sql = "SELECT p.id FROM staged s CROSS JOIN pages p
+            WHERE p.id = s.page AND p.source = ?1 AND p.state = 'held' ORDER BY s.page LIMIT 1";
+        self.read(move |db| db.value(sql, values![source])?.map_or(Ok(None), |id| pages::page_by_id(db, id))).await
+    }
+
     /// Returns each of these pages that still has something staged. For a staged rewrite, the page's present document
     /// comes too.
     pub async fn staged(&self, pages: Vec<PageId>) -> Result<Vec<(Page, Staged, Option<Document>)>> {

@@ -6,11 +6,21 @@ mod unified;
 use serde_json::{Value, json};
 
 pub use self::unified::{added, removed, unified};
-use crate::{Fields, words};
+use crate::{Document, Fields, words};
 
 /// The number of words in a shingle. Three in a row are seldom shared by chance, and an edit of one word spoils only
 /// three shingles.
 const SHINGLE: usize = 3;
+
+/// Returns a unified diff of two documents' Markdown. A title that changed while the text did not is shown as a changed
+/// first line.
+pub fn documents(old: &Document, new: &Document) -> String {
+    let (before, after) = (old.markdown(), new.markdown());
+    if before == after && old.title != new.title {
+        return unified(&format!("# {}\n", old.title), &format!("# {}\n", new.title));
+    }
+    unified(&before, &after)
+}
 
 /// Each field that differs, as `{"price": {"from": 49, "to": 75}}`. An absent value is null.
 pub fn fields(old: &Fields, new: &Fields) -> Fields {

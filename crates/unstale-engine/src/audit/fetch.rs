@@ -82,6 +82,7 @@ async fn start(pages: &[PageRows], options: &AuditOptions, observer: Observer) -
         clock: Clock::default(),
         observer,
         signals: Arc::default(),
+        tracker: Default::default(),
     });
     Ingest::new(&context).start(&source, RunSetup { dry_run: Some(Arc::default()), ..RunSetup::default() }).await
 }

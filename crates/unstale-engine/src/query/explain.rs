@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use serde::Serialize;
-use unstale_core::config::Source;
+use unstale_core::config::{Location, Source};
 use unstale_core::page::{Page, State, Via};
 use unstale_core::schedule::Rhythm;
 use unstale_core::time::roughly;
@@ -26,6 +26,10 @@ pub struct Explanation {
     pub indexed: bool,
     /// Sentences that say why it is in or out, and what to set.
     pub reasons: Vec<String>,
+    /// Why the page's next check is when it is, as a clause. It is `None` unless the source checks the page.
+    pub schedule: Option<String>,
+    /// Whether this is the account to read first: the source knows the URL, or its own address is the nearest to it.
+    pub nearest: bool,
     /// The stored page, if the source has ever checked the URL.
     pub page: Option<PageRecord>,
 }
@@ -54,10 +58,11 @@ impl Explainer {
         }
         for page in pages {
             let reasons = self.standing(&page).await?;
+            let schedule = self.context.config.source(&page.source).map(|_| Rhythm::explain(&page));
             let record = self.ledger.record(page);
             let (url, source, indexed) =
                 (record.url.clone(), record.source.clone(), record.state.is_live() && !record.withheld);
-            accounts.push(Explanation { url, source, indexed, reasons, page: Some(record) });
+            accounts.push(Explanation { url, source, indexed, reasons, schedule, nearest: true, page: Some(record) });
         }
         let url = self.ledger.stored_spelling(url);
         let owner = Url::parse(&url)
@@ -65,6 +70,7 @@ impl Explainer {
             .filter(|url| url.scheme() == "record")
             .and_then(|url| self.context.config.source(url.host_str()?));
         let asked = owner.map_or(&self.context.config.sources[..], std::slice::from_ref);
+        let longest_start = asked.iter().filter_map(|source| common_start(source, &url)).max();
         for source in if accounts.is_empty() { asked } else { &[] } {
             let reason = self.sources.connector(source).await?.explain_absence(&url).await?;
             let mut reasons = vec![format!("It is not indexed: {reason}.")];
@@ -74,6 +80,8 @@ impl Explainer {
                 source: source.name.clone(),
                 indexed: false,
                 reasons,
+                schedule: None,
+                nearest: asked.len() == 1 || (longest_start.is_some() && common_start(source, &url) == longest_start),
                 page: None,
             });
         }
@@ -84,12 +92,13 @@ impl Explainer {
         let (error, source) =
             (page.error.as_deref().unwrap_or("no cause is on record"), self.context.config.source(&page.source));
         let chunks = plural(self.context.store.chunks_of(page.id).await?.len(), "chunk");
+        let fate = if self.context.withholds(page) { "kept" } else { "served" };
         let mut reasons = vec![match page.state {
             State::Indexed | State::Duplicate => format!("It is indexed, as version {} in {chunks}.", page.version),
             State::Failing => {
-                format!("Its last good text is served, as {} failed: {error}.", plural(page.failures as usize, "check"))
+                format!("Its last good text is {fate}, as {} failed: {error}.", plural(page.failures as usize, "check"))
             }
-            State::Held => format!("Its last good text is served, though {error}"),
+            State::Held => format!("Its last good text is {fate}, though {error}"),
             State::Removed => format!("It was removed: {error}. It returns if a later check finds it."),
             State::Skipped => format!("It is not indexed: {error}."),
         }];
@@ -144,4 +153,15 @@ impl Explainer {
         let nearest = pages.into_iter().find(|page| page.is_stored()).filter(|page| !page.is_live());
         Ok(nearest.and_then(|page| Some(format!("It lies below {}, which is not indexed: {}.", page.url, page.error?))))
     }
+}
+
+/// Returns how many bytes the URL shares with the start of the source's own address, if both are on one host.
+fn common_start(source: &Source, url: &str) -> Option<usize> {
+    let url = Url::parse(url).ok()?;
+    let folder = match &source.location {
+        Location::Path(path) => Url::from_file_path(path).ok(),
+        _ => None,
+    };
+    let on_its_host = source.location.urls().iter().chain(&folder).filter(|own| own.authority() == url.authority());
+    on_its_host.map(|own| own.path().bytes().zip(url.path().bytes()).take_while(|(a, b)| a == b).count()).max()
 }

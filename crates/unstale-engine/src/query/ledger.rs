@@ -37,6 +37,8 @@ pub struct PageRecord {
     pub version: i64,
     /// When it was last confirmed at its origin.
     pub last_scanned: Option<Time>,
+    /// When it was last checked, whatever came of that.
+    pub last_tried: Time,
     /// When it last changed.
     pub last_changed: Option<Time>,
     /// When its next check is due, if it is checked on its own.
@@ -166,8 +168,7 @@ impl Ledger {
         PageRecord {
             id: page.id.0,
             state: page.shown_state(),
-            withheld: page.is_live()
-                && source.zip(page.last_scanned).is_some_and(|(it, seen)| it.withholds(seen, self.context.now())),
+            withheld: self.context.withholds(&page),
             category: page.category.or_else(|| source?.category.clone()),
             url: page.url,
             source: page.source,
@@ -176,6 +177,7 @@ impl Ledger {
             hash: page.hash,
             version: page.version,
             last_scanned: page.last_scanned,
+            last_tried: page.last_tried,
             last_changed: page.last_changed,
             next_scan: page.next_scan,
             timescale,

@@ -12,4 +12,5 @@ mod recency;
 pub mod search;
 pub mod show;
 pub mod status;
+pub mod versions;
 pub mod watch;

@@ -228,7 +228,7 @@ impl Searcher {
         let now = self.context.now();
         let filters: Vec<_> =
             search.filters.iter().filter_map(|text| Some((text, Filter::parse(text, now).ok()?))).collect();
-        if filters.is_empty() && search.group_by.is_none() {
+        if filters.is_empty() && search.group_by.is_none() && search.sort.is_none() {
             return Ok(None);
         }
         let sort = search.is_listing().then(|| "-last_scanned".into());
@@ -247,7 +247,9 @@ impl Searcher {
             }
             _ => lacking(filter.key()),
         };
-        Ok(filters.iter().find_map(of_filter).or_else(|| lacking(search.group_by.as_ref()?)))
+        let sorted_by = search.sort.as_deref().map(|field| field.trim().trim_start_matches(['-', '+']));
+        let mut arranged_by = search.group_by.as_deref().into_iter().chain(sorted_by);
+        Ok(filters.iter().find_map(of_filter).or_else(|| arranged_by.find_map(lacking)))
     }
 
     pub(super) async fn query(&self, search: &Search, now: Time, problems: &mut Vec<Problem>) -> Result<Query> {

@@ -87,7 +87,7 @@ impl Ledger {
     }
 
     /// Returns the page at an address, and the anchor that follows the page's own part of it.
-    async fn locate<'a>(&self, address: &'a str, source: Option<&str>) -> Result<(Page, Option<&'a str>)> {
+    pub(super) async fn locate<'a>(&self, address: &'a str, source: Option<&str>) -> Result<(Page, Option<&'a str>)> {
         self.known_source(source).await?;
         let is_wanted = |page: &Page| source.is_none_or(|source| source == page.source);
         let whole = only(self.pages_named(address).await?.into_iter().filter(is_wanted))?;

@@ -15,6 +15,7 @@ pub mod walk;
 use std::collections::HashMap;
 use std::sync::Arc;
 
+pub use adding::Website;
 pub use connector::{Access, ChangeStream, Connector, Listed, PageChecker, PageChecks, StreamStatus, Urgency};
 use unstale_core::config::{Location, Source, SourceKind};
 

@@ -6,9 +6,9 @@ use regex::Regex;
 use walkdir::WalkDir;
 
 /// Each module may use only those that come before it.
-const ORDER: [&str; 21] = [
-    "lock", "clock", "advice", "error", "problem", "report", "event", "compute", "settings", "notes", "context",
-    "lease", "migrate", "ingest", "sources", "follow", "sync", "query", "audit", "engine", "daemon",
+const ORDER: [&str; 22] = [
+    "lock", "clock", "advice", "error", "problem", "report", "event", "activity", "compute", "settings", "notes",
+    "context", "lease", "migrate", "ingest", "sources", "follow", "sync", "query", "audit", "engine", "daemon",
 ];
 
 /// Returns the path of each source file below `src`, with its text.

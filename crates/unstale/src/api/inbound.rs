@@ -13,6 +13,11 @@ impl Index {
         self.run(self.engine().syncer.request_check(source, urls)).await
     }
 
+    /// Has this index's running daemon try a failing embedder now. [`Self::activity`] shows what comes of it.
+    pub fn request_embedding(&self) {
+        self.engine().context.request_embedding();
+    }
+
     /// Stores records in a source, from one JSON object a line. A line that cannot be read is named, and the rest go in.
     pub async fn push_records(&self, source: &str, lines: &[u8]) -> Result<Pushed, Error> {
         self.run(self.engine().sources.push_records(source, lines)).await

@@ -63,9 +63,19 @@ impl Index {
 
     /// Reads `unstale.toml` again. If it is not sound, the configuration before it stays in force.
     pub fn reload(&self) -> Result<(), Error> {
+        self.reload_if(|_| Ok(()))
+    }
+
+    /// As [`Self::reload`], and refuses what a daemon would, which is also a variable that is not set.
+    pub(super) fn reload_as_a_daemon(&self) -> Result<(), Error> {
+        self.reload_if(|engine| engine.context.require_secrets())
+    }
+
+    fn reload_if(&self, check: fn(&Engine) -> unstale_engine::Result<()>) -> Result<(), Error> {
         // The lock is held while the file is read, so that an older reading cannot replace a newer one.
         let mut engine = self.shared.engine.write().unwrap_or_else(PoisonError::into_inner);
         let reloaded = engine.reloaded().map_err(Error::of)?;
+        check(&reloaded).map_err(Error::of)?;
         self.admit(&reloaded).map_err(Error::of)?;
         *engine = reloaded;
         Ok(())

@@ -4,7 +4,10 @@ use std::io::{self, Write};
 
 use serde::Serialize;
 
-use super::{Error, Explanation, ExportFormat, Exported, Heading, Index, PageQuery, PageRecord, TextFormat, Time};
+use super::{
+    Comparison, Error, Explanation, ExportFormat, Exported, Heading, Index, PageQuery, PageRecord, TextFormat, Time,
+    Version,
+};
 
 impl Index {
     /// Returns pages in the order that they were first met. To read on, pass the last one's `id` as `after`.
@@ -25,6 +28,23 @@ impl Index {
         let (page, headings) =
             self.run(self.engine().ledger.outline(url, options.source.as_deref(), options.as_of)).await?;
         Ok(Outline { headings, page })
+    }
+
+    /// Returns up to `limit` of the texts that a page has had, newest first. To read on, pass the last one's `id` as
+    /// `before`. `source` says whose page is meant, where several have the URL.
+    pub async fn versions(
+        &self,
+        url: &str,
+        source: Option<&str>,
+        before: Option<i64>,
+        limit: usize,
+    ) -> Result<Vec<Version>, Error> {
+        self.run(self.engine().ledger.versions(url, source, before, limit)).await
+    }
+
+    /// Compares two of a page's [`Self::versions`], which are named by their ids.
+    pub async fn compare(&self, url: &str, source: Option<&str>, from: i64, to: i64) -> Result<Comparison, Error> {
+        self.run(self.engine().ledger.compare(url, source, from, to)).await
     }
 
     /// Says why a URL is or is not indexed: for each source that knows it, or else for every source.

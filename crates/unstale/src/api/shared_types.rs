@@ -22,6 +22,8 @@ pub use unstale_core::simulate::Sitemap as SimulatedSitemap;
 pub use unstale_core::standing::Standing;
 /// A sentence that a page no longer has, and what took its place.
 pub use unstale_core::standing::foreign::Edit;
+/// What an index is doing.
+pub use unstale_engine::Activity;
 /// The operation that a [`Problem`] or an error recommends.
 pub use unstale_engine::Advice;
 /// The answer to a question, with the pages that it cites.
@@ -40,6 +42,8 @@ pub use unstale_engine::ChangeQuery;
 pub use unstale_engine::Checked;
 /// A page that an answer cites, and its age.
 pub use unstale_engine::Citation;
+/// How two versions of a page differ.
+pub use unstale_engine::Comparison;
 /// How many pages a sync added, changed, removed and so on.
 pub use unstale_engine::Counts;
 /// What became of a request to delete a record.
@@ -76,6 +80,8 @@ pub use unstale_engine::Mode;
 pub use unstale_engine::NotifyLag;
 /// The flags of `unstale sync`. By default every page is checked.
 pub use unstale_engine::Options as SyncOptions;
+/// The status of an index, with each problem as facts.
+pub use unstale_engine::Overview;
 /// Selects pages. Its `limit` is 0 unless it is set.
 pub use unstale_engine::PageQuery;
 /// What the index knows of one page, apart from its text.
@@ -86,6 +92,8 @@ pub use unstale_engine::Passage;
 pub use unstale_engine::Problem;
 /// What sort of thing a [`Problem`] is.
 pub use unstale_engine::ProblemKind;
+/// How far one piece of work has got.
+pub use unstale_engine::Progress;
 /// What became of the records of one push.
 pub use unstale_engine::Pushed;
 /// A question, with the pages that answer it.
@@ -94,6 +102,8 @@ pub use unstale_engine::Question;
 pub use unstale_engine::Report as SyncDetails;
 /// The figures of an [`Evaluation`] or a [`Trial`].
 pub use unstale_engine::Scores;
+/// What searches get of the pages that a [`Trouble`] concerns.
+pub use unstale_engine::Serving;
 /// One of several equal shares of the hosts. It is parsed from text such as `0/4`.
 pub use unstale_engine::Shard;
 /// How far a sink is behind the index.
@@ -102,10 +112,14 @@ pub use unstale_engine::SinkLag;
 pub use unstale_engine::SinkReport;
 /// What verifying one sink found and mended.
 pub use unstale_engine::SinkVerdict;
+/// One source of an [`Overview`].
+pub use unstale_engine::SourceOverview;
 /// What a sync did to one source.
 pub use unstale_engine::SourceReport;
 /// How fresh one source is, and what is wrong with it.
 pub use unstale_engine::SourceStatus;
+/// The sort of work that a [`Progress`] is of.
+pub use unstale_engine::Stage;
 /// A page of which some audited rows are changed or gone.
 pub use unstale_engine::StalePage;
 /// The share of audited rows that are changed or gone, with its interval.
@@ -114,11 +128,23 @@ pub use unstale_engine::StaleShare;
 pub use unstale_engine::Status;
 /// How far a stream is behind.
 pub use unstale_engine::StreamStatus;
+/// A piece of work that was asked for, and its result.
+pub use unstale_engine::Task;
+/// What a [`Task`] was asked to do.
+pub use unstale_engine::TaskKind;
 /// A `[[live]]` API of the configuration.
 pub use unstale_engine::Tool as LiveTool;
 /// What another embedder gains on a sample of the index.
 pub use unstale_engine::Trial;
 /// How to try another embedder.
 pub use unstale_engine::TrialOptions;
+/// One thing that needs attention: what happened, since when, and what is served meanwhile.
+pub use unstale_engine::Trouble;
+/// What sort of thing a [`Trouble`] is.
+pub use unstale_engine::TroubleKind;
+/// One text that a page has had.
+pub use unstale_engine::Version;
 /// A standing question, and its answer now.
 pub use unstale_engine::WatchStatus;
+/// A site that someone other than the index's owner may add.
+pub use unstale_engine::Website;

@@ -4,9 +4,9 @@ use std::path::Path;
 use std::time::Duration;
 
 use unstale_core::config::edit::NewSource;
-use unstale_engine::Settings;
+use unstale_engine::{Settings, TaskKind};
 
-use super::{Error, Index, Report, SyncOptions};
+use super::{Error, ErrorKind, Index, Report, SyncOptions, Website};
 
 impl Index {
     /// Writes a source into the configuration, and syncs it. Adding the same target again updates its settings.
@@ -38,15 +38,41 @@ impl Index {
     /// As [`Self::add_without_sync`], for a URL that an agent or a stranger names. It must be on a public host and hold
     /// no login or variable, and at most `max_pages` of its pages are indexed.
     pub async fn add_public_site(&self, url: &str, name: Option<&str>, max_pages: u32) -> Result<String, Error> {
-        let name = self.run(self.engine().sources.add_public_site(url, name, max_pages)).await?;
-        self.reload()?;
+        let mut site = Website::new(url);
+        site.name = name.map(str::to_owned);
+        site.max_pages = Some(max_pages);
+        self.add_website(&site, false).await
+    }
+
+    /// As [`Self::add_without_sync`], for a site that someone other than the index's owner names. Its address must be
+    /// on the web and hold no login or variable. Unless `allows_private`, its host must be public. If a source has
+    /// that address already, its name is returned and nothing is written.
+    pub async fn add_website(&self, site: &Website, allows_private: bool) -> Result<String, Error> {
+        self.reload_as_a_daemon()?;
+        let name = self.run(self.engine().sources.add_website(site, allows_private)).await?;
+        self.reload_as_a_daemon()?;
         Ok(name)
+    }
+
+    /// As [`Self::remove`], for someone other than the index's owner. The source must be a site, or have left the
+    /// configuration already.
+    pub async fn remove_website(&self, name: &str) -> Result<Report, Error> {
+        self.reload_as_a_daemon()?;
+        let engine = self.engine();
+        self.run(engine.context.require_known_source(name)).await.map_err(|error| match error.kind() {
+            ErrorKind::Usage => Error::new(ErrorKind::NotFound, error.to_string()),
+            _ => error,
+        })?;
+        engine.sources.require_website(name).map_err(Error::of)?;
+        self.remove(name).await
     }
 
     /// Drops a source from the configuration, and its pages from the index and its sinks. If the call is cut short,
     /// make it again.
     pub async fn remove(&self, name: &str) -> Result<Report, Error> {
-        let removed = self.run(self.engine().syncer.remove(name)).await;
+        let engine = self.engine();
+        let removal = Box::pin(engine.syncer.remove(name));
+        let removed = self.run(engine.context.track(TaskKind::Remove, name, removal, |it| Some(it.counts))).await;
         // The source leaves the configuration first, so it may be gone even if the rest failed.
         let reloaded = self.reload();
         let details = removed?;

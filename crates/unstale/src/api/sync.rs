@@ -2,7 +2,7 @@
 
 use serde::{Serialize, Serializer};
 
-use super::{Error, Index, SyncDetails, SyncOptions};
+use super::{Error, Index, SyncDetails, SyncOptions, TaskKind};
 
 impl Index {
     /// Checks every page, and embeds what changed. Pages that fail are no error: see [`Report::problems`].
@@ -18,7 +18,10 @@ impl Index {
     /// Carries out the removals that a source holds: see [`Report::held`]. Each page is checked once more first, so one
     /// that has come back stays. The next sync, or a running daemon, tells sinks and receivers.
     pub async fn accept_removals(&self, source: &str) -> Result<Report, Error> {
-        self.run(self.engine().syncer.accept_removals(source)).await.map(Report::of)
+        let engine = self.engine();
+        let removals = Box::pin(engine.syncer.accept_removals(source));
+        let task = engine.context.track(TaskKind::AcceptRemovals, source, removals, |it| Some(it.counts));
+        self.run(task).await.map(Report::of)
     }
 
     /// Extracts and chunks the pages of these sources again from their stored bodies. No names means all sources.

@@ -16,6 +16,9 @@ pub struct Serve {
     /// Beyond loopback, this takes a `token` in [server]
     #[arg(long, value_name = "ADDR", default_value = "127.0.0.1:7878")]
     listen: String,
+    /// Let the dashboard and the API add and remove sites
+    #[arg(long)]
+    allow_add: bool,
 }
 
 impl Serve {
@@ -27,7 +30,8 @@ impl Serve {
         let addresses: Vec<_> =
             tokio::net::lookup_host(&self.listen).await.map_err(|error| Error::usage(wrong(error)))?.collect();
         let is_local = addresses.iter().all(|address| address.ip().is_loopback());
-        let index = context.open_with(OpenOptions::new().must_exist(true).require_token(!is_local)).await?;
+        // An empty folder becomes a new index, unless a token is needed, which only an existing file can give.
+        let index = context.open_with(OpenOptions::new().must_exist(!is_local).require_token(!is_local)).await?;
         index.observe(log_event);
         let daemon = index.daemon(DaemonOptions { roaming: false }).await?;
         let listener = TcpListener::bind(&addresses[..]).await.map_err(|error| Error::failed(wrong(error)))?;
@@ -35,7 +39,7 @@ impl Serve {
         // Scripts read the address from this line, so it shows even if a variable of the configuration holds its host.
         info!(public = true, "serving http://{address}");
         tokio::select! {
-            never = http::serve(listener, index) => match never {},
+            never = http::serve(listener, index, http::Options { allows_add: self.allow_add, is_local }) => match never {},
             () = daemon.run() => {}
             () = stopped => info!("stopped"),
         }

@@ -65,7 +65,11 @@ pub async fn search(State(index): State<Index>, mut params: Params) -> Reply<Jso
     query = params.text("group_by").into_iter().fold(query, Query::group_by);
     query = params.read("context", str::parse)?.into_iter().fold(query, Query::context);
     params.finish()?;
-    Ok(Json(index.search(query).await?))
+    let mut found = index.search(query.clone()).await?;
+    if found.hits.is_empty() {
+        found.problems.extend(index.misspelt_filter(&query).await?);
+    }
+    Ok(Json(found))
 }
 
 #[derive(Deserialize)]
@@ -116,7 +120,8 @@ async fn stream_answer(index: Index, query: Query) -> Reply<Response> {
     let rest = stream::poll_fn(move |context| events.poll_recv(context))
         .map(|next| next.unwrap_or_else(|error| event("error", json!({ "detail": error.to_string() }))));
     let events = stream::iter(first).chain(rest).map(Ok::<_, Infallible>);
-    Ok(Sse::new(events).keep_alive(KeepAlive::default()).into_response())
+    // Without this header, nginx holds the events back until its buffer is full.
+    Ok(([("x-accel-buffering", "no")], Sse::new(events).keep_alive(KeepAlive::default())).into_response())
 }
 
 fn event(name: &str, data: Value) -> Event {

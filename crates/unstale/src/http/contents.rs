@@ -5,7 +5,7 @@ use std::time::Duration;
 use axum::Json;
 use axum::extract::State;
 use serde_json::{Value, json};
-use unstale::{ChangeQuery, History, Index, PageQuery, PageState, ShowOptions, Status, Time};
+use unstale::{Activity, ChangeQuery, Comparison, History, Index, PageQuery, PageState, ShowOptions, Status, Time};
 use unstale_core::time::DAY;
 
 use super::params::{Params, parse_time};
@@ -16,6 +16,10 @@ const LONGEST_HISTORY: Duration = DAY.saturating_mul(3650);
 
 pub async fn status(State(index): State<Index>) -> Reply<Json<Status>> {
     Ok(Json(index.status().await?))
+}
+
+pub async fn activity(State(index): State<Index>) -> Reply<Json<Activity>> {
+    Ok(Json(index.activity().await?))
 }
 
 pub async fn history(State(index): State<Index>, mut params: Params) -> Reply<Json<History>> {
@@ -29,6 +33,7 @@ pub async fn pages(State(index): State<Index>, mut params: Params) -> Reply<Json
     let query = PageQuery {
         source: params.text("source"),
         state: params.read("state", |name| PageState::named(name).ok_or("there is no such state"))?,
+        containing: params.text("containing"),
         after: params.read("after", str::parse)?.unwrap_or(0),
         limit: limit + 1,
         ..PageQuery::default()
@@ -89,6 +94,26 @@ pub async fn show(State(index): State<Index>, mut params: Params) -> Reply<Json<
     }
     let shown = index.show(&url, &options).await?;
     Ok(Json(json!({ "page": shown.page, "section": shown.section, "text": shown.text })))
+}
+
+pub async fn versions(State(index): State<Index>, mut params: Params) -> Reply<Json<Value>> {
+    let url = params.required("url")?;
+    let source = params.text("source");
+    let before = params.read("before", str::parse)?;
+    let limit = params.limit()?;
+    params.finish()?;
+    let mut versions = index.versions(&url, source.as_deref(), before, limit + 1).await?;
+    let next = cut_to(limit, &mut versions).map(|version| version.id);
+    Ok(Json(json!({ "versions": versions, "next": next })))
+}
+
+pub async fn diff(State(index): State<Index>, mut params: Params) -> Reply<Json<Comparison>> {
+    let url = params.required("url")?;
+    let source = params.text("source");
+    let from = params.required_integer("from")?;
+    let to = params.required_integer("to")?;
+    params.finish()?;
+    Ok(Json(index.compare(&url, source.as_deref(), from, to).await?))
 }
 
 pub async fn explain(State(index): State<Index>, mut params: Params) -> Reply<Json<Value>> {

@@ -1,4 +1,4 @@
-//! Routes that ask for work. What is answered with 202 is in the store already.
+//! Routes that ask for work. A check or a record that is answered with 202 is in the store already.
 
 use std::time::Duration;
 
@@ -36,6 +36,11 @@ pub async fn refresh(State(index): State<Index>, body: Bytes) -> Accepted<Value>
         require_source(&index, source)?;
     }
     request_check(&index, source.as_deref(), urls).await
+}
+
+pub async fn embed(State(index): State<Index>) -> StatusCode {
+    index.request_embedding();
+    StatusCode::ACCEPTED
 }
 
 pub async fn hook(State(index): State<Index>, Path(source): Path<String>, request: Request) -> Accepted<Value> {
@@ -115,7 +120,7 @@ fn require_source(index: &Index, name: &str) -> Reply<()> {
 }
 
 /// Returns the result of `work`, which goes on to its end even if the caller hangs up.
-async fn detached<T: Send + 'static>(
+pub async fn detached<T: Send + 'static>(
     work: impl Future<Output = Result<T, Error>> + Send + 'static,
 ) -> Result<T, Error> {
     tokio::spawn(work).await?

@@ -14,6 +14,7 @@ mod mcp;
 mod metrics;
 mod params;
 mod problem;
+mod sources;
 
 use std::convert::Infallible;
 use std::sync::Arc;
@@ -33,8 +34,17 @@ const LARGEST_BODY: usize = 1 << 20;
 /// The limit for records and hooks. GitHub sends hooks of up to 25 MB.
 const LARGEST_UPLOAD: usize = 32 << 20;
 
+/// What the server may do, as its command line says.
+#[derive(Clone, Copy)]
+pub struct Options {
+    /// Whether clients may add and remove sites.
+    pub allows_add: bool,
+    /// Whether it listens on loopback only.
+    pub is_local: bool,
+}
+
 /// Answers requests until the future is dropped. The metrics count the index's events from this call on.
-pub fn serve(listener: TcpListener, index: Index) -> impl Future<Output = Infallible> {
+pub fn serve(listener: TcpListener, index: Index, options: Options) -> impl Future<Output = Infallible> {
     let log = Arc::new(Log::default());
     let metrics = Arc::new(Metrics::default());
     observe(&index, log.clone(), metrics.clone());
@@ -49,6 +59,7 @@ pub fn serve(listener: TcpListener, index: Index) -> impl Future<Output = Infall
     // A request passes these layers from the last to the first.
     let router = router
         .layer(axum::Extension(metrics))
+        .layer(axum::Extension(options))
         .layer(DefaultBodyLimit::max(LARGEST_BODY))
         .layer(middleware::from_fn_with_state(index.clone(), guard::admit))
         .layer(middleware::map_response(problem::standardize))
@@ -77,15 +88,22 @@ fn api_routes() -> Vec<(&'static str, MethodRouter<Index>)> {
         ("/v1/check", post(check::post)),
         ("/v1/eval", post(eval::post)),
         ("/v1/status", get(contents::status)),
+        ("/v1/overview", get(sources::overview)),
+        ("/v1/activity", get(contents::activity)),
         ("/v1/history", get(contents::history)),
         ("/v1/pages", get(contents::pages)),
         ("/v1/show", get(contents::show)),
+        ("/v1/versions", get(contents::versions)),
+        ("/v1/diff", get(contents::diff)),
         ("/v1/explain", get(contents::explain)),
         ("/v1/changes", get(contents::changes)),
         ("/v1/changes.rss", get(feeds::rss)),
         ("/v1/changes.atom", get(feeds::atom)),
         ("/v1/changes.json", get(feeds::json_feed)),
         ("/v1/refresh", post(inbound::refresh)),
+        ("/v1/embed", post(inbound::embed)),
+        ("/v1/sources", post(sources::add)),
+        ("/v1/sources/{name}", delete(sources::remove)),
         ("/v1/sources/{name}/accept-removals", post(inbound::accept_removals)),
         (
             "/v1/sources/{name}/records",

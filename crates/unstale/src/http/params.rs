@@ -41,7 +41,11 @@ impl Params {
     }
 
     pub fn required(&mut self, name: &str) -> Reply<String> {
-        self.text(name).ok_or_else(|| ProblemDetails::bad_request(format!("`{name}` is missing")))
+        self.text(name).ok_or_else(|| missing(name))
+    }
+
+    pub fn required_integer(&mut self, name: &str) -> Reply<i64> {
+        self.read(name, str::parse)?.ok_or_else(|| missing(name))
     }
 
     pub fn read<T, E: Display>(&mut self, name: &str, parse: impl Fn(&str) -> Result<T, E>) -> Reply<Option<T>> {
@@ -79,6 +83,10 @@ impl Params {
             None => Ok(()),
         }
     }
+}
+
+fn missing(name: &str) -> ProblemDetails {
+    ProblemDetails::bad_request(format!("`{name}` is missing"))
 }
 
 /// Reads a date, a time, or a duration ago.

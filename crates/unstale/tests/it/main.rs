@@ -4,6 +4,7 @@ mod aliases;
 mod api;
 mod asking;
 mod audit;
+mod console;
 mod crashes;
 mod crawling;
 mod daemon;

@@ -124,7 +124,7 @@ fn each_route_takes_the_described_methods_and_parameters() {
         // An empty value counts as none, but its name must still be known.
         let query: Vec<String> = list(&operations["get"]["parameters"])
             .iter()
-            .map(|it| format!("{}={}", text(&it["name"]), if it["required"] == true { "word" } else { "" }))
+            .map(|it| format!("{}={}", text(&it["name"]), if it["required"] == true { "1" } else { "" }))
             .collect();
         let (status, reply) = daemon.call(&format!("GET {path}?{}", query.join("&")), "", "");
         assert!(!reply.contains("no parameter") && !reply.contains("is missing"), "{route}: {status} {reply}");
@@ -151,7 +151,7 @@ fn replies_and_events_have_every_described_field_and_no_other() {
     site.page("/docs/12", "The ferry fare is twelve crowns.");
     (0..12).for_each(|number| site.put(&format!("/docs/{number}"), Reply::html(404, "")));
     index.sync(3);
-    let daemon = index.serve();
+    let daemon = index.serve_with(&["--allow-add"]);
     let mut description = Description { document: daemon.json("GET /openapi.json", "", 200), seen: BTreeSet::new() };
 
     let mut events: Vec<Value> = Vec::new();
@@ -167,6 +167,7 @@ fn replies_and_events_have_every_described_field_and_no_other() {
     // While the site is down, a fresh answer cannot be had, so the replies have `problems`.
     site.intercept(|_| Some(Reply::html(500, "")));
     let page = site.url("/docs/13");
+    let version = daemon.json(&format!("GET /v1/versions?url={page}"), "", 200)["versions"][0]["id"].take();
     let words = text(&index.lines(&["export"])[0]["text"]).to_owned();
     let word = words.split(|letter: char| !letter.is_alphabetic()).max_by_key(|word| word.len()).unwrap();
     for (method, route, query, body) in [
@@ -177,6 +178,9 @@ fn replies_and_events_have_every_described_field_and_no_other() {
         ("POST", "/v1/eval", String::new(), json!({ "questions": [{ "text": word, "relevant": ["/absent"] }] })),
         ("GET", "/v1/show", format!("url={page}&outline=true"), Value::Null),
         ("GET", "/v1/status", String::new(), Value::Null),
+        ("GET", "/v1/overview", String::new(), Value::Null),
+        ("GET", "/v1/versions", format!("url={page}"), Value::Null),
+        ("GET", "/v1/diff", format!("url={page}&from={version}&to={version}"), Value::Null),
         ("GET", "/v1/history", String::new(), Value::Null),
         ("GET", "/v1/pages", String::new(), Value::Null),
         ("GET", "/v1/pages", "limit=0".into(), Value::Null),
@@ -193,6 +197,21 @@ fn replies_and_events_have_every_described_field_and_no_other() {
     description.check_reply(&daemon, "/v1/sources/{name}/records", "POST /v1/sources/shop/records", record);
     description.check_reply(&daemon, "/v1/sources/{name}/records", "DELETE /v1/sources/shop/records?id=a", "");
     description.check_reply(&daemon, "/v1/sources/{name}/accept-removals", "POST /v1/sources/docs/accept-removals", "");
+
+    // One page of the new site is never answered, so its crawl stays under way.
+    let added = Site::manual(2);
+    let (release, held_back) = std::sync::mpsc::channel::<()>();
+    let held_back = std::sync::Mutex::new(held_back);
+    added.intercept(move |it| (it.path == "/docs/1").then(|| held_back.lock().unwrap().recv()).and(None));
+    let new_site = json!({ "url": added.url("/docs/"), "name": "added" }).to_string();
+    description.check_reply(&daemon, "/v1/sources", "POST /v1/sources", &new_site);
+    until("the crawl is under way", || {
+        let progress = daemon.json("GET /v1/activity", "", 200)["progress"].take();
+        list(&progress).iter().any(|it| it["name"] == "added" && it["done"] == 2)
+    });
+    description.check_reply(&daemon, "/v1/activity", "GET /v1/activity", "");
+    drop(release);
+    description.check_reply(&daemon, "/v1/sources/{name}", "DELETE /v1/sources/added", "");
 
     let address = services.url("").replace("http://", "");
     let stream = format!("[[source]]\nname = 'topic'\nurl = 'kafka://{address}/topic'");

@@ -1,15 +1,21 @@
 //! Reports whether each source is within `max_age`, how fresh it likely is, and what to change. No site is asked.
 
+mod activity;
 mod advice;
 mod health;
 mod history;
+mod overview;
 mod problems;
+mod trouble;
 
 use std::sync::Arc;
 
+pub use activity::Activity;
 pub use health::Health;
 pub use history::History;
+pub use overview::{Overview, SourceOverview};
 use serde::Serialize;
+pub use trouble::{Serving, Trouble, TroubleKind};
 use unstale_core::Time;
 use unstale_core::config::Source;
 use unstale_core::page::{Page, State};

@@ -44,7 +44,7 @@ impl Condition<'_> {
             problems.push(Problem::new(ProblemKind::Stale, detail).with_advice(Advice::Sync));
         }
         if let Some((longest, retry)) = self.failing {
-            problems.push(failing_pages(stats.failing, longest, self.pass.next().or(*retry), context.now()));
+            problems.push(failing_pages(context, stats.failing, longest, self.pass.next().or(*retry)));
         }
         if stats.held > 0 && !problems.iter().any(|problem| problem.kind == ProblemKind::Held) {
             let held = Problem::new(ProblemKind::Held, format!("{} held", plural(stats.held, "page")));
@@ -107,10 +107,15 @@ pub fn failing_since(page: &Page) -> Time {
 }
 
 /// Describes `count` failing pages by the one that has failed longest. `retry` is when the first of them is next due.
-fn failing_pages(count: usize, longest: &Page, retry: Option<Time>, now: Time) -> Problem {
+fn failing_pages(context: &Context, count: usize, longest: &Page, retry: Option<Time>) -> Problem {
+    let now = context.now();
     let cause = longest.error.as_deref().unwrap_or("no cause is on record");
     let which = if count > 1 { "For one, " } else { "" };
-    let served = if longest.is_live() { "Its last good text is served" } else { "It has never been read" };
+    let served = match longest.is_live() {
+        true if context.withholds(longest) => "Its last good text is past `withhold_after`, and so hidden",
+        true => "Its last good text is served",
+        false => "It has never been read",
+    };
     let due =
         retry.filter(|retry| *retry > now).map_or("now".into(), |retry| format!("in {}", roughly(retry.since(now))));
     let detail = format!(

@@ -103,7 +103,11 @@ impl Index {
     }
 
     pub fn serve(&self) -> Daemon {
-        let mut process = self.command(&["serve", "--listen", "127.0.0.1:0"]).spawn().unwrap();
+        self.serve_with(&[])
+    }
+
+    pub fn serve_with(&self, flags: &[&str]) -> Daemon {
+        let mut process = self.command(&[&["serve", "--listen", "127.0.0.1:0"], flags].concat()).spawn().unwrap();
         let mut log = BufReader::new(process.stderr.take().unwrap()).lines().map_while(Result::ok);
         let first = log.next().unwrap_or_default();
         let address = first.split_once("serving http://").unwrap_or_else(|| panic!("{first}")).1.to_owned();
