@@ -1,5 +1,6 @@
 """A JSON server on loopback, and a client for one."""
 
+import contextlib
 import http.client
 import json
 import threading
@@ -40,13 +41,13 @@ class HangUp(Exception):
 
 
 class Server(ThreadingHTTPServer):
-    """`answer` returns a JSON value or a page of HTML, or raises. Requests are answered one at a time."""
+    """`answer` returns a JSON value or a page of HTML, or raises. By default, requests are answered one at a time."""
 
     daemon_threads = True
     request_queue_size = 128
 
-    def __init__(self, answer):
-        turn = threading.Lock()
+    def __init__(self, answer, one_at_a_time=True):
+        turn = threading.Lock() if one_at_a_time else contextlib.nullcontext()
 
         class Handler(BaseHTTPRequestHandler):
             protocol_version = "HTTP/1.1"

@@ -80,9 +80,9 @@ class Embedder(Server):
 class Shop(Server):
     """Each product is a price and some sections, each about a chunk long."""
 
-    def __init__(self, random):
+    def __init__(self, random, one_at_a_time=True):
         self.random, self.products = random, {}
-        super().__init__(self.answer)
+        super().__init__(self.answer, one_at_a_time)
 
     def word(self):
         return "".join(self.random.choice("bdfklmnprstv") + self.random.choice("aeiou") for _ in range(3))

@@ -2,10 +2,7 @@
 # Lints and type-checks every JavaScript file that git tracks.
 set -euo pipefail
 
-tools=${UNSTALE_CI_CACHE:-/var/tmp/unstale-ci}/javascript
-mkdir -p "$tools"
-cp .ci/javascript/package.json "$tools"
-(cd "$tools" && npm install --silent --no-audit --no-fund)
+tools=$(.ci/npm.sh)
 
 # The files are checked in a copy below the tools, so that imports resolve and the checkout stays clean.
 copy=$(mktemp -d "$tools/copy.XXXXXX")

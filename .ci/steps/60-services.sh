@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# The binary beside the real programs that it works with: Prometheus, a browser, llama-server, Airflow, SeaweedFS,
+# The binary beside the real programs that it works with: Prometheus, llama-server, Airflow, SeaweedFS,
 # and several workers on PostgreSQL. Arguments go to pytest.
 set -euo pipefail
 

@@ -1,14 +1,7 @@
-import os
-import secrets
-
-import psycopg
 import pytest
+from postgres import new_database
 
 
 @pytest.fixture
 def database():
-    """The URL of a new, empty database."""
-    server, name = os.environ["UNSTALE_TEST_POSTGRES"], f"test_{secrets.token_hex(6)}"
-    with psycopg.connect(server, autocommit=True) as connection:
-        connection.execute(f"CREATE DATABASE {name}")
-    return f"{server.rpartition('/')[0]}/{name}"
+    return new_database()

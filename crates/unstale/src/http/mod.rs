@@ -51,7 +51,7 @@ pub fn serve(listener: TcpListener, index: Index, options: Options) -> impl Futu
 
     let mut router = Router::new()
         .route("/", get(dashboard::asset))
-        .route("/assets/{name}", get(dashboard::asset))
+        .route("/assets/{*path}", get(dashboard::asset))
         .route("/openapi.json", get(async || ([(CONTENT_TYPE, "application/json")], OPENAPI)));
     for (path, route) in api_routes() {
         router = router.route(path, route);

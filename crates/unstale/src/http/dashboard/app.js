@@ -1,65 +1,70 @@
-// Shows the view that the address names, asks for the token when the server wants one, and keeps the overview current.
+// Draws the screen that the address names, and puts the focus and the scroll where the user expects them.
 
-import { Unauthorized } from "./api.js";
-import { el, fill } from "./dom.js";
-import { overview } from "./overview.js";
-import { page, pages } from "./pages.js";
-import { search } from "./search.js";
-import { changes } from "./timeline.js";
+import { drawWith, el, render } from "./dom.js";
+import { confirmation } from "./parts/confirm.js";
+import { header, outage, result } from "./parts/frame.js";
+import { add } from "./screens/add.js";
+import { ask } from "./screens/ask.js";
+import { changes } from "./screens/changes.js";
+import { held } from "./screens/held.js";
+import { overview } from "./screens/overview.js";
+import { page } from "./screens/page.js";
+import { pages } from "./screens/pages.js";
+import { questions } from "./screens/questions.js";
+import { search } from "./screens/search.js";
+import { signIn } from "./screens/sign-in.js";
+import { source } from "./screens/source.js";
+import { followConsents } from "./state/actions.js";
+import { follow, live } from "./state/live.js";
+import { followAddress, go, route } from "./state/route.js";
+import { session, stored } from "./state/session.js";
 
-const REFRESH_MS = 5000;
-const VIEWS = new Map(Object.entries({ changes, pages, page, search }));
-const main = document.querySelector("main") ?? document.body;
-let latest = 0;
+/** @import {Children} from "./dom.js" */
+/** @import {Overview} from "./shapes.js" */
+
+/** @type {Map<string, (overview: Overview, params: URLSearchParams) => Children>} */
+const SCREENS = new Map(Object.entries({ add, ask, changes, held, page, pages, questions, search, source }));
+
+const root = document.body.appendChild(document.createElement("div"));
 let shown = "";
 
-async function render() {
-  const [route, query] = location.hash.slice(2).split("?");
-  const [view, turn] = [VIEWS.get(route) ?? overview, ++latest];
-  let name = view.name;
-  const parts = await view(new URLSearchParams(query)).catch((error) => {
-    if (!(error instanceof Unauthorized)) return [el("h1", "dot bad", "That did not work"), el("p", { role: "alert" }, `${error.message}`)];
-    name = "token";
-    return tokenForm();
-  });
-  // A slower view that was asked for earlier must not replace this one.
-  if (turn !== latest) return;
-  const focused = document.activeElement?.id || document.activeElement?.getAttribute("name");
-  main.replaceChildren();
-  fill(main, {}, parts);
-  for (const link of document.querySelectorAll("nav a")) {
-    link.ariaCurrent = link.getAttribute("href") === `#/${route === "page" ? "pages" : route}` ? "page" : null;
-  }
-  const again = focused ? (document.getElementById(focused) ?? document.getElementsByName(focused)[0]) : null;
-  const first = document.getElementById("token") ?? document.getElementById("q") ?? main;
-  (name === shown ? again : first)?.focus({ preventScroll: true });
+/** Returns the name and the content of what is to be shown. @returns {[string, Children]} */
+function screen() {
+  if (session.isLocked()) return ["sign-in", signIn()];
+  if (!live.overview) return ["loading", [el("h1", "unseen", "unstale"), el("p", "dim", "Loading…")]];
+  return [route.screen, (SCREENS.get(route.screen) ?? overview)(live.overview, route.params)];
+}
+
+function draw() {
+  const [name, content] = screen();
+  const focused = document.activeElement;
+  document.documentElement.dataset.theme = stored("theme") ?? "";
+  render(root, [header(), el("main", { tabindex: -1 }, outage(), el("div", { key: name, class: "screen" }, content)), result(), confirmation()]);
+  document.title = [root.querySelector("h1")?.textContent, "unstale"].filter(Boolean).join(" · ");
+  if (name !== shown) focus(root.querySelector("main [autofocus]"));
+  else if (!focused?.isConnected) focus(null);
   shown = name;
 }
 
-function tokenForm() {
-  const input = el("input", { id: "token", type: "password", required: "", pattern: " *[!-~]+ *", autocomplete: "current-password" });
-  const form = el("form", "row", el("label", "grow", "The token in [server]", input), el("button", "primary", "Open"));
-  form.addEventListener("submit", (event) => {
-    event.preventDefault();
-    sessionStorage.setItem("token", input.value.trim());
-    render();
-  });
-  const wasWrong = sessionStorage.getItem("token") !== null;
-  return [el("section", "card", el("h1", {}, "This index needs its token"), form, wasWrong && el("p", { class: "remark bad", role: "alert" }, "That is not the token."))];
+/** Gives the focus to `element`, or else to the start of the screen. @param {Element | null | undefined} element */
+function focus(element) {
+  const target = element ?? root.querySelector("main");
+  if (target instanceof HTMLElement) target.focus({ preventScroll: true });
 }
 
-const root = document.documentElement.dataset;
-root.theme = localStorage.getItem("theme") ?? "";
-document.getElementById("theme")?.addEventListener("click", () => {
-  const isDark = root.theme ? root.theme === "dark" : matchMedia("(prefers-color-scheme: dark)").matches;
-  localStorage.setItem("theme", (root.theme = isDark ? "light" : "dark"));
+drawWith(draw);
+followAddress((isSameScreen) => {
+  draw();
+  const { scroll, exit } = route.visit;
+  const link = [...root.querySelectorAll("main a")].find((candidate) => exit && candidate.getAttribute("href") === exit);
+  if (link && !isSameScreen) focus(link);
+  scrollTo(0, scroll);
 });
 addEventListener("keydown", (event) => {
-  if (event.key !== "/" || event.target instanceof HTMLInputElement) return;
+  const isTyping = event.target instanceof Element && event.target.closest("input, select, dialog");
+  if (event.key !== "/" || isTyping || event.ctrlKey || event.metaKey) return;
   event.preventDefault();
   if (shown === "search") document.getElementById("q")?.focus();
-  else location.hash = "#/search";
+  else go("search");
 });
-addEventListener("hashchange", render);
-setInterval(() => shown === "overview" && !document.hidden && render(), REFRESH_MS);
-render();
+follow(followConsents);

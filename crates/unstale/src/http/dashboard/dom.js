@@ -1,113 +1,133 @@
-// Builds elements. A string always becomes a text node, so no page's title or text can turn into markup.
-
-import { encode } from "./api.js";
-
-/** @typedef {Node | string | false | null | undefined} Child */
+// Describes what should be on screen as plain values, and changes the document only where it differs from them. So a
+// refresh keeps the focus, the selection and what was typed.
+//
+// A string always becomes a text node, and a link leads only to a screen or to the web. So no fetched text is markup.
 
 /**
- * @template {keyof HTMLElementTagNameMap} Tag
- * @param {Tag} tag @param {string | Record<string, string>} attributes A class, or any attributes. @param {Child[]} children
- * @returns {HTMLElementTagNameMap[Tag]}
+ * @typedef {Record<string, string | number | boolean | null | undefined | ((event: any) => unknown)>} Attributes
+ *   `key` tells an element from its siblings, and a function is a handler such as `onclick`.
+ * @typedef {{tag: string, attributes: Attributes, children: Children}} View
+ * @typedef {View | string | false | null | undefined | Children} Child
+ * @typedef {Array<Child>} Children
+ * @typedef {{view: View | string, node: ChildNode}} Mounted
+ */
+
+const SVG = "http://www.w3.org/2000/svg";
+const SAFE_LINK = /^(#\/|https?:\/\/)/i;
+
+/** The children that each element was last given, by key. @type {WeakMap<Element, Map<string, Mounted>>} */
+const mounted = new WeakMap();
+
+/**
+ * Describes an element.
+ * @param {string} tag @param {string | Attributes} attributes A class, or any attributes. @param {Children} children
+ * @returns {View}
  */
 export function el(tag, attributes, ...children) {
-  return fill(document.createElement(tag), attributes, children);
+  return { tag, attributes: typeof attributes === "string" ? { class: attributes } : attributes, children };
 }
 
-/** @template {Element} E @param {E} element @param {string | Record<string, string>} attributes @param {Child[]} children */
-export function fill(element, attributes, children) {
-  const named = typeof attributes === "string" ? { class: attributes } : attributes;
-  Object.entries(named).forEach(([name, value]) => element.setAttribute(name, value));
-  children.forEach((child) => child && element.append(child));
-  return element;
-}
-
-/** @param {string} tone @param {string} [text] */
-export const pill = (tone, text = tone) => el("span", `pill ${tone}`, text);
-
-/** @param {number} value */
-export const number = (value) => Math.round(value).toLocaleString("en");
-
-/** @param {number} count @param {string} noun */
-export const counted = (count, noun) => `${number(count)} ${noun}${count === 1 ? "" : "s"}`;
-
-/** @param {number} share */
-export const percent = (share) => `${(share * 100).toFixed(share === 1 ? 0 : 1)}%`;
-
-/** @param {number} seconds */
-export function duration(seconds) {
-  if (seconds < 120) return `${Math.max(0, Math.round(seconds))} s`;
-  if (seconds < 7200) return `${Math.round(seconds / 60)} min`;
-  return seconds < 172800 ? `${Math.round(seconds / 3600)} h` : `${Math.round(seconds / 86400)} days`;
-}
-
-/** @param {?string} time */
-export const ago = (time) => (time ? `${duration((Date.now() - Date.parse(time)) / 1000)} ago` : "never");
-
-/** @param {{url: string, title: string}} page */
-export const pageLink = ({ url, title }) => el("a", { href: `#/page?${encode({ url })}` }, title || url);
-
-/** Only a web address becomes a link. @param {string} url */
-export function originLink(url) {
-  const isWeb = /^https?:\/\//.test(url);
-  return isWeb ? el("a", { class: "dim", href: url, target: "_blank", rel: "noreferrer" }, url) : el("span", "dim", url);
-}
-
-let toastTimer = 0;
-
-/** @param {string} text */
-export function toast(text) {
-  const box = document.getElementById("toast");
-  box?.replaceChildren(text);
-  clearTimeout(toastTimer);
-  toastTimer = window.setTimeout(() => box?.replaceChildren(), 5000);
-}
-
-/** A button that rests while its work runs, and tells how that ended. @param {string} label @param {() => Promise<string | void>} work */
-export function action(label, work) {
-  const button = el("button", { type: "button" }, label);
-  button.addEventListener("click", async () => {
-    button.disabled = true;
-    const said = await work().catch((error) => `${error.message}`);
-    button.disabled = false;
-    if (said) toast(said);
-  });
-  return button;
-}
-
-/** @param {string} label @param {string} name @param {URLSearchParams} params @param {string[]} options The empty one means any. */
-export function choice(label, name, params, options) {
-  const select = el("select", { name }, ...options.map((value) => el("option", { value }, value || "any")));
-  select.value = params.get(name) ?? options[0];
-  select.addEventListener("change", () => select.form?.requestSubmit());
-  return el("label", {}, label, select);
-}
-
-/** A form whose values become the view's address. @param {string} route @param {Child[]} children */
-export function form(route, ...children) {
-  const element = el("form", "row", ...children);
-  element.addEventListener("submit", (event) => {
-    event.preventDefault();
-    const before = location.hash;
-    location.hash = `#/${route}?${encode(Object.fromEntries([...new FormData(element)].map(([name, value]) => [name, `${value}`])))}`;
-    if (location.hash === before) dispatchEvent(new Event("hashchange"));
-  });
-  return element;
+/** Makes the children of `parent` match `children`. @param {Element} parent @param {Children} children */
+export function render(parent, children) {
+  const before = mounted.get(parent) ?? new Map();
+  const wanted = keyed(children, "", new Map());
+  for (const [key, { node }] of before) {
+    if (!wanted.has(key)) node.remove();
+  }
+  /** @type {Map<string, Mounted>} */
+  const after = new Map();
+  /** @type {?ChildNode} */
+  let place = parent.firstChild;
+  for (const [key, view] of wanted) {
+    /** @type {Mounted | undefined} */
+    const old = before.get(key);
+    const node = old?.node ?? create(view, parent);
+    if (old?.view !== view) update(node, old?.view, view);
+    if (node === place) place = node.nextSibling;
+    else parent.insertBefore(node, place);
+    after.set(key, { view, node });
+  }
+  mounted.set(parent, after);
 }
 
 /**
- * Fills `list` with a first stretch, and gives a button for the next.
- * @param {Element} list @param {(from: ?number) => Promise<[Node[], ?number]>} load
+ * Flattens nested children. One with no `key` is known by its position, where an absent sibling counts too.
+ * @param {Children} children @param {string} path @param {Map<string, View | string>} flat
  */
-export async function paged(list, load) {
-  /** @type {?number} */
-  let next = null;
-  const append = async () => {
-    const [items, after] = await load(next);
-    list.append(...items);
-    next = after;
-    more.hidden = next === null;
-  };
-  const more = action("Show more", append);
-  await append();
-  return more;
+function keyed(children, path, flat) {
+  children.forEach((child, position) => {
+    if (!child) return;
+    if (Array.isArray(child)) keyed(child, `${path}${position}.`, flat);
+    else if (typeof child === "string") flat.set(`${path}${position}`, child);
+    else flat.set(`${path}${child.tag} ${child.attributes.key ?? `at ${position}`}`, child);
+  });
+  return flat;
+}
+
+/** @param {View | string} view @param {Element} parent @returns {ChildNode} */
+function create(view, parent) {
+  if (typeof view === "string") return new Text();
+  const isSvg = view.tag === "svg" || parent.namespaceURI === SVG;
+  return isSvg ? document.createElementNS(SVG, view.tag) : document.createElement(view.tag);
+}
+
+/** @param {ChildNode} node @param {View | string | undefined} old @param {View | string} view */
+function update(node, old, view) {
+  if (typeof view === "string") return rewrite(/** @type {Text} */ (node), view);
+  const element = /** @type {Element} */ (node);
+  // The children come first, since a `select` takes its value only once it has its options.
+  render(element, view.children);
+  const before = typeof old === "object" ? old.attributes : {};
+  for (const name of Object.keys({ ...before, ...view.attributes })) {
+    if (name !== "key" && view.attributes[name] !== before[name]) assign(element, name, view.attributes[name]);
+  }
+}
+
+/** @param {Element} element @param {string} name @param {Attributes[string]} value */
+function assign(element, name, value) {
+  const isField = element instanceof HTMLInputElement || element instanceof HTMLSelectElement;
+  const isAbsent = value === null || value === undefined || (value === false && !name.startsWith("aria-"));
+  if (name.startsWith("on")) Object.assign(element, { [name]: value ?? null });
+  else if (name === "value" && isField) element.value = `${value ?? ""}`;
+  else if (isAbsent || (name === "href" && !SAFE_LINK.test(`${value}`))) element.removeAttribute(name);
+  else element.setAttribute(name, `${value}`);
+}
+
+/** Replaces only the part of the text that differs, which keeps a selection of the rest. @param {Text} node @param {string} text */
+function rewrite(node, text) {
+  const old = node.data;
+  const shorter = Math.min(old.length, text.length);
+  let start = 0;
+  while (start < shorter && old[start] === text[start]) start++;
+  let end = 0;
+  while (end < shorter - start && old.at(-1 - end) === text.at(-1 - end)) end++;
+  node.replaceData(start, old.length - start - end, text.slice(start, text.length - end));
+}
+
+/** @type {WeakMap<object, View>} */
+const built = new WeakMap();
+
+/** Builds the costly view of a reply once, so that each redraw skips it. @param {object} reply @param {() => View} build */
+export function memo(reply, build) {
+  const view = built.get(reply) ?? build();
+  built.set(reply, view);
+  return view;
+}
+
+let draw = () => {};
+let isDrawDue = false;
+
+/** Names the function that draws the whole dashboard. @param {() => void} drawAll */
+export function drawWith(drawAll) {
+  draw = drawAll;
+}
+
+/** Has the dashboard drawn before the next frame. Whatever changes some state calls this. */
+export function redraw() {
+  if (isDrawDue) return;
+  isDrawDue = true;
+  requestAnimationFrame(() => {
+    isDrawDue = false;
+    draw();
+  });
 }
