@@ -34,13 +34,13 @@ mod sources;
 mod staged;
 mod stats;
 mod summaries;
+mod transaction;
 mod vectors;
 mod verify;
 mod versions;
 
 use std::path::Path;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
-use std::time::{Duration, Instant};
 
 pub use answers::AnswerChange;
 pub use changes::ChangeQuery;
@@ -49,7 +49,7 @@ pub use cited::Cited;
 pub use commit::{Batch, Committed, Prepared};
 pub use copy::Copied;
 pub use deliveries::{DeliveryState, PageSelection, PageUpdate, Stored};
-use driver::{Access, Backend, Db, Dialect};
+use driver::Backend;
 pub use due::Request;
 pub use error::{Error, Result};
 pub use field_changes::Direction;
@@ -65,12 +65,9 @@ pub use staged::Suspect;
 pub use stats::{Alert, SourceStats, Work};
 pub use summaries::{Confirmation, PageSummary};
 use tokio::sync::Semaphore;
+use transaction::{attempt, blocking, retry_while_unreachable};
 pub use vectors::{Model, Models, Pending};
 pub use versions::StoredVersion;
-
-/// How long a database server may be away before work fails: enough for a restart or a failover.
-const OUTAGE: Duration = Duration::from_secs(120);
-const PAUSE: Duration = Duration::from_millis(250);
 
 /// A handle that is cheap to clone. Readers never wait for a writer.
 #[derive(Clone)]
@@ -121,72 +118,8 @@ impl Store {
             bitmaps: Arc::default(),
         }
     }
-
-    /// Runs `work` on one snapshot of the store.
-    async fn read<T: Send + 'static>(&self, work: impl FnOnce(Db) -> Result<T> + Clone + Send + 'static) -> Result<T> {
-        self.transaction(Access::Read, work).await
-    }
-
-    /// Runs `work` in one transaction, while no other writer runs.
-    async fn write<T: Send + 'static>(&self, work: impl FnOnce(Db) -> Result<T> + Clone + Send + 'static) -> Result<T> {
-        self.transaction(Access::Write, work).await
-    }
-
-    /// Like `write`, but for rows that are written only under this `name`, so it need not wait for other writers.
-    async fn apart<T, F>(&self, name: String, work: F) -> Result<T>
-    where
-        T: Send + 'static,
-        F: FnOnce(Db) -> Result<T> + Clone + Send + 'static,
-    {
-        self.transaction(Access::Apart(name), work).await
-    }
-
-    /// `work` is cloned so that it can run again, if a server goes away before it commits.
-    async fn transaction<T, F>(&self, access: Access, work: F) -> Result<T>
-    where
-        T: Send + 'static,
-        F: FnOnce(Db) -> Result<T> + Clone + Send + 'static,
-    {
-        let backend = self.backend.clone();
-        if backend.dialect() == Dialect::Postgres {
-            return blocking(move || retry_while_unreachable(|| attempt(&*backend, &access, work.clone()))).await;
-        }
-        let turn = self.turns[usize::from(access != Access::Read)].clone().acquire_owned().await;
-        blocking(move || {
-            let _turn = turn;
-            match attempt(&*backend, &access, work.clone()) {
-                // One retry is enough: the writer's log now exists, so SQLite's own locking protects the second read.
-                Err(Error::WriterStarted) => attempt(&*backend, &access, work),
-                done => done,
-            }
-        })
-        .await
-    }
-}
-
-fn attempt<T>(backend: &dyn Backend, access: &Access, work: impl FnOnce(Db) -> Result<T>) -> Result<T> {
-    let transaction = backend.begin(access)?;
-    let value = work(Db(&*transaction))?;
-    transaction.commit()?;
-    Ok(value)
 }
 
 fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
-}
-
-/// Tries again for as long as the server may be restarting.
-fn retry_while_unreachable<T>(mut work: impl FnMut() -> Result<T>) -> Result<T> {
-    let mut away: Option<Instant> = None;
-    loop {
-        match (work(), away) {
-            (Err(Error::Unreachable(_)), None) => away = Some(Instant::now()),
-            (Err(Error::Unreachable(_)), Some(since)) if since.elapsed() < OUTAGE => std::thread::sleep(PAUSE),
-            (done, _) => return done,
-        }
-    }
-}
-
-async fn blocking<T: Send + 'static>(work: impl FnOnce() -> Result<T> + Send + 'static) -> Result<T> {
-    tokio::task::spawn_blocking(work).await.map_err(|error| Error::Failed(error.to_string()))?
 }

@@ -50,7 +50,7 @@ impl Postgres {
         let session = loop {
             match Session::connect_first(&server) {
                 Err(Error::Unreachable(_)) if began.elapsed() < FIRST_CONNECT_TIMEOUT => {
-                    std::thread::sleep(crate::PAUSE)
+                    std::thread::sleep(crate::transaction::PAUSE)
                 }
                 connected => break connected?,
             }
