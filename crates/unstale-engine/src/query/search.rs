@@ -187,6 +187,7 @@ impl Searcher {
             true => self.hits(&Query { filters: lasting, ..query.clone() }, search, asked).await?.0,
             false => Vec::new(),
         };
+        let earlier_problems = problems.len();
         for _ in 0..ROUNDS {
             let mut old: BTreeMap<String, Vec<String>> = BTreeMap::new();
             for hit in hits
@@ -211,7 +212,9 @@ impl Searcher {
         }
         if let Some(old) = hits.iter().find(too_old) {
             let page = self.context.store.page(&old.chunk.source, &old.chunk.url).await?;
-            let usual = if Instant::now() < deadline {
+            let usual = if problems.len() > earlier_problems {
+                "a check could not be made"
+            } else if Instant::now() < deadline {
                 "its source has nothing newer"
             } else {
                 "its origin did not answer in time"

@@ -129,9 +129,17 @@ fn shown_field(hit: &Hit, key: &str) -> Option<String> {
     (!values.is_empty()).then(|| format!("  {key}: {}", values.join(", ")))
 }
 
+/// Returns the headings to print after a page's title, which the first of them often repeats.
+fn below_title(title: &str, headings: &str) -> String {
+    match headings.strip_prefix(title) {
+        Some(rest) if rest.is_empty() || rest.starts_with(" > ") => rest.to_owned(),
+        _ if headings.is_empty() => String::new(),
+        _ => format!(" > {headings}"),
+    }
+}
+
 fn print_with(out: &mut Out, rank: usize, hit: &Hit, query: Option<&str>, fields: &str) -> io::Result<()> {
-    let heading =
-        if hit.heading.is_empty() || hit.heading == hit.title { String::new() } else { format!(" > {}", hit.heading) };
+    let heading = below_title(&hit.title, &hit.heading);
     let age = age(hit.last_scanned.into(), hit.stale);
     out.line(format_args!("{} {}{}", style(format!("{rank}.")).dim(), plain(&hit.title).bold(), plain(&heading)))?;
     out.line(format_args!("   {}  {age}{}", plain(&hit.link).cyan(), plain(fields).bold()))?;
@@ -153,4 +161,16 @@ fn excerpt(text: &str, query: &str) -> Vec<String> {
     };
     let best = lines.windows(EXCERPT_LINES).rev().max_by_key(|window| matches(window)).unwrap_or(&lines);
     best.iter().map(|line| console::truncate_str(line, EXCERPT_WIDTH, "…").into_owned()).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::below_title;
+
+    #[test]
+    fn a_title_is_not_printed_twice() {
+        assert_eq!(below_title("Account", "Account > Reset"), " > Reset");
+        assert_eq!(below_title("Account", "Accounts > Reset"), " > Accounts > Reset");
+        assert_eq!(below_title("Account", "Account") + &below_title("Account", ""), "");
+    }
 }

@@ -90,7 +90,9 @@ fn a_folder_leaves_out_navigation_pages_unless_the_source_names_them() {
 fn files_of_unread_types_are_counted_in_a_folder_and_behind_links() {
     let index = folder("files");
     index.write("files/guide.md", prose(1));
-    ["a.dwg", "b.DWG", "Makefile"].iter().for_each(|name| index.write(&format!("files/{name}"), "data"));
+    ["a.dwg", "b.DWG", "Makefile", "unstale.toml"]
+        .iter()
+        .for_each(|name| index.write(&format!("files/{name}"), "data"));
     assert_eq!(index.sync(0)["sources"][0]["unread"], json!({"dwg": 2, "other": 1}));
     assert!(explained(&index, "files/a.dwg").contains("type (dwg)"));
 

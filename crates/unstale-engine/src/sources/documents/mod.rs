@@ -15,7 +15,7 @@ use std::sync::Arc;
 use async_trait::async_trait;
 use futures_util::{StreamExt, TryStreamExt, stream};
 use unstale_core::Hash;
-use unstale_core::config::{Source, SourceKind};
+use unstale_core::config::{self, Source, SourceKind};
 use unstale_core::page::{Page, Receipt};
 use unstale_core::plan::Outcome;
 use url::Url;
@@ -41,7 +41,8 @@ pub struct Documents<'a> {
 impl Connector for Documents<'_> {
     async fn list(&self, run: &Arc<Run>) -> Result<Listed> {
         let folder = Folder::read(&run.context.folder, &run.source, self.path).await?;
-        folder.unread.iter().for_each(|url| run.unread(url, None));
+        let is_ours = |url: &Url| url.path().rsplit('/').next() == Some(config::FILE);
+        folder.unread.iter().filter(|url| !is_ours(url)).for_each(|url| run.unread(url, None));
         self.report_gaps(run, &folder);
         let present: HashSet<String> = folder.files.iter().map(|(url, _)| url.to_string()).collect();
         let mut superseded = HashMap::new();
