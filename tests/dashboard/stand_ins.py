@@ -9,17 +9,21 @@ from world import Shop
 
 
 class Site(Shop):
-    """A shop that also has articles. With `status`, every page fails so. While `gate` is clear, the `slow` pages wait."""
+    """A shop that also has articles. Until `gate` is set, the `slow` pages wait.
+
+    With `status`, every page fails so but those that are `spared`.
+    """
 
     def __init__(self, random):
         self.articles, self.status, self.slow, self.gate = {}, None, (), threading.Event()
+        self.spared = ["robots.txt"]
         super().__init__(random, one_at_a_time=False)
 
     def answer(self, request):
         name = "/".join(request.path)
         if name in self.slow:
             self.gate.wait()
-        if self.status and name != "robots.txt":
+        if self.status and name not in self.spared:
             raise Refused(self.status, "<h1>Sorry</h1>")
         if name in self.articles:
             title, body = self.articles[name]

@@ -10,6 +10,7 @@ MARKDOWN = {
     "[a](https://example.com/b_(c))": '<p><a href="https://example.com/b_(c)" target="_blank" rel="noreferrer">a</a></p>',
     "[a](javascript:alert(1)) ![b](https://example.com/b.png)": "<p>a b</p>",
     "3. a\n   - b\n4. c": '<ol start="3"><li><p>a</p><ul><li><p>b</p></li></ul></li><li><p>c</p></li></ol>',
+    "    - a\n    - b": "<ul><li><p>a</p></li><li><p>b</p></li></ul>",
     "> # a\n> b": "<blockquote><h3>a</h3><p>b</p></blockquote>",
     "```py\n# a\n\n*b*": "<pre># a\n\n*b*</pre>",
 }

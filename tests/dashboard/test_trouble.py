@@ -40,6 +40,18 @@ def test_a_site_that_stops_turns_the_headline_amber(index, shop, user):
     user.inspects("pages-failing")
 
 
+def test_pages_that_were_never_read_are_listed_as_failing(index, shop, user):
+    index.run("sync")
+    shop.spared += ["", "pricing", *shop.products]
+    shop.status = 500
+    shop.add("bench")
+    user.begin(status=3)
+    expect(user.headline).to_have_text("1 page of shop cannot be checked")
+    user.sees("Searches do not find")
+    user.link("See the pages").click()
+    expect(user.page.locator("tbody a")).to_have_text([shop.address("bench")])
+
+
 def test_pages_past_withhold_after_are_said_to_be_hidden_until_the_site_is_back(index, shop, user):
     index.sources[0] |= {"max_age": "2s", "withhold_after": "3s"}
     index.run("sync")
@@ -94,8 +106,7 @@ def test_held_pages_are_looked_through_and_go_only_once_their_site_confirms_it(i
     expect(user.button("Cancel")).to_be_focused()
     user.inspects("consent")
     user.agree()
-    expect(user.result).to_contain_text("Nothing was removed. 12 pages are still held")
-    expect(user.page.locator("tbody tr").first).to_contain_text("HTTP 500")
+    expect(user.result).to_contain_text(re.compile("Nothing was removed. 12 pages are still held.*HTTP 500", re.S))
 
     shop.status, shop.slow = None, lost[-1:]
     user.button("Remove 12 held pages").click()
@@ -140,7 +151,7 @@ def test_a_sink_and_a_receiver_that_refuse_are_named(index, user):
     index.sinks = [{"name": "vectors", "kind": "qdrant", "url": server.url, "collection": "chunks"}]
     index.tables["[[notify]]"] = {"url": server.url}
     user.begin(status=3)
-    expect(user.headline).to_have_text("The copy in vectors is 6 pages behind")
+    expect(user.headline).to_have_text("The sink vectors is 6 pages behind")
     user.sees("the key has expired", f"6 events could not be sent to {server.url}", "6 events behind")
     user.inspects("sink")
     server.close()

@@ -5,6 +5,7 @@ use unstale_core::page::{Page, State};
 
 use crate::driver::{Db, Row, values};
 use crate::sources::scanned;
+use crate::stats::failing;
 use crate::{Error, Result, Store};
 
 /// Selects what [`page_at`] reads, from `pages p`.
@@ -22,6 +23,8 @@ pub(crate) const PAGES: &str = concat!(
 pub struct PageQuery {
     pub source: Option<String>,
     pub state: Option<State>,
+    /// Only pages whose last check failed. Unlike the state `failing`, this includes those that were never read.
+    pub failing: bool,
     /// Only pages whose URL or title holds this text, whatever the case of its ASCII letters.
     pub containing: Option<String>,
     /// The `id` of the last page already read.
@@ -79,7 +82,9 @@ impl Store {
                 AND coalesce(?3, '') IN ('', CASE WHEN p.state = 'indexed' AND p.original IS NOT NULL
                     THEN 'duplicate' ELSE p.state END)
                 AND (?5 = '' OR replace(lower(p.url || ' ' || p.title), lower(?5), '') <> lower(p.url || ' ' || p.title))
-            ORDER BY p.id LIMIT ?4"
+                AND {}
+            ORDER BY p.id LIMIT ?4",
+            if query.failing { failing!() } else { "1 = 1" }
         );
         let PageQuery { source, state, containing, after, limit, .. } = query;
         let text = containing.unwrap_or_default();

@@ -21,6 +21,7 @@ macro_rules! failing {
         "(p.state = 'failing' OR (p.state = 'skipped' AND p.failures > 0))"
     };
 }
+pub(crate) use failing;
 
 /// Counts of a source's pages.
 #[derive(Clone, Copy, Debug, Default)]

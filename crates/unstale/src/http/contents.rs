@@ -33,6 +33,7 @@ pub async fn pages(State(index): State<Index>, mut params: Params) -> Reply<Json
     let query = PageQuery {
         source: params.text("source"),
         state: params.read("state", |name| PageState::named(name).ok_or("there is no such state"))?,
+        failing: params.read("failing", str::parse)?.unwrap_or(false),
         containing: params.text("containing"),
         after: params.read("after", str::parse)?.unwrap_or(0),
         limit: limit + 1,

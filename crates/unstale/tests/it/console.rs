@@ -1,6 +1,7 @@
 //! The routes that the dashboard works with: adding and removing sites, troubles, tasks, and a page's versions.
 
 use std::fs;
+use std::sync::{Arc, Mutex};
 
 use serde_json::{Value, json};
 
@@ -33,6 +34,36 @@ fn ended_task(daemon: &Daemon, kind: &str) -> Value {
         found.is_some() && activity["requested"] == json!([])
     });
     found.unwrap()
+}
+
+#[test]
+fn a_site_is_added_to_a_running_daemon_shows_its_progress_and_is_removed() {
+    let site = Site::manual(3);
+    let gate = Arc::new(Mutex::new(()));
+    let closed = gate.lock().unwrap();
+    let waited_at = gate.clone();
+    site.intercept(move |request| {
+        if request.path == "/docs/2" {
+            drop(waited_at.lock());
+        }
+        None
+    });
+    let index = Index::new(NO_VECTORS);
+    let daemon = index.serve_with(&["--allow-add"]);
+    let asked = json!({ "url": site.url("/docs/"), "name": "my docs", "max_age": "1h" }).to_string();
+    assert_eq!(daemon.json("POST /v1/sources", &asked, 201), json!({ "name": "my docs" }));
+    assert_eq!(daemon.json("POST /v1/sources", &asked, 200), json!({ "name": "my docs" }));
+    until("three of four pages are done", || {
+        let progress = daemon.json("GET /v1/activity", "", 200)["progress"][0].clone();
+        progress["name"] == "my docs" && progress["done"] == 3 && progress["total"] == 4
+    });
+    drop(closed);
+    until("all are indexed", || daemon.json("GET /v1/overview", "", 200)["sources"][0]["pages"] == 4);
+
+    assert_eq!(daemon.json("DELETE /v1/sources/my%20docs", "", 200)["removed"], 4);
+    assert_eq!(ended_task(&daemon, "remove")["counts"]["removed"], 4);
+    assert!(index.texts().is_empty() && !config_of(&index).contains("source"));
+    daemon.json("DELETE /v1/sources/my%20docs", "", 404);
 }
 
 #[test]

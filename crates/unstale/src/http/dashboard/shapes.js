@@ -9,8 +9,9 @@
  *   since: ?string, next_try: ?string, serving: ?("last_good_text" | "nothing" | "keywords_only")}} Trouble
  * @typedef {{name: string, health: Health, location: string, is_website: boolean, max_age_seconds: number,
  *   withhold_after_seconds: ?number, pages: number, stale: number, failing: number, held: number, withheld: number,
- *   last_changed: ?string, next_scan: ?string, freshness: number, checks_per_day: number, checks_saved_per_day: number,
- *   embeddings_saved: number, stream?: {lag_seconds: ?number}, advice: string[]}} Source
+ *   failing_since: ?string, last_scanned: ?string, last_changed: ?string, next_scan: ?string, freshness: number,
+ *   checks_per_day: number, checks_saved_per_day: number, embeddings_saved: number, stream?: {lag_seconds: ?number},
+ *   advice: string[]}} Source
  * @typedef {{name: string, kind: string, collection: string, pending: number, error: ?string, refused: number,
  *   last_delivered: ?string}} Sink
  * @typedef {{name: string, pending: number, dropped: number, error: ?string}} Receiver

@@ -47,9 +47,10 @@ const least = (shares) => Math.min(1, ...shares.map((share) => share ?? 1));
 export function freshnessChart(history, sources) {
   const steps = history.added.length;
   const step = history.step_seconds * 1000;
-  const all = sources.filter((source) => source.pages > 0).map(({ name, freshness }) => {
+  const all = sources.filter((source) => source.pages > 0).map(({ name, freshness, pages, failing }) => {
     const recorded = history.freshness[name] ?? [];
-    return { name, shares: Array.from({ length: steps + 1 }, (_, place) => (place < steps ? (recorded[place] ?? null) : freshness)) };
+    const present = failing < pages ? freshness : null;
+    return { name, present, shares: [...Array.from({ length: steps }, (_, place) => recorded[place] ?? null), present] };
   });
   const worst = all.toSorted((a, b) => least(a.shares) - least(b.shares)).slice(0, MOST_LINES);
   const series = all.filter((one) => worst.includes(one));
@@ -63,7 +64,7 @@ export function freshnessChart(history, sources) {
     });
     return el("path", { class: `series-${place}`, d: moves.join("") }, el("title", {}, `${name}: at least ${percent(least(shares))}`));
   });
-  const label = `Estimated freshness. ${series.map(({ name, shares }) => `${name} is at ${percent(shares.at(-1) ?? 0)}.`).join(" ")}`;
+  const label = `Estimated freshness. ${series.map(({ name, present }) => `${name}: ${present === null ? "unknown" : percent(present)}.`).join(" ")}`;
   const scale = (/** @type {number} */ share) => `${Math.round((floor + share * (1 - floor)) * 100)}%`;
   return [chart(label, Date.parse(history.since), step * steps, scale, lines), legend(series.map(({ name }, place) => [`series-${place}`, name]))];
 }

@@ -2,8 +2,8 @@
 
 import { el } from "../dom.js";
 import { report } from "../state/actions.js";
-import { Away } from "../state/api.js";
 import { sourceNames } from "../state/live.js";
+import { wasCutOff } from "../state/resources.js";
 import { go, href, route } from "../state/route.js";
 import { plainCause } from "../text/causes.js";
 import { ago, moment } from "../text/format.js";
@@ -93,10 +93,10 @@ export function copyable(text) {
 /** @param {string} tone @param {string} cause */
 export const remark = (tone, cause) => el("p", { class: `notice lines ${tone}`, role: tone === "bad" ? "alert" : null }, message(plainCause(cause)));
 
-/** Says why something has not arrived. The frame tells of a server that is away. @param {Resource<unknown>} resource @param {string} [waiting] */
-export function pending({ data, error }, waiting = "Loading…") {
-  if (error && !(error instanceof Away)) return remark("bad", error.message);
-  return data === undefined && el("p", "dim busy", waiting);
+/** Says why something has not arrived. @param {Resource<unknown>} resource @param {string} [waiting] */
+export function pending(resource, waiting = "Loading…") {
+  if (resource.error && !wasCutOff(resource)) return remark("bad", resource.error.message);
+  return resource.data === undefined && el("p", "dim busy", waiting);
 }
 
 /** Ends a long list with its state, and a button for more. @template T @param {List<T>} list @param {string} [waiting] @returns {Children} */

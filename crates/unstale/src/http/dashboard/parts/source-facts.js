@@ -10,13 +10,19 @@ import { pill } from "./controls.js";
 /** @param {Overview} overview @param {string} name */
 export const isUnread = ({ troubles }, name) => troubles.some(({ kind, source }) => kind === "unread" && source === name);
 
+/** Whether all of a source is failing. Pages that were never read count as failing too, so the counts alone do not tell. @param {Source} source */
+export function isUnreachable({ failing, held, pages, failing_since, last_scanned }) {
+  const wasConfirmedSince = last_scanned && failing_since && Date.parse(last_scanned) > Date.parse(failing_since);
+  return failing > 0 && failing + held >= pages && !wasConfirmedSince;
+}
+
 /** Returns a label for each thing that is wrong, which leads to the pages that it concerns. @param {Source} source @param {Overview} overview */
 export function sourcePills(source, overview) {
   const { name, failing, held, withheld, stale } = source;
   if (isUnread(overview, name)) return [pill("info", "first reading")];
   if (source.health === "ok") return [pill("good", `within ${duration(source.max_age_seconds)}`)];
   const counts = [
-    { count: failing, word: "failing", tone: "warn", address: href("pages", { source: name, state: source.pages ? "failing" : null }) },
+    { count: failing, word: "failing", tone: "warn", address: href("pages", { source: name, state: "failing" }) },
     { count: held, word: "held", tone: "bad", address: href("held", { source: name }) },
     { count: withheld, word: "hidden", tone: "bad", address: href("source", { name }) },
     { count: stale, word: "overdue", tone: "bad", address: href("source", { name }) },
@@ -40,7 +46,7 @@ export function figures(sources) {
   const sum = (/** @type {(source: Source) => number} */ part) => sources.reduce((total, source) => total + part(source), 0);
   const fresh = freshness(sources);
   const failing = sum((source) => source.failing);
-  const unknown = failing > 0 ? "freshness, as no page can be checked" : "freshness, as no page is indexed";
+  const unknown = failing > 0 ? "freshness, while checks fail" : "freshness, as no page is indexed";
   return el(
     "div",
     "figures",

@@ -8,6 +8,7 @@ import { counted, duration, until } from "../text/format.js";
 import { message } from "../text/inline.js";
 import { checkButton, removeButton, removeCommand } from "./buttons.js";
 import { HEALTH_TONES, action, facts, pageLink, time } from "./controls.js";
+import { isUnreachable } from "./source-facts.js";
 
 /** @import {Child, Children} from "../dom.js" */
 /** @import {Overview, Trouble} from "../shapes.js" */
@@ -42,8 +43,8 @@ function wording(trouble, overview) {
   switch (trouble.kind) {
     case "failing":
       return {
-        title: count >= (source?.pages ?? 0) - (source?.held ?? 0) ? `${name} is unreachable` : `${pages} cannot be checked`,
-        buttons: [retry, linkButton("See the pages", href("pages", { source: name, state: source?.pages ? "failing" : null }))],
+        title: source && isUnreachable(source) ? `${name} is unreachable` : `${pages} cannot be checked`,
+        buttons: [retry, linkButton("See the pages", href("pages", { source: name, state: "failing" }))],
       };
     case "held":
       return {
@@ -82,7 +83,7 @@ function wording(trouble, overview) {
     case "awaiting_vectors":
       return { title: "Search by meaning is being prepared", cause: null };
     case "sink":
-      return { title: `The copy in ${follower} is ${count > 0 ? `${counted(count, "page")} behind` : "out of reach"}`, meanwhile: "That database has older text. Nothing is lost, and it is tried again by itself." };
+      return { title: `The sink ${follower} is ${count > 0 ? `${counted(count, "page")} behind` : "out of reach"}`, meanwhile: "That database has an older copy of the index. Nothing is lost, and it is tried again by itself." };
     case "receiver": {
       const dropped = overview.notify.find((receiver) => receiver.name === follower)?.dropped;
       const meanwhile = dropped ? `${counted(dropped, "event")} grew too old to keep. The rest will be sent in order.` : "The events are kept, and will be sent in order.";

@@ -32,7 +32,7 @@ export function ask(overview) {
   return [
     el("div", "stack narrow",
       el("h1", {}, "Ask"),
-      form(submit, { class: "row controls" },
+      form(submit, { class: "row controls leading" },
         field("Question", { name: "question", placeholder: "How much does the team plan cost?", required: true, autofocus: true, enterkeyhint: "send" }),
         el("label", "choice", "Source", el("select", { name: "source" }, sources)),
         el("button", "primary", "Ask")),
@@ -104,5 +104,5 @@ function citationRow(citation) {
       el("span", "cite", `${citation.number}`), " ", el("a", target(citation), citation.title || citation.url),
       el("p", "address", citation.link)),
     age(citation),
-    isWeb(citation.link) && el("a", { class: "button quiet", href: pageHref(citation) }, "As indexed")));
+    isWeb(citation.link) && el("a", { class: "button", href: pageHref(citation) }, "As indexed")));
 }

@@ -23,7 +23,7 @@ export function changes(overview, params) {
   const found = list.replies.flatMap((reply) => reply.changes);
   // New changes are only announced, since adding them would move the list under its reader.
   /** @type {?Resource<{changes: Change[]}>} */
-  const newer = list.replies.length > 0 ? load("changes", { ...filters, since: found[0]?.seq, limit: 1 }, { stamp: `${live.activity?.seq}` }) : null;
+  const newer = list.replies.length > 0 ? load("changes", { ...filters, since: found[0]?.seq, limit: 1 }, { news: live.activity?.seq }) : null;
   const seenFields = new Set(found.flatMap((change) => Object.keys(change.fields)));
   return [
     el("div", "row title", el("h1", "grow", "Changes"), Boolean(newer?.data?.changes.length) && el("button", { class: "primary", onclick: () => go("changes", filters) }, "Show new changes")),

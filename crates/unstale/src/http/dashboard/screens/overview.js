@@ -82,5 +82,5 @@ function followers({ sinks, notify }) {
     ...sinks.map((sink) => [el("h3", {}, sink.name), state(sink.pending, "page", sink.error !== null || sink.refused > 0), el("p", "dim", `${sink.kind}, ${sink.collection} · last written `, time(sink.last_delivered))]),
     ...notify.map((receiver) => [el("h3", {}, receiver.name), state(receiver.pending, "event", receiver.error !== null), el("p", "dim", "receives webhooks")]),
   ];
-  return rows.length > 0 && card("Copies and webhooks", el("ul", "rows", rows.map((row) => el("li", {}, el("div", "row tight", row)))));
+  return rows.length > 0 && card("Sinks and webhooks", el("ul", "rows", rows.map((row) => el("li", {}, el("div", "row tight", row)))));
 }

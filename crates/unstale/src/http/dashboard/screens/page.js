@@ -2,10 +2,10 @@
 
 import { el, memo } from "../dom.js";
 import { checkButton } from "../parts/buttons.js";
-import { card, facts, isWeb, originLink, pending, pill, sourceLink, time } from "../parts/controls.js";
+import { card, facts, isWeb, originLink, pending, sourceLink, time } from "../parts/controls.js";
 import { statePill } from "../parts/page-list.js";
 import { versionCards } from "../parts/versions.js";
-import { load } from "../state/resources.js";
+import { load, wasCutOff } from "../state/resources.js";
 import { adjust, href, press, presses } from "../state/route.js";
 import { plainCause, reworded } from "../text/causes.js";
 import { fieldValue, until } from "../text/format.js";
@@ -30,7 +30,7 @@ export function page(overview, params) {
   const record = account?.page;
   return [
     el("div", "row",
-      el("div", "grow", el("div", "row", el("h1", {}, record?.title || url), record ? statePill(record) : pill("plain", "not indexed")), originLink(record?.url ?? url)),
+      el("div", "grow", el("div", "row", el("h1", {}, record ? record.title || "A page with no title" : "This page is not indexed"), record && statePill(record)), originLink(record?.url ?? url)),
       account && checkButton(overview, account.source, { url: account.url })),
     pending(explained),
     account && record ? story(account, record, params.get("at")) : absence(account, url),
@@ -82,7 +82,7 @@ function textCard({ url, source, hash }, link) {
   const show = (address) => load("show", { url: address, source }, { stamp: `${hash}` });
   const section = link ? show(link) : null;
   // The section may have left the page since it was cited.
-  const shown = section && !section.error ? section : show(url);
+  const shown = section && (!section.error || wasCutOff(section)) ? section : show(url);
   const { data } = shown;
   const cut = data && presses("text") === 0 ? data.text.indexOf("\n\n", CHARACTERS_AT_FIRST) : -1;
   return el(
@@ -91,7 +91,7 @@ function textCard({ url, source, hash }, link) {
     el("div", "row",
       el("h2", "grow", data?.section ? "The section, as indexed" : "Its text, as indexed"),
       data?.section && el("button", { onclick: () => adjust({ at: null }) }, "Show the whole page")),
-    section?.error && data && el("p", "notice warn", "The page no longer has that section, so this is all of it."),
+    section && section !== shown && data && el("p", "notice warn", "The page no longer has that section, so this is all of it."),
     pending(shown),
     data && (cut < 0 ? memo(data, () => markdown(data.text)) : markdown(data.text.slice(0, cut))),
     cut >= 0 && el("button", { class: "more", onclick: () => press("text") }, "Show the rest"),

@@ -16,7 +16,7 @@ const BATCH_SIZE = 10;
 const UNGROUPED = "-";
 /** The choices offer this many of the fields that the latest hits had. */
 const MOST_FIELDS = 12;
-const MODES = [["", "Words and meaning"], ["keyword", "Words"], ["vector", "Meaning"]];
+const MODES = [["", "Words, meaning"], ["keyword", "Words only"], ["vector", "Meaning only"]];
 const AGES = [["", "Any age"], ["1m", "A minute"], ["10m", "10 minutes"], ["1h", "An hour"], ["1d", "A day"]];
 /** Marking these would only clutter a passage. */
 const COMMON_WORDS = new Set("and are can does for from has have how much not that the this what when where which who why with you".split(" "));
@@ -37,7 +37,7 @@ export function search(overview, params) {
   const source = params.get("source");
   return [
     el("h1", {}, "Search"),
-    controls(overview),
+    controls(overview, params),
     !list && empty("Type some words. Or give only a filter, a source or an order, to list pages."),
     list && troubleNotes(overview, source, Boolean(query.q) && !query.sort && query.mode !== "keyword"),
     [...problems].map((problem) => remark("warn", problem)),
@@ -70,19 +70,21 @@ function fieldsOf(hits) {
   return [...new Set(names)].slice(0, MOST_FIELDS).sort();
 }
 
-/** @param {Overview} overview */
-function controls(overview) {
+/** On a phone the choices are folded away until one is made, so that the first hit is in sight. @param {Overview} overview @param {URLSearchParams} params */
+function controls(overview, params) {
+  const isRoomy = matchMedia("(width > 900px)").matches;
+  const hasOptions = ["source", "sort", "group_by", "mode", "max_age"].some((name) => params.has(name));
   const orders = knownFields.flatMap((name) => [[name, `${name}, lowest first`], [`-${name}`, `${name}, highest first`]]);
   return screenForm("search", "card",
     el("div", "row controls",
       textField("Words", "q", { id: "q", type: "search", placeholder: "reset a password", autofocus: true }),
       textField("Filters", "filter", { placeholder: "price<100, language=en", autocapitalize: "none", spellcheck: "false" }),
       el("button", "primary", "Search")),
-    el("div", "row controls",
+    el("details", { open: isRoomy || hasOptions }, el("summary", "when-narrow", "Source, order and more"), el("div", "row controls",
       sourceChoice(overview),
       choice("Order", "sort", [["", "Best match"], ["title", "Title"], ["-scraped_at", "Newest text"], ...orders]),
       choice("One result for each", "group_by", [["", "Page"], [UNGROUPED, "Passage"], ["source", "Source"], ...knownFields.map((name) => [name, name])]),
       overview.has_embedder && choice("Match by", "mode", MODES),
-      choice("Confirmed within", "max_age", AGES)),
+      choice("Confirmed within", "max_age", AGES))),
   );
 }

@@ -8,6 +8,7 @@ import { indexProgress, sourceProgress } from "../parts/progress.js";
 import { figures, isUnread, sourcePills } from "../parts/source-facts.js";
 import { troubleCard } from "../parts/trouble.js";
 import { isRunning } from "../state/actions.js";
+import { live } from "../state/live.js";
 import { load } from "../state/resources.js";
 import { href } from "../state/route.js";
 import { counted, duration, number, until } from "../text/format.js";
@@ -51,7 +52,7 @@ export function source(overview, params) {
 function promise({ max_age_seconds, withhold_after_seconds, next_scan, last_changed, checks_per_day, stream }) {
   return facts([
     ["Promise", `No page goes unconfirmed for more than ${duration(max_age_seconds)}.`],
-    ["If it does", withhold_after_seconds === null ? "It is still served, and marked as stale." : `It is marked as stale, and hidden after ${duration(withhold_after_seconds)}.`],
+    ["Past that", withhold_after_seconds === null ? "A page is still served, and marked as stale." : `A page is marked as stale, and hidden after ${duration(withhold_after_seconds)}.`],
     ["Stream", stream && (stream.lag_seconds === null ? "It has not caught up yet." : `It last caught up ${duration(stream.lag_seconds)} ago.`)],
     ["Next check", !stream && next_scan && time(next_scan, until)],
     ["Planned", checks_per_day >= 1 && `About ${number(checks_per_day)} checks a day, most of them for the pages that change most.`],
@@ -62,7 +63,7 @@ function promise({ max_age_seconds, withhold_after_seconds, next_scan, last_chan
 /** @param {string} source */
 function latestChanges(source) {
   /** @type {Resource<{changes: Change[]}>} */
-  const latest = load("changes", { source, newest: true, limit: LATEST_CHANGES }, { isLive: true });
+  const latest = load("changes", { source, newest: true, limit: LATEST_CHANGES }, { news: live.activity?.seq });
   if (latest.data?.changes.length === 0) return null;
   return el(
     "section",

@@ -74,7 +74,10 @@ export function retryEmbedder() {
   return run("embed", null, async (began) => {
     await send("POST", "embed");
     await ended("embed", null, began);
-    return () => ({ tone: "good", text: "The embedder works again." });
+    return () => {
+      const isFailing = live.overview?.troubles.some((trouble) => trouble.kind === "embedder");
+      return isFailing ? { tone: "warn", text: "The embedder is still failing." } : { tone: "good", text: "The embedder works again." };
+    };
   });
 }
 
@@ -140,10 +143,10 @@ function checkResult(what, counts, isOnePage) {
 
 /** @param {string} source @param {Counts} counts @returns {Result} */
 function consentResult(source, { removed, changed }) {
-  const held = live.overview?.sources.find(({ name }) => name === source)?.held ?? 0;
+  const hold = live.overview?.troubles.find((trouble) => trouble.kind === "held" && trouble.source === source);
   const done = [removed > 0 && `removed ${counted(removed, "page")}`, changed > 0 && `took the new text of ${counted(changed, "page")}`];
   const summary = listed(done.filter((part) => part !== false)).replace(/^./, (letter) => letter.toUpperCase());
-  if (held === 0) return { tone: "good", text: summary ? `${summary}.` : "The pages are back, so nothing was removed." };
-  const still = `${counted(held, "page")} ${held === 1 ? "is" : "are"} still held, as the origin did not confirm the loss just now`;
-  return { tone: "warn", text: `${summary || "Nothing was removed"}. ${still}.` };
+  if (!hold) return { tone: "good", text: summary ? `${summary}.` : "The pages are back, so nothing was removed." };
+  const still = `${counted(hold.count ?? 0, "page")} ${hold.count === 1 ? "is" : "are"} still held`;
+  return { tone: "warn", text: `${summary || "Nothing was removed"}. ${still}.\n${plainCause(hold.cause)}` };
 }

@@ -2,7 +2,7 @@
 
 import { redraw } from "../dom.js";
 import { setClock } from "../text/format.js";
-import { Away, Unauthorized, get } from "./api.js";
+import { Unauthorized, get } from "./api.js";
 import { session } from "./session.js";
 
 /** @import {Activity, Overview} from "../shapes.js" */
@@ -21,18 +21,17 @@ export const live = {
   activity: null,
   /** Why what is shown may be out of date, and since when. @type {?{error: Error, since: string}} */
   outage: null,
-  /** Rises each time that the server answers again, after a request that it did not answer or admit. */
-  reconnections: 0,
   /** Changes whenever some work that was asked for has ended. */
   endings: "",
 };
 
 let overviewsAsked = 0;
 let overviewsUnderWay = 0;
+/** What the activity said when the overview was last asked for. */
 let news = "";
+/** The overview is next read at the `earliest` if there is news, and at the `latest` in any case. */
 let earliest = 0;
 let latest = 0;
-let wasCutOff = false;
 
 /** Returns how long to wait before repeating a request. @param {number} began @param {number} least */
 export const restAfter = (began, least) => Math.max(least, (performance.now() - began) * REST_FOR_A_REQUEST);
@@ -60,8 +59,6 @@ export async function readActivity() {
   /** @type {Activity} */
   const activity = await get("activity", {}, AbortSignal.timeout(TIMEOUT_MS));
   setClock(activity.now);
-  if (wasCutOff) live.reconnections++;
-  wasCutOff = false;
   live.activity = activity;
   live.endings = activity.tasks.map((task) => task.ended).join();
   redraw();
@@ -69,7 +66,6 @@ export async function readActivity() {
 }
 
 async function poll() {
-  wasCutOff ||= session.isLocked();
   if (session.isLocked()) return;
   const activity = await readActivity().catch(noteFailure);
   if (!activity || overviewsUnderWay > 0) return;
@@ -95,7 +91,6 @@ async function readOverview() {
 
 /** @param {Error} error */
 function noteFailure(error) {
-  wasCutOff ||= error instanceof Away || error instanceof Unauthorized;
   if (!(error instanceof Unauthorized)) live.outage = { error, since: live.outage?.since ?? live.activity?.now ?? "" };
   redraw();
   return null;

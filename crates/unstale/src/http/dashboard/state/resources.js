@@ -9,39 +9,43 @@ import { press, presses, route } from "./route.js";
 
 /**
  * @template T
- * @typedef {{data?: T, error?: Error, isLoading: boolean, stamp?: string, due: number, reconnections: number}} Resource
+ * @typedef {{data?: T, error?: Error, isLoading: boolean, stamp?: string, news?: number, due: number}} Resource
  */
 
 /**
  * @typedef {object} Refresh When a reply is loaded again. The old one stays on screen meanwhile.
  * @property {string} [stamp] Whenever this text differs from the last time.
  * @property {boolean} [isLive] Every few seconds, and at once when some work has ended.
+ * @property {number} [news] When this number differs from the last time, but only every few seconds.
  */
 
-const LIVE_INTERVAL_MS = 5000;
+const LIVE_INTERVAL_MS = 4000;
+const RETRY_INTERVAL_MS = 1000;
+
+/** Whether the request failed for a reason that the frame tells of. It is then repeated until it gets through. @param {Resource<unknown>} resource */
+export const wasCutOff = ({ error }) => error instanceof Away || error instanceof Unauthorized;
 
 /**
  * Returns the reply to a GET as far as it has come, and has the dashboard drawn again when it arrives.
  * @template T @param {string} path @param {Query} query @param {Refresh} [refresh] @returns {Resource<T>}
  */
-export function load(path, query, { isLive = false, stamp = isLive ? live.endings : "" } = {}) {
+export function load(path, query, { isLive = false, stamp = isLive ? live.endings : "", news } = {}) {
   const key = `${path}?${encode(query)}`;
   /** @type {Resource<T>} */
-  const resource = route.visit.resources.get(key) ?? { isLoading: false, due: 0, reconnections: 0 };
+  const resource = route.visit.resources.get(key) ?? { isLoading: false, due: 0 };
   route.visit.resources.set(key, resource);
-  const wasCutOff = resource.error instanceof Away || resource.error instanceof Unauthorized;
-  const isDue = resource.stamp !== stamp || (isLive && performance.now() > resource.due);
-  const isBack = wasCutOff && resource.reconnections !== live.reconnections;
-  if (resource.isLoading || !(isDue || isBack)) return resource;
+  const isRepeated = isLive || resource.news !== news || wasCutOff(resource);
+  const isDue = resource.stamp !== stamp || (isRepeated && performance.now() > resource.due);
+  if (resource.isLoading || !isDue) return resource;
 
   const began = performance.now();
-  Object.assign(resource, { isLoading: true, stamp, reconnections: live.reconnections });
+  Object.assign(resource, { isLoading: true, stamp, news });
   get(path, query)
     .then((data) => Object.assign(resource, { data, error: undefined }))
     .catch((error) => Object.assign(resource, { error }))
     .finally(() => {
       resource.isLoading = false;
-      resource.due = performance.now() + restAfter(began, LIVE_INTERVAL_MS);
+      resource.due = performance.now() + restAfter(began, wasCutOff(resource) ? RETRY_INTERVAL_MS : LIVE_INTERVAL_MS);
       redraw();
     });
   return resource;

@@ -21,12 +21,23 @@ export function diffRows(diff) {
       run[line[0]].push(line.slice(1));
       continue;
     }
-    if (run["-"].length + run["+"].length > 0) rows.push(el("p", {}, compared(run["-"].join("\n"), run["+"].join("\n"))));
+    if (run["-"].length + run["+"].length > 0) rows.push(changedRow(run["-"].join("\n"), run["+"].join("\n")));
     run = { "-": [], "+": [] };
-    const context = line.length > CONTEXT_CHARACTERS ? `${line.slice(1, CONTEXT_CHARACTERS)}…` : line.slice(1);
-    if (line[0] !== "@") rows.push(el("p", "dim", context));
+    const context = line[0] === "@" ? "" : readable(line.slice(1));
+    if (context) rows.push(el("p", "dim", context.length > CONTEXT_CHARACTERS ? `${context.slice(0, CONTEXT_CHARACTERS)}…` : context));
   }
   return rows;
+}
+
+/** Returns Markdown without its commonest marks. @param {string} text */
+function readable(text) {
+  return text.replace(/^#{1,6} |^`{3,}\w*$/gm, "").replace(/^( *)- /gm, "$1• ").replace(/`([^`\n]+)`|\*\*([^*\n]+)\*\*/g, "$1$2");
+}
+
+/** Where only marks have changed, they are shown. @param {string} before @param {string} after */
+function changedRow(before, after) {
+  const isOnlyMarks = readable(before) === readable(after);
+  return el("p", {}, isOnlyMarks ? compared(before, after) : compared(readable(before), readable(after)));
 }
 
 /** Compares two texts by the longest common subsequence of their words. @param {string} before @param {string} after @returns {Children} */
@@ -50,5 +61,6 @@ function compared(before, after) {
     if (tag !== "ins") i++;
     if (tag !== "del") j++;
   }
-  return runs.map(({ tag, text }) => el(tag, {}, text));
+  // The space after a word is left unmarked, unless it is all that changed.
+  return runs.map(({ tag, text }) => [el(tag, {}, text.trimEnd() || text), text.trimEnd() && text.slice(text.trimEnd().length)]);
 }

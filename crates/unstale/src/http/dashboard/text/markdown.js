@@ -9,11 +9,14 @@ import { inline } from "./inline.js";
 
 /** Quotes and lists that lie deeper than this are shown as plain paragraphs. */
 const DEEPEST = 12;
-const FENCE = /^ {0,3}(`{3,}(?!.*`)|~{3,})/;
+/** A cell of more characters holds sentences, and is not squeezed to one word a line. */
+const LONG_CELL = 60;
+const FENCE = /^ *(`{3,}(?!.*`)|~{3,})/;
 const HEADING = /^(#{1,6}) +(.*)/;
 const RULE = /^(-{3,}|\*{3,}|_{3,})$/;
 const QUOTE = /^ {0,3}> ?/;
-const ITEM = /^ {0,3}(?:[-*+]|(\d{1,9})[.)]) +/;
+/** An item may have any indent, since a passage may begin deep within a list. */
+const ITEM = /^ *(?:[-*+]|(\d{1,9})[.)]) +/;
 const TABLE_RULE = /^\|(?: *:?-+:? *\|)+$/;
 
 /** @param {string} text @param {Style} [style] */
@@ -75,7 +78,8 @@ function list(reader) {
     if (!marker || Boolean(marker[1]) !== Boolean(start)) return el(start ? "ol" : "ul", { start }, items);
     reader.at++;
     const indent = new RegExp(`^ {0,${marker[0].length}}`);
-    const rest = take(reader, (next) => next.trim() === "" || next.startsWith("  ")).map((next) => next.replace(indent, ""));
+    const deeper = " ".repeat(line.search(/\S/) + 2);
+    const rest = take(reader, (next) => next.trim() === "" || next.startsWith(deeper)).map((next) => next.replace(indent, ""));
     items.push(el("li", {}, blocks([line.slice(marker[0].length), ...rest], reader.style, reader.depth + 1)));
   }
 }
@@ -85,7 +89,7 @@ function table(lines, style) {
   const hasHeader = TABLE_RULE.test(lines[1].trim());
   const rows = lines.filter((line) => !TABLE_RULE.test(line.trim())).map((line, place) => {
     const cells = line.trim().replace(/^\||(?<!\\)\|$/g, "").split(/(?<!\\)\|/).map((cell) => cell.trim().replaceAll("\\|", "|"));
-    return el("tr", {}, cells.map((cell) => el(hasHeader && place === 0 && cell ? "th" : "td", {}, inline(cell, style))));
+    return el("tr", {}, cells.map((cell) => el(hasHeader && place === 0 && cell ? "th" : "td", cell.length > LONG_CELL ? "long" : {}, inline(cell, style))));
   });
   // A wide table scrolls, which takes the focus for someone with only a keyboard.
   return el("div", { class: "scrolls", tabindex: 0, role: "group", "aria-label": "Table" }, el("table", {}, el("tbody", {}, rows)));
