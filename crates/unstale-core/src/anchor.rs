@@ -4,6 +4,7 @@
 //! keeps their positions, so that an anchor is never part of the text that is compared, embedded or shown.
 
 use serde::{Deserialize, Serialize};
+use unicode_normalization::char::is_combining_mark;
 
 use crate::printable;
 
@@ -32,6 +33,12 @@ impl Anchor {
 pub fn mark(name: &str) -> String {
     let name = name.replace(char::is_control, "");
     format!("{OPEN}{name}{CLOSE}")
+}
+
+/// Returns the name that GitHub gives to a heading: in lower case, with hyphens for spaces and without punctuation.
+pub fn slug(words: &str) -> String {
+    let is_kept = |c: &char| c.is_alphanumeric() || " -_".contains(*c) || is_combining_mark(*c);
+    words.to_lowercase().chars().filter(is_kept).collect::<String>().replace(' ', "-")
 }
 
 /// Returns the Markdown without its marks and control characters, and the anchors that the marks stood for.

@@ -7,7 +7,7 @@ use std::ops::Range;
 
 use percent_encoding::percent_decode_str;
 
-use crate::anchor::Anchor;
+use crate::anchor::{self, Anchor};
 use crate::chunk::{HeadingLine, heading_lines};
 use crate::{Document, Section};
 
@@ -201,14 +201,12 @@ fn name_by_slug(parts: &mut [Part]) {
     }
 }
 
-/// Returns the heading in lower case, with hyphens for spaces and without punctuation or the targets of its links.
+/// Returns the slug of a heading in Markdown, in which the targets of its links have no part.
 fn slug(heading: &str) -> String {
     let mut pieces = heading.trim().split("](");
     let first = pieces.next().unwrap_or("");
     let rest = pieces.map(|piece| piece.split_once(')').map_or(piece, |(_, after)| after));
-    let letters = [first].into_iter().chain(rest).flat_map(str::chars).flat_map(char::to_lowercase);
-    let is_kept = |c: &char| c.is_alphanumeric() || matches!(c, '-' | '_');
-    letters.map(|c| if c == ' ' { '-' } else { c }).filter(is_kept).collect()
+    anchor::slug(&[first].into_iter().chain(rest).collect::<String>())
 }
 
 #[cfg(test)]
@@ -238,6 +236,7 @@ mod tests {
             (guide, "notes-1", Some("## Notes\n\nTwo")),
             (guide, "caf%C3%A9", Some("## [Café](https://a.example/)\n\nThree")),
             (guide, "no-heading", None),
+            ("## प्रश्न?\n\nOne", "प्रश्न", Some("## प्रश्न?\n\nOne")),
             (api, "f", Some("## `f()`\n\n## `g()`\n\nBoth")),
             (api, "h", Some("## `h()`\n\nOther")),
             (terms, "top", Some("Intro")),

@@ -67,11 +67,7 @@ impl Store {
 }
 
 pub(crate) fn of_page(db: Db, page: PageId) -> Result<Vec<Served>> {
-    let sql = format!(
-        "{SERVED} pages p CROSS JOIN sources s CROSS JOIN chunks c CROSS JOIN passages t {JOINED} AND {VISIBLE}
-            AND p.id = ?1 ORDER BY c.place"
-    );
-    db.all(&sql, values![page], served_at)
+    Ok(of_pages(db, &[page], None)?.pop().unwrap_or_default())
 }
 
 /// For each page, the chunks that it shows, or did at `as_of`, in order.
@@ -128,9 +124,18 @@ fn as_it_was(db: Db, chunk: Served, time: Time) -> Result<Served> {
     })
 }
 
+/// Returns a chunk's text from the three columns that begin at `first`: its passage's `embedded`, and its own
+/// `text_from` and `own_text`.
+pub(crate) fn text_at(row: Row, first: usize) -> Result<String> {
+    let in_passage = row.get::<&str>(first)?.get(row.get::<usize>(first + 1)?..);
+    row.get::<Option<&str>>(first + 2)?.or(in_passage).map(str::to_owned).ok_or_else(damaged)
+}
+
+fn damaged() -> Error {
+    Error::Damaged("a chunk does not fit its passage".into())
+}
+
 pub(crate) fn served_at(row: Row) -> Result<Served> {
-    let damaged = || Error::Damaged("a chunk does not fit its passage".into());
-    let text = row.get::<Option<&str>>(8)?.or(row.get::<&str>(6)?.get(row.get::<usize>(7)?..)).ok_or_else(damaged)?;
     let page_link: String = row.get(16)?;
     let anchors = anchors::from_column(row.get(17)?);
     let opening = anchors.first().filter(|anchor| anchor.at == 0);
@@ -144,7 +149,7 @@ pub(crate) fn served_at(row: Row) -> Result<Served> {
         title: row.get(3)?,
         heading: row.get(4)?,
         chunk_type: ChunkType::named(row.get(5)?).ok_or_else(damaged)?,
-        text: text.to_owned(),
+        text: text_at(row, 6)?,
         scraped_at: row.get::<Option<Time>>(9)?.unwrap_or_default(),
         last_scanned: row.get::<Option<Time>>(10)?.unwrap_or_default(),
         category: row.get(11)?,

@@ -5,7 +5,7 @@ use unstale_core::{ChunkType, PageId, Time};
 use uuid::Uuid;
 
 use crate::driver::{Db, Row, values};
-use crate::{Error, Result, Store, pages};
+use crate::{Result, Store, chunks, pages};
 
 /// A chunk as it last stood, with its page as that is now.
 #[derive(Clone, Debug)]
@@ -29,13 +29,12 @@ impl Store {
 }
 
 fn cited(db: Db, id: Uuid) -> Result<Option<Cited>> {
-    let sql = "SELECT c.page, c.own_text, t.embedded, c.text_from, c.since, c.until,
+    let sql = "SELECT c.page, t.embedded, c.text_from, c.own_text, c.since, c.until,
             (SELECT count(*) FROM changes l WHERE l.page = c.page AND l.at >= c.until), c.kind
         FROM chunks c CROSS JOIN passages t WHERE c.uuid = ?1 AND t.id = c.passage
         ORDER BY c.until IS NULL DESC, c.id DESC LIMIT 1";
     let read = |row: Row| {
-        let text = row.get::<Option<&str>>(1)?.or(row.get::<&str>(2)?.get(row.get::<usize>(3)?..));
-        let text = text.ok_or_else(|| Error::Damaged("a chunk does not fit its passage".into()))?.to_owned();
+        let text = chunks::text_at(row, 1)?;
         let page = Page { id: row.get(0)?, ..Page::default() };
         let kind = ChunkType::named(row.get(7)?);
         Ok(Cited { page, text, kind, since: row.get(4)?, until: row.get(5)?, has_page_changed: row.get::<i64>(6)? > 0 })

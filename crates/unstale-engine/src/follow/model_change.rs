@@ -6,12 +6,11 @@ use std::sync::Arc;
 use unstale_core::Hash;
 use unstale_core::config::{EmbedderConfig, EmbedderKind};
 use unstale_net::embed::{self, EmbedError, Embedder};
-
 use unstale_store::Models;
 
 use super::embedding::Embedding;
+use crate::ingest::embedding_cost;
 use crate::notes::{self, QuerySettings};
-use crate::report::plural;
 use crate::{Advice, Event, Result};
 
 impl QuerySettings {
@@ -48,16 +47,8 @@ impl Embedding {
             };
         };
         let (chunks, tokens) = self.context.store.unpaid(new.clone()).await?;
-        let mut notice = format!(
-            "the model changes from {} to {new}: {} to embed, about {}",
-            old.identity,
-            plural(chunks, "chunk"),
-            plural(tokens, "token")
-        );
-        if let Some(cap) = embed::daily_cap(&self.context.config.embedder).filter(|cap| tokens as u64 > *cap) {
-            let days = (tokens as u64).div_ceil(cap.max(1));
-            notice += &format!("\nWithin `max_tokens` that takes {days} days. {}", Advice::AcceptCost);
-        }
+        let cost = embedding_cost(&self.context.config.embedder, chunks, tokens);
+        let mut notice = format!("the model changes from {} to {new}: {cost}", old.identity);
         notice += "\nSearch goes on meanwhile. The old vectors are kept, so going back costs only what has changed";
         for sink in &self.context.config.sinks {
             if self.context.store.sink(&sink.name).await?.model.is_some_and(|model| model.identity != new) {
@@ -74,7 +65,7 @@ impl Embedding {
         if chunks == 0 {
             return Ok(None);
         }
-        let cost = format!("{} to embed, about {}", plural(chunks, "chunk"), plural(tokens, "token"));
+        let cost = embedding_cost(&self.context.config.embedder, chunks, tokens);
         self.context.tell(Event::Notice(
             &self.context.config.secrets.hide(&format!("indexed text has no vectors of {model}: {cost}")),
         ));

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use unstale_core::config::EmbedderKind;
+use unstale_core::config::{EmbedderConfig, EmbedderKind};
 use unstale_net::embed;
 
 use super::{DryRun, reprocess};
@@ -22,18 +22,23 @@ pub async fn announce(run: &Arc<Run>, urls: &[String]) -> Result<()> {
     if chunks == 0 {
         return Ok(());
     }
-    let mut notice = format!(
-        "{}: {} will be read again, since unstale or the source's settings changed: {} to embed, about {}",
+    let notice = format!(
+        "{}: {} will be read again, since unstale or the source's settings changed: {}\n\
+         Text that stays the same keeps its vector",
         run.source.name,
         plural(urls.len(), "stored page"),
-        plural(chunks, "chunk"),
-        plural(tokens, "token")
+        embedding_cost(embedder, chunks, tokens)
     );
-    if let Some(cap) = embed::daily_cap(embedder).filter(|cap| tokens as u64 > *cap) {
-        let days = (tokens as u64).div_ceil(cap.max(1));
-        notice += &format!("\nWithin `max_tokens` that takes {days} days. {}", Advice::AcceptCost);
-    }
-    notice += "\nText that stays the same keeps its vector";
     run.context.tell(Event::Notice(&notice));
     Ok(())
+}
+
+/// Says how much there is to embed. If that is past the daily cap, a second line says how long it takes.
+pub fn embedding_cost(embedder: &EmbedderConfig, chunks: usize, tokens: usize) -> String {
+    let mut cost = format!("{} to embed, about {}", plural(chunks, "chunk"), plural(tokens, "token"));
+    if let Some(cap) = embed::daily_cap(embedder).filter(|cap| tokens as u64 > *cap) {
+        let days = (tokens as u64).div_ceil(cap.max(1));
+        cost += &format!("\nWithin `max_tokens` that takes {days} days. {}", Advice::AcceptCost);
+    }
+    cost
 }

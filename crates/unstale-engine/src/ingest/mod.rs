@@ -22,6 +22,7 @@ mod verdict;
 use std::sync::Arc;
 
 pub use dry_run::DryRun;
+pub use forecast::embedding_cost;
 pub use left_out::file_type;
 pub use pass::LastPass;
 pub use paths::{indexed_path, literal_part};

@@ -29,9 +29,6 @@ pub(super) enum Reader {
     Binary {
         /// Returns whether the bytes start as this format does.
         has_signature: fn(&[u8]) -> bool,
-        /// True if other formats have the same signature, as all ZIP files do. The extension or the media type must
-        /// then name this format too.
-        shares_signature: bool,
         read: fn(Body, &Recipe) -> Result<Extracted, Refusal>,
     },
 }
@@ -56,7 +53,6 @@ pub(super) const FORMATS: &[Format] = &[
         media_types: &["pdf"],
         reader: Reader::Binary {
             has_signature: sniff::is_pdf,
-            shares_signature: false,
             read: |body, _| pdf::read(body.bytes).map(Extracted::of),
         },
     },
@@ -88,7 +84,7 @@ pub(super) const FORMATS: &[Format] = &[
 ];
 
 /// The reader of all formats that are ZIP files. It tells them apart by their parts, and refuses any other archive.
-const ZIPPED: Reader = Reader::Binary { has_signature: office::is_zip, shares_signature: false, read: office::read };
+const ZIPPED: Reader = Reader::Binary { has_signature: office::is_zip, read: office::read };
 
 // These three rows have names because `sniff` also tells them apart by what the text looks like.
 pub(super) const HTML: Format = Format {
@@ -120,10 +116,10 @@ const OPENAPI: Format = Format {
 
 /// A link to a file with one of these extensions is not worth a request. A row in [`FORMATS`] overrides this list.
 const NOT_TEXT: &[&str] = &[
-    "7z", "apk", "avi", "avif", "bmp", "bz2", "css", "deb", "dmg", "doc", "docx", "eot", "epub", "exe", "flac", "gif",
-    "gz", "ico", "iso", "jar", "jpeg", "jpg", "m4a", "mkv", "mov", "mp3", "mp4", "msi", "ogg", "otf", "png", "ppt",
-    "pptx", "rar", "rpm", "svg", "tar", "tgz", "tif", "tiff", "ttf", "wasm", "wav", "webm", "webp", "whl", "woff",
-    "woff2", "xls", "xlsx", "xz", "zip", "zst",
+    "7z", "apk", "avi", "avif", "bmp", "bz2", "css", "deb", "dmg", "doc", "eot", "exe", "flac", "gif", "gz", "ico",
+    "iso", "jar", "jpeg", "jpg", "m4a", "mkv", "mov", "mp3", "mp4", "msi", "ogg", "otf", "png", "ppt", "rar", "rpm",
+    "svg", "tar", "tgz", "tif", "tiff", "ttf", "wasm", "wav", "webm", "webp", "whl", "woff", "woff2", "xls", "xz",
+    "zip", "zst",
 ];
 
 impl Format {
@@ -139,23 +135,24 @@ impl Format {
 /// Returns whether a file in a folder has the extension of a format that is read. A JSON or YAML file must also be an
 /// API description. One that cannot be opened counts, so that its page is not removed.
 pub fn is_document(file: &Path) -> bool {
-    let extension = file.extension().and_then(|extension| extension.to_str()).unwrap_or("");
-    if OPENAPI.has_extension(extension) {
+    if OPENAPI.has_extension(extension_of(file)) {
         return data::is_api_file(file).unwrap_or(true);
     }
-    FORMATS.iter().any(|format| format.has_extension(extension))
+    has_document_extension(file)
 }
 
-/// Returns whether a file that cannot be looked into without cost has the extension of a format that is read.
-pub fn has_document_extension(path: &str) -> bool {
-    let extension = Path::new(path).extension().and_then(|extension| extension.to_str()).unwrap_or("");
-    FORMATS.iter().any(|format| format.has_extension(extension))
+/// Returns whether a file has the extension of a format that is read. The file is not opened.
+pub fn has_document_extension(path: impl AsRef<Path>) -> bool {
+    FORMATS.iter().any(|format| format.has_extension(extension_of(path.as_ref())))
 }
 
 /// Returns whether a file with such an extension is JSON or YAML that describes no API, and so is no document after all.
 pub fn is_mere_data(path: &str, bytes: &[u8]) -> bool {
-    let extension = Path::new(path).extension().and_then(|extension| extension.to_str()).unwrap_or("");
-    OPENAPI.has_extension(extension) && !data::is_api(bytes)
+    OPENAPI.has_extension(extension_of(path.as_ref())) && !data::is_api(bytes)
+}
+
+fn extension_of(file: &Path) -> &str {
+    file.extension().and_then(|extension| extension.to_str()).unwrap_or("")
 }
 
 /// Returns false if the URL's extension shows that no reader could get text from it.
@@ -198,11 +195,10 @@ mod tests {
         let formats = [
             Format {
                 name: "Word file",
-                extensions: &["docx"],
-                media_types: &["wordprocessingml"],
+                extensions: &["doc"],
+                media_types: &["msword"],
                 reader: Reader::Binary {
-                    has_signature: |bytes| bytes.starts_with(b"PK\x03\x04"),
-                    shares_signature: true,
+                    has_signature: |bytes| bytes.starts_with(b"WORD"),
                     read: |_, _| titled("Word"),
                 },
             },
@@ -213,15 +209,14 @@ mod tests {
                 reader: Reader::Text(|_, _, _| titled("Org")),
             },
         ];
-        assert!(!may_be_readable(&[], &url("a.docx")));
-        assert!(may_be_readable(&formats, &url("a.docx")));
+        assert!(!may_be_readable(FORMATS, &url("a.doc")));
+        assert!(may_be_readable(&formats, &url("a.doc")));
 
-        let word = "application/vnd.openxmlformats-officedocument.wordprocessingml.document";
         let cases = [
-            ("a.docx", None, "PK\x03\x04", Some("Word")),
-            ("download", Some(word), "PK\x03\x04", Some("Word")),
-            ("a.zip", None, "PK\x03\x04", None),
-            ("a.docx", None, "Not found", None),
+            ("a.doc", None, "WORD", Some("Word")),
+            ("download", None, "WORD", Some("Word")),
+            ("a.doc", None, "Not found", None),
+            ("download", Some("application/msword"), "Not found", None),
             ("a.org", Some("text/plain"), "* Heading", Some("Org")),
         ];
         for (name, content_type, content, expected) in cases {

@@ -162,9 +162,7 @@ pub fn fragment(html: &str, title: &str, url: &Url, recipe: &Recipe) -> Document
 fn read(formats: &[Format], body: Body, recipe: &Recipe) -> Result<Extracted, Refusal> {
     let labels = Labels::of(body);
     let binary = formats.iter().find(|format| match format.reader {
-        Reader::Binary { has_signature, shares_signature, .. } => {
-            has_signature(body.bytes) && (!shares_signature || labels.name(format))
-        }
+        Reader::Binary { has_signature, .. } => has_signature(body.bytes),
         Reader::Text(_) => false,
     });
     let (format, text) = match binary {

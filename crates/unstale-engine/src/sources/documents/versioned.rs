@@ -55,12 +55,15 @@ pub struct Listing {
 
 /// Returns why the file at this path is not among the source's documents, if it is not.
 pub fn refusal(source: &Source, url: &Url, path: &str) -> Option<String> {
-    out_of_scope(source, path).or_else(|| {
-        let reason = || format!("files of its type ({}) are not read", file_type(url, None));
-        (!unstale_extract::has_document_extension(path)).then(reason)
-    })
+    out_of_scope(source, path).or_else(|| unread_type(url, path))
 }
 
+fn unread_type(url: &Url, path: &str) -> Option<String> {
+    let reason = || format!("files of its type ({}) are not read", file_type(url, None));
+    (!unstale_extract::has_document_extension(path)).then(reason)
+}
+
+/// Returns why the source does not cover the file at this path, whatever its type, if it does not.
 pub fn out_of_scope(source: &Source, path: &str) -> Option<String> {
     let [include, _] = source.rules.globs();
     let is_named = |name: &str| include.iter().any(|glob| glob.split('/').any(|part| part == name));
@@ -77,14 +80,13 @@ pub async fn sync(run: &Arc<Run>, listing: Listing, reader: &dyn FileReader) -> 
     let mut left_out = HashMap::new();
     let mut documents = HashMap::new();
     for file in files {
-        match refusal(&run.source, &file.url, &file.path) {
-            None => _ = documents.insert(file.url.to_string(), file),
-            Some(reason) => {
-                if out_of_scope(&run.source, &file.path).is_none() {
-                    run.unread(&file.url, None);
-                }
-                left_out.insert(String::from(file.url), reason);
-            }
+        if let Some(reason) = out_of_scope(&run.source, &file.path) {
+            left_out.insert(String::from(file.url), reason);
+        } else if let Some(reason) = unread_type(&file.url, &file.path) {
+            run.unread(&file.url, None);
+            left_out.insert(String::from(file.url), reason);
+        } else {
+            documents.insert(file.url.to_string(), file);
         }
     }
     let is_empty = documents.is_empty();

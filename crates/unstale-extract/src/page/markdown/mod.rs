@@ -5,6 +5,7 @@ mod dialects;
 mod front_matter;
 
 use pulldown_cmark::{BlockQuoteKind, CodeBlockKind, Event, Options, Parser, Tag, TagEnd};
+use unstale_core::anchor;
 use url::Url;
 
 use super::markup::{self, Html, code_span, escaped};
@@ -33,10 +34,8 @@ pub fn write(html: &mut Html, text: &str, top_level: usize) -> Result<(), Refusa
 }
 
 /// Returns the anchor that GitHub gives to a heading, with a number if the document has it already.
-pub fn slug(html: &mut Html, words: &str) -> String {
-    let is_kept =
-        |c: &char| c.is_alphanumeric() || " -_".contains(*c) || unicode_normalization::char::is_combining_mark(*c);
-    let base = words.to_lowercase().chars().filter(is_kept).collect::<String>().replace(' ', "-");
+pub fn unique_slug(html: &mut Html, words: &str) -> String {
+    let base = anchor::slug(words);
     loop {
         let repeats = html.count_use(&base);
         let numbered = format!("{base}-{repeats}");
@@ -104,7 +103,7 @@ impl Writer<'_> {
             None => {
                 // The text of an image is not shown, so it has no part in the anchor.
                 let pieces = inline.split("<template>").map(|piece| piece.rsplit("</template>").next().unwrap_or(""));
-                (inline.as_str(), slug(self.html, &markup::words(&pieces.collect::<String>())))
+                (inline.as_str(), unique_slug(self.html, &markup::words(&pieces.collect::<String>())))
             }
         };
         self.level = self.top_level + level;

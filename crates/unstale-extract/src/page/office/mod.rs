@@ -20,7 +20,7 @@ mod xml;
 use memchr::memmem;
 use unstale_core::Document;
 
-use super::{Body, Extracted, Recipe, Refusal, language, sniff};
+use super::{Body, Extracted, Recipe, Refusal, language};
 use crate::html::collapsed;
 use blocks::Block;
 use package::Package;
@@ -65,7 +65,7 @@ pub fn read(body: Body, recipe: &Recipe) -> Result<Extracted, Refusal> {
     };
     let markdown = blocks::markdown(&content.blocks, &package)?;
     // A title in the file's properties is often left over from a template, so a file's name is preferred to it.
-    let has_file_name = super::is_document(format!("file.{}", sniff::extension(body.url)).as_ref());
+    let has_file_name = super::has_document_extension(body.url.path());
     let title = match content.title {
         Some(title) => line::unmarked(&title),
         None if has_file_name => String::new(),

@@ -130,7 +130,7 @@ impl<'a> Writer<'a> {
 
     fn operation(&mut self, name: &str, item: &'a Value, operation: &'a Value) -> Result<(), Refusal> {
         let id = text(&operation["operationId"]);
-        let anchor = if id.is_empty() { markdown::slug(&mut self.html, name) } else { id.clone() };
+        let anchor = if id.is_empty() { markdown::unique_slug(&mut self.html, name) } else { id.clone() };
         self.html.heading(2, &code_span(&prepared(name)), &anchor);
         if operation["deprecated"] == true {
             self.html.paragraph(&bold("Deprecated"));
