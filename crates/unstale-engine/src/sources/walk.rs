@@ -99,7 +99,10 @@ fn walk_with(source: &Source, path: &Path, heeds_ignore_files: bool) -> Walked {
     walked
 }
 
+/// Says what [`is_never_walked`] passes over.
+pub const NEVER_WALKED: &str = "hidden files, Office's lock files and `node_modules` are passed over";
+
 /// Returns whether a file or folder of this name is passed over, unless a source names it.
 pub fn is_never_walked(name: &OsStr) -> bool {
-    name.as_encoded_bytes().starts_with(b".") || name == "node_modules"
+    matches!(name.as_encoded_bytes(), [b'.', ..] | [b'~', b'$', ..]) || name == "node_modules"
 }

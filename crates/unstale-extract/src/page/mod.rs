@@ -36,7 +36,7 @@ pub use plain::plain_text;
 use sniff::Labels;
 
 /// Part of each page's stored recipe. Raise it when the same bytes would give another document.
-pub const VERSION: u32 = 2;
+pub const VERSION: u32 = 3;
 
 /// The largest body that is read. It is far above any real page or manual, and keeps every offset within 32 bits.
 const MAX_BYTES: usize = 256 << 20;

@@ -1,6 +1,7 @@
 //! Tells a body's format by its content, and only then by its type and extension, which are often wrong.
 
 use encoding_rs::Encoding;
+use unstale_core::scope;
 use url::Url;
 
 use super::decode::declared_encoding;
@@ -29,12 +30,13 @@ const SIGNATURES: [(&[u8], &str); 11] = [
 pub struct Labels {
     media_type: String,
     extension: String,
+    is_from_web: bool,
 }
 
 impl Labels {
     pub fn of(body: Body) -> Self {
         let media_type = body.content_type.unwrap_or("").split(';').next().unwrap_or("").trim().to_ascii_lowercase();
-        Self { media_type, extension: extension(body.url) }
+        Self { media_type, extension: extension(body.url), is_from_web: scope::is_web(body.url) }
     }
 
     /// Returns whether the media type or the extension is one of the format's.
@@ -84,6 +86,18 @@ pub fn text_format<'a>(formats: &'a [Format], text: &str, labels: &Labels) -> Re
     let extension = labels.extension.as_str();
     let says_html = HTML.has_media_type(media) || (media.is_empty() && HTML.has_extension(extension));
     let first = first_tag(text);
+    // A failed download leaves a login or error page under the document's name. On the web, such an address may
+    // really be a page, such as a PDF's viewer, and the page's nature then tells the two apart.
+    let may_be_page = labels.is_from_web && (says_html || extension == "pdf");
+    if let Some(format) = binary_formats(formats).find(|format| format.has_extension(extension))
+        && first.is_some()
+        && !may_be_page
+    {
+        return Err(Refusal::Unreadable(format!(
+            "it is named as a {}, but is HTML or XML, such as a login page; download it again, or rename it",
+            format.name
+        )));
+    }
     match first.as_deref() {
         Some("!doctype html" | "html" | "head" | "body") => return Ok(&HTML),
         Some("svg" | "!doctype svg") => return unsupported("an SVG image"),
@@ -113,7 +127,7 @@ pub fn text_format<'a>(formats: &'a [Format], text: &str, labels: &Labels) -> Re
         ("xml", _) | (_, "xml") if !says_html => return unsupported("XML"),
         _ => {}
     }
-    let offered = formats.iter().filter(|format| matches!(format.reader, Reader::Binary { .. })).find(|format| {
+    let offered = binary_formats(formats).find(|format| {
         format.media_types.iter().any(|known| [media, subtype].contains(known))
             || format.has_extension(telling_extension)
     });
@@ -132,6 +146,10 @@ pub fn text_format<'a>(formats: &'a [Format], text: &str, labels: &Labels) -> Re
     } else {
         Ok(&PLAIN_TEXT)
     }
+}
+
+fn binary_formats(formats: &[Format]) -> impl Iterator<Item = &Format> {
+    formats.iter().filter(|format| matches!(format.reader, Reader::Binary { .. }))
 }
 
 /// The name of the tag that the text starts with, after any XML declaration and comments.

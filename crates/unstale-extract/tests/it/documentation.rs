@@ -48,6 +48,7 @@ fn asciidoc_reads_without_its_markup() {
         ("WARNING: Mind the gap.", "**Warning:** Mind the gap."),
         ("ifdef::absent[]\nNo.\nendif::[]\n* one\n** two", "- one\n  - two"),
         ("|===\n|Pier |Boats\n\n|North\n|4\n|===", TABLE),
+        ("|===\n|Pier 2*|Day\n\n3*^|Shut\n|===", "| Pier | Day | Day |\n| --- | --- | --- |\n| Shut | Shut | Shut |"),
     ];
     assert_reads("a.adoc", &cases);
 }
@@ -110,6 +111,14 @@ fn each_operation_is_a_section_and_a_cycle_of_references_ends() {
 }
 
 #[test]
+fn the_example_of_a_named_schema_stands_once_and_a_reference_keeps_its_own() {
+    let api = API.replace("{Boat: {", "{Boat: {example: ketch, ").replace("tender: {", "tender: {example: dinghy, ");
+    let text = read("api.yaml", &api).unwrap().markdown();
+    assert_eq!(text.matches("ketch").count(), 1, "{text}");
+    assert!(text.contains("`tender` (Boat, example `dinghy`)"), "{text}");
+}
+
+#[test]
 fn other_json_and_yaml_are_not_documents() {
     let folder = tempfile::tempdir().unwrap();
     for (name, text) in [("a.json", r#"{"dependencies": {"swagger": "2.0"}}"#), ("a.yml", "on: push"), ("api.yml", API)]
@@ -131,6 +140,7 @@ fn nesting_and_expansion_past_a_limit_are_refused() {
         ("a.rst", "- ".repeat(100) + "x"),
         ("a.rst", format!("|a|\n\n.. |a| replace:: {}{}", "|a| ".repeat(20), "x".repeat(2000))),
         ("a.adoc", ":a: xx\n".to_owned() + &":a: {a}{a}\n".repeat(40)),
+        ("a.adoc", format!("|===\n64*|{}\n|===", "x".repeat(200_000))),
     ] {
         assert!(matches!(read(name, &text), Err(Refusal::Limit(_))), "{text}");
     }

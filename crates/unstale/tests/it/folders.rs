@@ -4,6 +4,7 @@ use std::fs;
 use std::os::unix::fs::symlink;
 
 use crate::rig::{Index, NO_VECTORS, Site, article, prose, text};
+use crate::sync::manual_as_pdf;
 
 fn of_path(path: &str) -> Index {
     Index::new(&format!("{NO_VECTORS}[[source]]\nname = 'files'\npath = '{path}'\n"))
@@ -61,6 +62,20 @@ fn a_small_folder_whose_files_all_lose_their_text_is_held() {
     let before = index.texts();
     build(|_| String::new());
     assert_eq!(index.sync(3)["held"], 4);
+    assert_eq!(index.texts(), before);
+}
+
+#[test]
+fn a_login_page_that_is_saved_over_a_document_leaves_its_text() {
+    let index = of_path("notes");
+    write_notes(&index, "notes", 49);
+    index.write("notes/plan.pdf", manual_as_pdf());
+    index.sync(0);
+    let before = index.texts();
+    assert!(index.has("Descale it"));
+    index.write("notes/plan.pdf", format!("<!doctype html>{}", article("Sign in", &prose(51))));
+    assert_eq!(index.json(&["sync"], 3)["failed"], 1);
+    assert!(index.run(&["explain", "notes/plan.pdf"], &[0]).out.contains("login page"));
     assert_eq!(index.texts(), before);
 }
 

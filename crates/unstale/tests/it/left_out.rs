@@ -90,11 +90,12 @@ fn a_folder_leaves_out_navigation_pages_unless_the_source_names_them() {
 fn files_of_unread_types_are_counted_in_a_folder_and_behind_links() {
     let index = folder("files");
     index.write("files/guide.md", prose(1));
-    ["a.dwg", "b.DWG", "Makefile", "unstale.toml"]
+    ["a.dwg", "b.DWG", "Makefile", "unstale.toml", "~$plan.docx"]
         .iter()
         .for_each(|name| index.write(&format!("files/{name}"), "data"));
     assert_eq!(index.sync(0)["sources"][0]["unread"], json!({"dwg": 2, "other": 1}));
     assert!(explained(&index, "files/a.dwg").contains("type (dwg)"));
+    assert!(explained(&index, "files/~$plan.docx").contains("lock files"));
 
     let site = Site::manual(2);
     let links = "<a href=a.zip>A</a><a href='a.zip?utm_source=x'>A</a><a href=get>B</a><a href=/outside.zip>C</a>";

@@ -73,8 +73,8 @@ fn one_digit_a_sign_a_not_or_two_swapped_steps_count_and_a_ticking_clock_does_no
     }
 }
 
-#[test]
-fn a_pdf_url_that_is_really_html_is_read_as_html_and_a_pdf_is_read_to_its_last_page() {
+/// Returns a PDF whose last page says "Descale it every month."
+pub fn manual_as_pdf() -> String {
     let stream = |words: &str| {
         format!("<</Length {}>>stream\nBT /F 12 Tf 72 720 Td ({words}) Tj ET\nendstream", words.len() + 30)
     };
@@ -97,11 +97,14 @@ fn a_pdf_url_that_is_really_html_is_read_as_html_and_a_pdf_is_read_to_its_last_p
         table += &format!("{:010} 00000 n \n", pdf.len());
         pdf += &format!("{number} 0 obj\n{object}\nendobj\n");
     }
-    pdf += &format!("{table}trailer<</Size 8/Root 1 0 R>>\nstartxref\n{}\n%%EOF", pdf.len());
+    format!("{pdf}{table}trailer<</Size 8/Root 1 0 R>>\nstartxref\n{}\n%%EOF", pdf.len())
+}
 
+#[test]
+fn a_pdf_url_that_is_really_html_is_read_as_html_and_a_pdf_is_read_to_its_last_page() {
     let site = Site::empty();
     site.put("/a.pdf", Reply::typed("application/pdf", article("Terms", &prose(1))));
-    site.put("/b.pdf", Reply::typed("application/pdf", pdf));
+    site.put("/b.pdf", Reply::typed("application/pdf", manual_as_pdf()));
     let index = Index::new(&format!(
         "{NO_VECTORS}[[source]]\nname = 'a'\nurls = {:?}",
         ["/a.pdf", "/b.pdf"].map(|it| site.url(it))

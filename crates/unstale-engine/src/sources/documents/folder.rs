@@ -11,7 +11,7 @@ use url::Url;
 use crate::Result;
 use crate::compute::compute;
 use crate::ingest::file_type;
-use crate::sources::walk::{Walked, indexed_path, is_never_walked, walk_unignored};
+use crate::sources::walk::{NEVER_WALKED, Walked, indexed_path, is_never_walked, walk_unignored};
 
 /// The documents that a source's `path` has now. Paths are spelled as they are indexed, unless they are to be read.
 pub struct Folder {
@@ -103,7 +103,7 @@ impl Folder {
             ));
         }
         if below.iter().any(is_never_walked) {
-            return Some("hidden files and `node_modules` are passed over; name it as a source's `path`".into());
+            return Some(format!("{NEVER_WALKED}; name it as a source's `path`"));
         }
         Some(match self.files.iter().position(|(known, _)| file_at(known.as_str()) == file) {
             Some(position) if position >= source.max_pages => "the source is at its `max_pages`; raise that".into(),

@@ -17,7 +17,7 @@ use super::AT_ONCE;
 use super::content::Finding;
 use crate::compute::compute;
 use crate::ingest::file_type;
-use crate::sources::walk::is_never_walked;
+use crate::sources::walk::{NEVER_WALKED, is_never_walked};
 use crate::{Evidence, ProblemKind, Result, Run};
 
 /// Stored pages are compared with the listing in batches of this many.
@@ -68,8 +68,7 @@ pub fn out_of_scope(source: &Source, path: &str) -> Option<String> {
     let [include, _] = source.rules.globs();
     let is_named = |name: &str| include.iter().any(|glob| glob.split('/').any(|part| part == name));
     let passed_over = path.split('/').find(|name| is_never_walked(name.as_ref()) && !is_named(name));
-    let reason =
-        passed_over.map(|name| format!("hidden files and `node_modules` are passed over; name `{name}` in `include`"));
+    let reason = passed_over.map(|name| format!("{NEVER_WALKED}; name `{name}` in `include`"));
     source.rules.refusal(&format!("/{path}")).or(reason)
 }
 

@@ -42,7 +42,7 @@ pub struct Attributes {
     values: HashMap<String, String>,
     /// The heading that has each explicit id.
     titles: HashMap<String, String>,
-    /// How many bytes the two have added so far.
+    /// How many bytes the two, and repeated cells, have added so far.
     expanded: usize,
 }
 
@@ -92,9 +92,14 @@ impl Attributes {
         Ok(out)
     }
 
-    fn count(&mut self, bytes: usize) -> Result<(), Refusal> {
+    /// Counts bytes that the text gains by repetition, and fails if they are past the limit.
+    pub fn count(&mut self, bytes: usize) -> Result<(), Refusal> {
         self.expanded += bytes;
-        if self.expanded > markup::MAX_EXPANSION { Err(markup::too_expanded("attributes")) } else { Ok(()) }
+        if self.expanded > markup::MAX_EXPANSION {
+            Err(markup::too_expanded("attributes and repeated cells"))
+        } else {
+            Ok(())
+        }
     }
 
     /// Returns a paragraph's text as HTML.

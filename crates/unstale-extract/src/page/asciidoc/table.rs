@@ -5,11 +5,27 @@ use crate::Refusal;
 
 /// No cell spans, and no table has, more columns than this.
 const MAX_COLUMNS: usize = 64;
+/// About how many bytes of HTML a cell takes beside its text.
+const CELL_MARKUP: usize = 32;
 
+#[derive(Default)]
 struct Cell {
     text: String,
+    specifier: Specifier,
+}
+
+/// How many columns and rows a cell spans, and how many times it stands in the table.
+#[derive(Clone, Copy)]
+struct Specifier {
     across: usize,
     down: usize,
+    copies: usize,
+}
+
+impl Default for Specifier {
+    fn default() -> Self {
+        Self { across: 1, down: 1, copies: 1 }
+    }
 }
 
 impl Reader {
@@ -25,13 +41,17 @@ impl Reader {
         let columns = metadata.named("cols").map_or(in_first_line, count_columns).clamp(1, MAX_COLUMNS);
         // For each column, how many rows its last cell still covers.
         let mut covered = vec![0; columns];
-        let mut cells = cells.into_iter().peekable();
+        for cell in &cells {
+            self.attributes.count((cell.specifier.copies - 1) * (cell.text.len() + CELL_MARKUP))?;
+        }
+        let mut cells = cells.iter().flat_map(|cell| std::iter::repeat_n(cell, cell.specifier.copies)).peekable();
         let mut tag = "th";
         self.html.push("<table>");
         while cells.peek().is_some() {
             self.html.push("<tr>");
             for column in 0..columns {
-                if let Some(Cell { text, across, down }) = cells.next_if(|_| covered[column] == 0) {
+                if let Some(Cell { text, specifier }) = cells.next_if(|_| covered[column] == 0) {
+                    let Specifier { across, down, .. } = *specifier;
                     covered.iter_mut().skip(column).take(across).for_each(|rows| *rows = down);
                     self.html.push(&format!("<{tag} colspan={across} rowspan={down}>"));
                     let lines: Vec<&str> = text.trim().lines().collect();
@@ -64,7 +84,7 @@ fn delimited_cells(text: &str, delimiter: u8) -> (Vec<Cell>, usize) {
     let mut builder = csv::ReaderBuilder::new();
     builder.has_headers(false).flexible(true).delimiter(delimiter);
     let rows: Vec<_> = builder.from_reader(text.as_bytes()).records().flatten().collect();
-    let cells = rows.iter().flatten().map(|text| Cell { text: text.into(), across: 1, down: 1 });
+    let cells = rows.iter().flatten().map(|text| Cell { text: text.into(), ..Cell::default() });
     (cells.collect(), rows.first().map_or(0, csv::StringRecord::len))
 }
 
@@ -83,31 +103,33 @@ fn prefixed_cells(text: &str, separator: char) -> (Vec<Cell>, usize) {
         }
         // The last word before a separator may say how the next cell spans and is styled.
         let word = piece.rsplit(char::is_whitespace).next().unwrap_or("");
-        let span = span(word).filter(|_| !is_last && (word.len() < piece.len() || cells.is_empty()));
+        let specifier = specifier(word).filter(|_| !is_last && (word.len() < piece.len() || cells.is_empty()));
         if let Some(cell) = cells.last_mut() {
-            cell.text.push_str(&piece[..piece.len() - span.map_or(0, |_| word.len())]);
+            cell.text.push_str(&piece[..piece.len() - specifier.map_or(0, |_| word.len())]);
             is_first_line &= !piece.contains('\n');
         }
         if !is_last {
-            let (across, down) = span.unwrap_or((1, 1));
-            in_first_line += if is_first_line { across } else { 0 };
-            cells.push(Cell { text: String::new(), across, down });
+            let specifier = specifier.unwrap_or_default();
+            in_first_line += if is_first_line { specifier.across * specifier.copies } else { 0 };
+            cells.push(Cell { text: String::new(), specifier });
         }
     }
     (cells, in_first_line)
 }
 
-/// Reads a cell's specifier, such as `2+`, `.3+^` or `a`, as the columns and rows that it spans.
-fn span(word: &str) -> Option<(usize, usize)> {
+/// Reads a cell's specifier, such as `2+`, `.3+^`, `3*` or `a`.
+fn specifier(word: &str) -> Option<Specifier> {
     let rest =
         word.strip_suffix(['a', 'd', 'e', 'h', 'l', 'm', 's']).unwrap_or(word).trim_end_matches(['<', '^', '>', '.']);
     if rest.is_empty() {
-        return Some((1, 1));
+        return Some(Specifier::default());
     }
-    let counts = rest.strip_suffix('+')?;
+    let count = |text: &str| text.parse().ok().map(|count: usize| count.clamp(1, MAX_COLUMNS));
+    if let Some(copies) = rest.strip_suffix('*') {
+        return Some(Specifier { copies: count(copies)?, ..Specifier::default() });
+    }
+    let counts = rest.strip_suffix('+').filter(|counts| !counts.is_empty())?;
     let (across, down) = counts.split_once('.').unwrap_or((counts, ""));
-    let count = |text: &str| {
-        if text.is_empty() { Some(1) } else { text.parse().ok().map(|count: usize| count.clamp(1, MAX_COLUMNS)) }
-    };
-    Some((count(across)?, count(down)?))
+    let span = |text: &str| if text.is_empty() { Some(1) } else { count(text) };
+    Some(Specifier { across: span(across)?, down: span(down)?, copies: 1 })
 }

@@ -34,6 +34,8 @@ struct Content {
     /// The title that the document shows, if it shows one.
     title: Option<String>,
     blocks: Vec<Block>,
+    /// Says what had to be left out, and the way out.
+    warning: Option<String>,
 }
 
 pub fn is_zip(bytes: &[u8]) -> bool {
@@ -64,6 +66,11 @@ pub fn read(body: Body, recipe: &Recipe) -> Result<Extracted, Refusal> {
         return Err(not_a_document());
     };
     let markdown = blocks::markdown(&content.blocks, &package)?;
+    if let Some(warning) = &content.warning
+        && markdown.is_empty()
+    {
+        return Err(Refusal::Unreadable(warning.clone()));
+    }
     // A title in the file's properties is often left over from a template, so a file's name is preferred to it.
     let has_file_name = super::has_document_extension(body.url.path());
     let title = match content.title {
@@ -71,7 +78,9 @@ pub fn read(body: Body, recipe: &Recipe) -> Result<Extracted, Refusal> {
         None if has_file_name => String::new(),
         None => title_in_properties(&package).unwrap_or_default(),
     };
-    Ok(finished(&title, markdown, None))
+    let mut extracted = finished(&title, markdown, None);
+    extracted.document.warnings.extend(content.warning);
+    Ok(extracted)
 }
 
 /// Refuses the files of office programs that cannot be read, each with its way out.

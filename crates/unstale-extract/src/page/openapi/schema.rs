@@ -47,7 +47,14 @@ impl<'a> Writer<'a> {
     fn label(&self, name: &str, mut facts: Vec<String>, schema: &'a Value) -> String {
         let target = self.resolved(schema);
         facts.insert(0, escaped(&self.type_name(schema)));
-        let values = CONSTRAINTS.iter().map(|key| (key, text(&target[*key])));
+        // A named schema's example stands in its own section, and is not repeated for each reference to it.
+        let is_named = schema["$ref"].as_str().is_some_and(is_named_schema);
+        let value = |key: &str| match schema.get(key) {
+            Some(own) => text(own),
+            None if key == "example" && is_named => String::new(),
+            None => text(&target[key]),
+        };
+        let values = CONSTRAINTS.into_iter().map(|key| (key, value(key)));
         let values = values.filter(|(_, value)| (1..=LONGEST_VALUE).contains(&value.len()));
         facts.extend(values.map(|(key, value)| format!("{key} {}", code_span(&value))));
         let choices = items(target.get("enum").unwrap_or(&target["items"]["enum"]));
@@ -110,4 +117,9 @@ impl<'a> Writer<'a> {
         self.html.push("</ul>");
         if element.is_object() { self.members(element, depth + 1) } else { Ok(()) }
     }
+}
+
+/// Returns whether a reference leads to a schema that has a section of its own.
+fn is_named_schema(reference: &str) -> bool {
+    matches!(reference.rsplit_once('/'), Some(("#/components/schemas" | "#/definitions", _)))
 }

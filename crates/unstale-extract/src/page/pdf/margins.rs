@@ -17,6 +17,11 @@ const CLEARANCE: f32 = 0.7;
 const FEWEST_PAGES: usize = 3;
 /// Heights are compared in steps of this many points.
 const HEIGHT_STEP: f32 = 4.0;
+/// A page's number is usually ahead of its index by no more than this, and behind it after front matter.
+const USUAL_LEAD: i64 = 3;
+/// A number after one of these words is a page's.
+const PAGE_WORDS: &str =
+    "page p. pg. seite s. página pagina pág. pag. strona strana sida side sivu sayfa стр. страница 第";
 
 /// What a row of the margin may share with the same row of other pages.
 #[derive(Clone, PartialEq, Eq, Hash)]
@@ -89,11 +94,12 @@ fn rows_of(page: &Page, index: usize, body: Style) -> Vec<Row> {
         let texts: Vec<String> = row.iter().map(|line| line.text()).collect();
         let is_outermost = (at == 0 || at + 1 == rows.len()) && is_cut(at) && is_cut(at + 1) && rows.len() > 1;
         let is_large = row.iter().any(|line| line.style.size > 1.3 * body.size);
+        let is_aside = at >= head_end || row.iter().all(|line| body.is_larger_than(line.style));
         let is_number = matches!(&texts[..], [text] if lone_number(text).is_some());
         Row {
             lines: row.iter().map(|line| line.order).collect(),
             height: ((row[0].baseline - edge) / HEIGHT_STEP) as i32,
-            features: features(&texts, index as i64),
+            features: features(&texts, index as i64, is_aside),
             is_lone_number: is_number && is_outermost && !(is_large && at == 0),
             is_large: is_large && !is_number,
         }
@@ -101,20 +107,30 @@ fn rows_of(page: &Page, index: usize, body: Style) -> Vec<Row> {
     (0..head_end).chain(foot_start..rows.len()).map(describe).collect()
 }
 
-fn features(texts: &[String], page: i64) -> Vec<Feature> {
+/// `is_aside` is true for a row that is at the foot, or in smaller type than the text.
+fn features(texts: &[String], page: i64, is_aside: bool) -> Vec<Feature> {
     /// A longer row is text, and would take long to compare.
     const LONGEST: usize = 400;
     let whole = texts.join(" ");
     if whole.len() > LONGEST {
         return Vec::new();
     }
-    let ends = [texts.first(), texts.last()].into_iter().flatten();
-    let mut features: Vec<Feature> = ends.filter_map(|text| Some(Feature::Number(lone_number(text)? - page))).collect();
+    // An invoice's or a lesson's number also rises from page to page. So a number that no word calls a page's must
+    // have two of the three signs of one.
+    let may_count_pages = |number: i64, stands_apart: bool| {
+        [is_aside, stands_apart, number - page <= USUAL_LEAD].into_iter().filter(|sign| *sign).count() >= 2
+    };
+    let ends = [texts.first(), texts.last()].into_iter().flatten().filter_map(|text| lone_number(text));
+    let ends = ends.filter(|number| texts.len() == 1 || may_count_pages(*number, true));
+    let mut features: Vec<Feature> = ends.map(|number| Feature::Number(number - page)).collect();
     let words: Vec<&str> = whole.split([' ', '/', '|', '-']).collect();
     for (at, word) in words.iter().enumerate() {
-        if let Ok(number) = word.parse::<u16>() {
-            features
-                .push(Feature::NumberIn(i64::from(number) - page, [&words[..at], &words[at + 1..]].concat().concat()));
+        let Ok(number) = word.parse::<u16>().map(i64::from) else { continue };
+        let before = words[..at].last().map(|word| word.to_lowercase()).unwrap_or_default();
+        let is_named = PAGE_WORDS.split(' ').any(|word| word == before);
+        let stands_apart = before.chars().all(|c| "·•–—".contains(c));
+        if is_named || may_count_pages(number, stands_apart) {
+            features.push(Feature::NumberIn(number - page, [&words[..at], &words[at + 1..]].concat().concat()));
         }
     }
     features.push(Feature::Text(whole));

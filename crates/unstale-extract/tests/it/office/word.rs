@@ -108,3 +108,10 @@ fn a_footnote_follows_its_paragraph_even_if_it_refers_to_itself() {
     let body = format!("<w:p>{}{reference}</w:p>{}", run("It costs 49"), paragraph("", "Next"));
     assert_eq!(read(&docx(&body, &[("footnotes", "f.xml", &notes)])).markdown(), "It costs 49[1]\n\n[1] Net.\n\nNext");
 }
+
+#[test]
+fn text_that_is_embedded_as_another_file_is_named_in_a_warning() {
+    let document = read(&docx(&format!("{}<w:altChunk r:id='a.html'/>", paragraph("", "Terms")), &[]));
+    assert_eq!(document.markdown(), "Terms");
+    assert!(document.warnings[0].contains("embedded as another file"));
+}

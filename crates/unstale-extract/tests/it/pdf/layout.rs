@@ -79,6 +79,26 @@ fn running_heads_and_page_numbers_go_and_each_page_has_an_anchor() {
 }
 
 #[test]
+fn a_number_that_rises_from_page_to_page_stays_unless_it_counts_the_pages() {
+    let (head, foot) = (765, 30);
+    for (font, y, pattern, first, stays) in [
+        ("R 10", head, "Invoice #", 1001, true),
+        ("R 8", head, "INV-2026-#", 1001, true),
+        ("R 8", foot, "Order no. #", 1001, true),
+        ("R 10", head, "Lesson #", 1, true),
+        ("R 10", head, "Page #", 1001, false),
+        ("R 10", head, "Handbook | #", 1, false),
+        ("R 10", head, "# of 3", 1, false),
+        ("R 10", foot, "Handbook #", 1, false),
+        ("R 8", head, "# Journal of Tides", 1001, false),
+    ] {
+        let line = |at: usize| pattern.replace('#', &(first + at).to_string());
+        let text = Pdf::of((0..3).map(|at| set(font, 72, y, &line(at)) + &column(72, 600, &PROSE))).markdown();
+        assert!((0..3).all(|at| text.contains(&line(at)) == stays), "{pattern}: {text}");
+    }
+}
+
+#[test]
 fn a_sentence_goes_on_over_the_end_of_a_page() {
     let pdf = Pdf::of([column(72, 300, &LEFT[..2]), column(72, 600, &LEFT[2..])]);
     assert_eq!(pdf.markdown(), LEFT.join(" "));

@@ -46,7 +46,7 @@ fn text(mut xml: Xml, mut reader: TextReader) -> Result<Content, Refusal> {
             blocks.append(&mut reader.due_notes);
         }
     }
-    Ok(Content { title: reader.title.or_else(|| sole_heading(&blocks)), blocks })
+    Ok(Content { title: reader.title.or_else(|| sole_heading(&blocks)), blocks, warning: None })
 }
 
 fn presentation(mut xml: Xml, mut reader: TextReader) -> Result<Content, Refusal> {

@@ -16,7 +16,7 @@ use numbering::Numbering;
 use styles::{Format, Role, Styles};
 
 /// The elements that the body is read by, one at a time.
-const BLOCKS: [&str; 5] = ["p", "tbl", "AlternateContent", "del", "moveFrom"];
+const BLOCKS: [&str; 6] = ["p", "tbl", "altChunk", "AlternateContent", "del", "moveFrom"];
 
 struct Reader<'a> {
     package: &'a Package,
@@ -31,6 +31,8 @@ struct Reader<'a> {
     /// The text of a paragraph whose end was deleted, which therefore runs on into the next.
     carried: Line,
     title: Option<String>,
+    /// True if the text includes another file, such as HTML, which Word converts only when it opens the document.
+    has_embedded_file: bool,
 }
 
 /// A paragraph while it is read.
@@ -63,6 +65,7 @@ pub fn read(package: &Package, main: &str) -> Result<Content, Refusal> {
         due_notes: Vec::new(),
         carried: Line::default(),
         title: None,
+        has_embedded_file: false,
     };
     let mut xml = package.xml(main)?;
     let mut blocks = Vec::new();
@@ -71,7 +74,9 @@ pub fn read(package: &Package, main: &str) -> Result<Content, Refusal> {
         blocks.append(&mut reader.due_notes);
     }
     blocks.push(Block::Paragraph(reader.carried.take()));
-    Ok(Content { title: reader.title.or_else(|| sole_heading(&blocks)), blocks })
+    let warning = "text that is embedded as another file was not read; open the document, and save it again from Word";
+    let warning = reader.has_embedded_file.then(|| warning.to_owned());
+    Ok(Content { title: reader.title.or_else(|| sole_heading(&blocks)), blocks, warning })
 }
 
 impl Reader<'_> {
@@ -79,6 +84,10 @@ impl Reader<'_> {
         match element.name() {
             "p" => self.paragraph(element, out),
             "tbl" => self.table(element, out),
+            "altChunk" => {
+                self.has_embedded_file = true;
+                Ok(())
+            }
             _ => shown_children(element).iter().try_for_each(|child| self.block(child, out)),
         }
     }
