@@ -116,6 +116,13 @@ fn the_price_is_the_one_that_is_charged_now() {
         ("17", "2026-08-10T05:00-0800", "2026-08-20T05:00-0800", Some(22)),
         ("17", "2026-08-10T13:00+0200", "2026-08-20T05:00Z", Some(17)),
         ("17", "soon", "", None),
+        ("N/A", "", "", Some(22)),
+        ("None", "", "", Some(22)),
+        ("#REF!", "", "", None),
+        ("20%", "", "", None),
+        ("-5", "", "", None),
+        ("ask us", "", "", None),
+        ("ask us", "2026-08-11", "", Some(22)),
     ];
     for (sale, start, end, price) in cases {
         let exports = [
@@ -130,6 +137,12 @@ fn the_price_is_the_one_that_is_charged_now() {
             assert_eq!(broken.len(), usize::from(price.is_none()));
         }
     }
+}
+
+#[test]
+fn both_prices_of_a_sale_are_read_in_the_sources_currency() {
+    let (records, _) = read(json!({"currency": "KWD"}), "ID,Name,Sale price,Regular price\n1,Cap,9.500,12.750\n");
+    assert_eq!(summary(&records, &["price", "sale_price", "regular_price"]), json!([["1", "Cap", 9.5, 9.5, 12.75]]));
 }
 
 #[test]

@@ -149,7 +149,8 @@ pub fn published(column: &str, value: &Value, typing: &mut Typing) -> Option<Typ
     typing.dated(column, &line, reading).map(|typed| Typed::plain(typed.value))
 }
 
-fn is_nothing(text: &str) -> bool {
+/// Returns whether the text is what exports write for no value.
+pub fn is_nothing(text: &str) -> bool {
     text.is_empty() || NOTHING.iter().any(|nothing| nothing.eq_ignore_ascii_case(text))
 }
 

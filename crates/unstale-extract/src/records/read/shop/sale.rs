@@ -10,32 +10,53 @@ use unstale_core::time::DAY;
 use crate::price::{self, Hints};
 use crate::records::habits::Habits;
 use crate::records::value::date::{self, Order, Reading};
-use crate::records::value::money;
+use crate::records::value::{is_nothing, money, text};
 use crate::records::{Normaliser, Object, columns, quoted};
+
+/// What exports write for no sale, beside what they write for no value.
+const NO_SALE: [&str; 3] = ["none", "no", "false"];
 
 pub struct Sales {
     now: Time,
+    currency: Option<String>,
     locale: Option<String>,
     has_dates_ahead: Arc<AtomicBool>,
 }
 
 impl Sales {
     pub fn new(normaliser: &Normaliser, habits: &Habits) -> Self {
-        Self { now: normaliser.now, locale: normaliser.locale.clone(), has_dates_ahead: habits.has_dates_ahead.clone() }
+        Self {
+            now: normaliser.now,
+            currency: normaliser.currency.clone(),
+            locale: normaliser.locale.clone(),
+            has_dates_ahead: habits.has_dates_ahead.clone(),
+        }
     }
 
     /// Makes the row's `sale_price` its `price` if the sale is on, and otherwise removes it. Either date may be empty.
+    ///
+    /// Fails if the price that is charged now cannot be known.
     pub fn apply(&self, row: &mut Object, start: &str, end: &str) -> Result<(), String> {
         let Some(sale) = row.remove("sale_price").filter(|sale| !columns::is_blank(sale)) else { return Ok(()) };
-        let Some(amount) = self.amount(&sale) else { return Ok(()) };
-        let regular = row.get("price").and_then(|regular| self.amount(regular));
+        let written = text::of(&sale);
+        if is_nothing(&written) || NO_SALE.iter().any(|word| word.eq_ignore_ascii_case(&written)) {
+            return Ok(());
+        }
         let start = self.period(start)?.map(|(first, _)| first);
         let end = self.period(end)?.map(|(_, last)| last);
         if start.max(end).is_some_and(|time| time >= self.now) {
             self.has_dates_ahead.store(true, Ordering::Relaxed);
         }
         let is_on = start.is_none_or(|start| start <= self.now) && end.is_none_or(|end| self.now <= end);
-        if is_on && regular.is_none_or(|regular| amount < regular) {
+        if !is_on {
+            return Ok(());
+        }
+        let amount = self.amount(&sale).filter(|amount| *amount >= 0.0).ok_or_else(|| {
+            let sale = quoted(&written);
+            format!("the sale price {sale} is no amount, so the price is unknown; write an amount, or leave it empty")
+        })?;
+        let regular = row.get("price").and_then(|regular| self.amount(regular));
+        if regular.is_none_or(|regular| amount < regular) {
             row.insert("price".into(), sale);
             row.insert("sale_price".into(), price::number(amount));
             row.extend(regular.map(|regular| ("regular_price".into(), price::number(regular))));
@@ -45,7 +66,7 @@ impl Sales {
     }
 
     pub fn amount(&self, value: &Value) -> Option<f64> {
-        let hints = Hints { currency: None, locale: self.locale.as_deref() };
+        let hints = Hints { currency: self.currency.as_deref(), locale: self.locale.as_deref() };
         value.as_f64().or_else(|| money::read(value.as_str()?.trim(), &hints, true).amount)
     }
 
