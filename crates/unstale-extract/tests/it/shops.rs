@@ -69,6 +69,16 @@ fn each_shopify_variant_on_sale_is_a_record_with_its_products_text() {
 }
 
 #[test]
+fn a_quantity_that_a_spreadsheet_has_formatted_still_gives_the_availability() {
+    for (quantity, expected) in
+        [("1,200", "InStock"), ("1 200", "InStock"), ("−2", "OutOfStock"), ("(2)", "OutOfStock")]
+    {
+        let export = format!("Handle,Title,Variant Price,Variant Inventory Qty\nmug,Mug,8.50,\"{quantity}\"\n");
+        assert_eq!(read(json!({}), export).0[0].document.fields["availability"], expected, "{quantity}");
+    }
+}
+
+#[test]
 fn the_settings_of_a_source_may_use_the_shops_own_names() {
     let export = format!("{}\n{SHOPIFY_ROWS}", SHOPIFY_HEADERS[0]);
     let drafts = read(json!({"where": ["Status=draft", "Vendor=northwind"], "drop": ["Vendor"]}), &export).0;

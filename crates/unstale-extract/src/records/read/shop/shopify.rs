@@ -4,6 +4,7 @@
 use super::sale::Sales;
 use super::{Kind, Layout, add_option, cell, inherit, list, take_cell};
 use crate::records::Object;
+use crate::records::value::number;
 
 pub const LAYOUT: Layout = Layout { aliases: ALIASES, kind, record };
 
@@ -91,7 +92,7 @@ fn availability(row: &Object) -> Option<&'static str> {
         return Some("InStock");
     }
     let sells_on = matches!(&*cell(row, "inventory_policy").to_lowercase(), "continue" | "true");
-    let stock: f64 = cell(row, "stock").parse().ok()?;
+    let stock = number::leading(&cell(row, "stock"))?.0.value(None)?;
     Some(match (stock > 0.0, sells_on) {
         (true, _) => "InStock",
         (false, true) => "BackOrder",
