@@ -137,6 +137,29 @@ fn a_listing_that_fails_anywhere_says_why_and_removes_nothing() {
 }
 
 #[test]
+fn a_first_page_that_is_not_strict_json_is_never_taken_for_the_whole_listing() {
+    let site = Site::empty();
+    let put_first = |first: &str| {
+        let body = format!(r#"{{"value": [{first}], "@odata.nextLink": "/rest"}}"#);
+        site.put("/api", Reply::typed("application/json", body));
+    };
+    site.put("/rest", json_reply(json!({"value": [row(1)]})));
+    put_first(r#"{"id": 0, "title": "Cut \ud83d"}"#);
+    let index = index_of(&site, "kind = 'records'");
+    assert_eq!(index.sync(0)["added"], 2);
+    put_first(r#"{"id": 0, "title": "Cut"},"#);
+    assert!(index.run(&["sync"], &[3]).err.contains("further pages"));
+    assert!(index.has(&prose(1)));
+}
+
+#[test]
+fn a_single_page_whose_next_link_is_empty_is_whole() {
+    let site = Site::empty();
+    site.put("/api", json_reply(json!({"items": [row(0)], "_links": {"next": {"href": null}}})));
+    assert_eq!(index_of(&site, "kind = 'records'").sync(0)["added"], 1);
+}
+
+#[test]
 fn a_listing_with_no_end_is_given_up() {
     let answers: [(&str, Answer, &str); 3] = [
         ("paging = { param = 'ignored' }", |rows, _| json_reply(slice(rows, 0).0.into()), "circle"),

@@ -1,4 +1,7 @@
-//! Finds the list of records inside an API's reply, such as `{"data": {"items": […]}, "total": 2}`.
+//! Finds the list of records inside an API's reply, such as `{"data": {"items": […]}, "total": 2}`, and the members
+//! that show the list to be incomplete.
+
+use serde_json::Value;
 
 use super::scanner::Scanner;
 use crate::records::{Normaliser, columns};
@@ -6,6 +9,25 @@ use crate::records::{Normaliser, columns};
 /// A list of this name holds the records, even when it is empty or its holder has an id of its own.
 const LISTS: &str = "data items results records products rows entries hits value objects documents jobs";
 const DEEPEST: usize = 3;
+/// The names of members that lead to the next page.
+pub const NEXT: Names = Names(
+    "next nextpage nexturl nexturi nextlink nexthref nextpageurl nextpageuri nextpagelink odatanextlink \
+     nextrecordsurl nextcursor nextpagetoken nexttoken",
+);
+/// The names of members that say whether there is a next page.
+pub const HAS_MORE: Names = Names("hasmore hasnext hasnextpage");
+
+/// Names of a reply's members, one space apart. Each is in lower case, and has only its letters.
+#[derive(Clone, Copy)]
+pub struct Names(pub &'static str);
+
+impl Names {
+    /// Returns whether the name is one of these, in any spelling: `next_link`, `nextLink` or `Next-Link`.
+    pub fn has(self, name: &str) -> bool {
+        let letters = name.replace(|c: char| !c.is_alphanumeric(), "").to_lowercase();
+        self.0.split(' ').any(|known| known == letters)
+    }
+}
 
 struct List {
     path: Vec<String>,
@@ -67,17 +89,26 @@ fn explore(
 }
 
 /// Returns a warning if this member of the reply shows that the records are incomplete: a next page, or an error.
-pub fn reservation(name: &str, value: &serde_json::Value) -> Option<String> {
-    let says_yes = !columns::is_blank(value) && *value != false && *value != 0;
-    match columns::spelled(name).as_str() {
-        "next" | "next_page" | "next_url" | "next_cursor" | "next_page_token" | "has_more" | "has_next_page"
-            if says_yes =>
-        {
-            Some("the reply says that it has further pages; give the API as the source's `url`, and set `items`".into())
-        }
-        "error" | "errors" if says_yes => {
-            Some(format!("the reply reports an error: {}", crate::records::quoted(&crate::identity::shown(value))))
-        }
-        _ => value.as_object()?.iter().find_map(|(name, value)| reservation(name, value)),
+pub fn reservation(name: &str, value: &Value) -> Option<String> {
+    if !says_yes(value) {
+        None
+    } else if NEXT.has(name) || HAS_MORE.has(name) {
+        Some("the reply says that it has further pages; give the API as the source's `url`, and set `items`".into())
+    } else if Names("error errors").has(name) {
+        Some(format!("the reply reports an error: {}", crate::records::quoted(&crate::identity::shown(value))))
+    } else {
+        value.as_object()?.iter().find_map(|(name, value)| reservation(name, value))
+    }
+}
+
+/// Returns false for what APIs write where they have nothing to say, such as `null`, `0` or `{"href": ""}`.
+pub fn says_yes(value: &Value) -> bool {
+    match value {
+        Value::Null => false,
+        Value::Bool(truth) => *truth,
+        Value::Number(number) => number.as_u64() != Some(0),
+        Value::String(text) => !text.trim().is_empty(),
+        Value::Array(entries) => !entries.is_empty(),
+        Value::Object(members) => members.values().any(says_yes),
     }
 }

@@ -222,13 +222,21 @@ impl<R: BufRead> Iterator for Values<R> {
 }
 
 fn object(json: &[u8]) -> Result<Object, String> {
-    let json = stream::string(json)?;
-    serde_json::from_str(json).or_else(|error| {
-        // Scrapers cut text by UTF-16 units, and so leave half of an emoji.
-        serde_json::from_str(&without_half_pairs(json)).map_err(|_| {
+    match parse(stream::string(json)?.as_bytes()) {
+        Ok(Value::Object(object)) => Ok(object),
+        Ok(_) => Err("it is not a JSON object".into()),
+        Err(error) => {
             let error = error.to_string();
-            format!("it is not valid JSON: {}", error.split(" at line ").next().unwrap_or(&error))
-        })
+            Err(format!("it is not valid JSON: {}", error.split(" at line ").next().unwrap_or(&error)))
+        }
+    }
+}
+
+/// Parses JSON, and drops any half of an emoji, which a program leaves when it cuts text by UTF-16 units.
+pub fn parse(json: &[u8]) -> serde_json::Result<Value> {
+    serde_json::from_slice(json).or_else(|error| {
+        let mended = str::from_utf8(json).ok().and_then(|json| serde_json::from_str(&without_half_pairs(json)).ok());
+        mended.ok_or(error)
     })
 }
 

@@ -3,7 +3,7 @@
 //! A row that cannot be read comes back as [`Broken`], and reading goes on after it where it can.
 
 mod cells;
-mod envelope;
+pub mod envelope;
 mod feed;
 mod json;
 mod parquet;
@@ -17,7 +17,7 @@ use std::collections::VecDeque;
 use std::io::Read;
 
 use ::parquet::file::reader::ChunkReader;
-pub use envelope::path as path_of_list;
+pub use json::parse as parse_json;
 use serde_json::Value;
 pub use stream::unpacked;
 

@@ -3,19 +3,15 @@
 use serde_json::Value;
 use unstale_core::config::Paging;
 use unstale_core::scope;
+use unstale_extract::records::read::envelope::{HAS_MORE, NEXT, Names, says_yes};
 use url::Url;
 
 use super::query;
 use super::reply::Reply;
 use super::template::{at, scalar};
 
-/// The names of members that lead to the next page, in lower case and with only their letters.
-const NEXT: &str = "next nextpage nexturl nexturi nextlink nexthref nextpageurl nextpageuri nextpagelink \
-                    odatanextlink nextrecordsurl nextcursor nextpagetoken nexttoken";
-/// The names of members that say whether there is a next page.
-const HAS_MORE: &str = "hasmore hasnext hasnextpage";
 /// The names of members that count the records of all pages.
-const TOTAL: &str = "total totalcount totalitems totalresults totalrecords";
+const TOTAL: Names = Names("total totalcount totalitems totalresults totalrecords");
 /// Members are looked for this many objects deep, as in `meta.pagination.links.next`.
 const DEEPEST: usize = 4;
 
@@ -92,15 +88,14 @@ fn needs_param(path: &str) -> String {
 }
 
 /// Returns the members that have one of these names, each with its path, outermost first. Lists are not searched.
-fn members<'a>(body: &'a Value, names: &str) -> Vec<(String, &'a Value)> {
+fn members(body: &Value, names: Names) -> Vec<(String, &Value)> {
     let mut found = Vec::new();
     let mut level = vec![(String::new(), body)];
     for _ in 0..DEEPEST {
         let mut below = Vec::new();
         for (prefix, parent) in level {
             for (name, value) in parent.as_object().into_iter().flatten() {
-                let letters = name.replace(|c: char| !c.is_alphanumeric(), "").to_lowercase();
-                if names.split(' ').any(|known| known == letters) {
+                if names.has(name) {
                     found.push((format!("{prefix}{name}"), value));
                 } else if value.is_object() {
                     below.push((format!("{prefix}{name:.80}."), value));
@@ -110,17 +105,6 @@ fn members<'a>(body: &'a Value, names: &str) -> Vec<(String, &'a Value)> {
         level = below;
     }
     found
-}
-
-pub fn says_yes(value: &Value) -> bool {
-    match value {
-        Value::Null => false,
-        Value::Bool(truth) => *truth,
-        Value::Number(number) => number.as_u64() != Some(0),
-        Value::String(text) => !text.trim().is_empty(),
-        Value::Array(entries) => !entries.is_empty(),
-        Value::Object(members) => members.values().any(says_yes),
-    }
 }
 
 /// Returns the URL that a value is, or that it holds as `{"href": …}` does.

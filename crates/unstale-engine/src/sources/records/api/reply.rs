@@ -4,10 +4,11 @@ use std::io::{Read, Seek};
 
 use serde_json::Value;
 use unstale_extract::records::Normaliser;
-use unstale_extract::records::read::{is_merchant_feed, path_of_list, unpacked};
+use unstale_extract::records::read::envelope::{self, says_yes};
+use unstale_extract::records::read::{is_merchant_feed, parse_json, unpacked};
 use url::Url;
 
-use super::next::{in_link_header, says_yes};
+use super::next::in_link_header;
 use super::template::at;
 use crate::compute::compute;
 use crate::sources::site::{Downloaded, Downloader, Refused};
@@ -102,7 +103,7 @@ pub async fn parse(run: &Run, download: &Downloaded, largest: u64) -> Result<std
 
 fn json(bytes: &[u8], login_advice: &str) -> std::result::Result<Value, Failure> {
     let bytes = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(bytes).trim_ascii();
-    serde_json::from_slice(bytes).map_err(|error| {
+    parse_json(bytes).map_err(|error| {
         if matches!(bytes, [b'<', b'!' | b'h' | b'H', ..]) && !is_merchant_feed(bytes) {
             let cause = format!("it gives HTML, such as a login page, where records should be; {login_advice}");
             return Failure { kind: FailureKind::WebPage, cause };
@@ -139,7 +140,7 @@ impl Reply {
         if self.body.is_array() {
             return Some(String::new());
         }
-        path_of_list(self.body.to_string().as_bytes(), normaliser).map(|names| names.join("."))
+        envelope::path(self.body.to_string().as_bytes(), normaliser).map(|names| names.join("."))
     }
 
     /// Whether the reply has lists, and all of them are empty.
