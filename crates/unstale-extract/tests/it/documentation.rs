@@ -70,6 +70,22 @@ fn dialects_of_markdown_keep_their_labels_and_code() {
 }
 
 #[test]
+fn a_tag_that_is_never_closed_takes_no_text_with_it() {
+    for (name, start, expected) in [
+        ("a.md", "Add a <script> tag.", "<script> tag."),
+        ("a.md", "Add a <script> tag.\n\n<script>hidden()</script>", "<script> tag."),
+        ("a.md", "Add a <STYLE> tag.\n\n```\n</STYLE>\n```", "<STYLE> tag."),
+        ("a.md", "It starts with <s> always.", "<s> always."),
+        ("a.mdx", "Watch.\n\n<video src=\"hidden.mp4\" />", "Watch."),
+        ("a.rst", "Watch.\n\n.. raw:: html\n\n   <iframe src=a>", "Watch."),
+        ("a.adoc", "Watch.\n\n++++\n<audio src=\"hidden.ogg\"/>\n++++", "Watch."),
+    ] {
+        let text = read(name, &format!("{start}\n\nThe end.")).unwrap().markdown();
+        assert!(text.contains(expected) && text.ends_with("\n\nThe end.") && !text.contains("hidden"), "{text}");
+    }
+}
+
+#[test]
 fn headings_have_the_anchors_of_their_format() {
     for (name, source, expected) in [
         ("a.md", "# What's new?\n\n## Use\n\n## Use\n\n## Fares {#cost}", vec!["whats-new", "use", "use-1", "cost"]),

@@ -3,6 +3,7 @@
 
 pub mod directive;
 pub mod lines;
+mod unclosed;
 
 use std::collections::HashMap;
 
@@ -138,7 +139,7 @@ impl Html {
     pub fn convert(self, url: &Url, recipe: &Recipe) -> Result<Extracted, Refusal> {
         let joined = self.text.replace(&format!("{RUN_ON}</p><p>{BOLD}"), &format!("</p><p>{BOLD}"));
         let joined = joined.replace(&format!("{RUN_ON}</p><p>"), " ").replace(RUN_ON, "");
-        let mut extracted = html::read_whole(&format!("<body>{joined}"), url, recipe)?;
+        let mut extracted = html::read_whole(&format!("<body>{}", unclosed::mended(&joined)), url, recipe)?;
         let title: String = extracted.document.title.split(ANCHOR).step_by(2).collect();
         let mut markdown = String::new();
         for (place, piece) in marked(&extracted.document).replace(BOLD, "**").split(ANCHOR).enumerate() {
