@@ -93,3 +93,11 @@ fn a_raised_number_in_a_cell_stays_apart_from_the_number_before_it() {
     let row = format!("<row><c t='inlineStr'><is><r><t>10</t></r>{}{}</is></c></row>", raised("1"), raised("2"));
     assert_eq!(sheet(&row, &[]), "10^12");
 }
+
+#[test]
+fn a_formula_with_no_saved_value_is_named_in_a_warning() {
+    for (cell, warns) in [("<c><f>A1*2</f><v/></c>", true), ("<c t='str'><f>A2</f><v/></c>", false)] {
+        let document = read(&xlsx(&format!("<row><c><v>4</v></c>{cell}</row>"), &[]));
+        assert_eq!(document.warnings.concat().contains("no saved value"), warns, "{cell}");
+    }
+}

@@ -61,6 +61,8 @@ struct SheetReader {
     last_row: usize,
     /// The merged cells, which are known only after the last row.
     merged: HashMap<(usize, usize), (usize, usize)>,
+    /// True if a formula has no saved value, as in a workbook that a script wrote.
+    lacks_values: bool,
 }
 
 pub(super) fn read(package: &Package, main: &str) -> Result<Content, Refusal> {
@@ -72,6 +74,10 @@ pub(super) fn read(package: &Package, main: &str) -> Result<Content, Refusal> {
         while let Some(row) = workbook.next_row(&mut reader, package)? {
             rows.push(row);
         }
+        if reader.lacks_values {
+            let warning = "formulas with no saved value were left out; open the workbook, and save it again from Excel";
+            content.warning = Some(warning.into());
+        }
         let anchor = format!("'{}'!A1", name.replace('\'', "''"));
         Sheet { name: name.clone(), anchor, rows, merged: reader.merged }.write(&mut content.blocks, package)?;
     }
@@ -80,7 +86,7 @@ pub(super) fn read(package: &Package, main: &str) -> Result<Content, Refusal> {
 
 impl SheetReader {
     fn open(package: &Package, part: &str) -> Result<Self, Refusal> {
-        Ok(Self { xml: package.xml(part)?, last_row: 0, merged: HashMap::new() })
+        Ok(Self { xml: package.xml(part)?, last_row: 0, merged: HashMap::new(), lacks_values: false })
     }
 }
 
@@ -128,6 +134,9 @@ impl Workbook {
                 let column = cell.attribute("r").and_then(|name| place(&name)).map_or(next_column, |place| place.1);
                 next_column = column + 1;
                 let (text, number) = self.value(cell)?;
+                // A formula whose value is an empty text has the type `str`.
+                reader.lacks_values |=
+                    text.is_empty() && number.is_none() && cell.child("f").is_some() && !cell.is("t", "str");
                 package.count_text(text.len())?;
                 if column < MAX_COLUMNS && !text.trim().is_empty() {
                     package.count_text(CELL_COST)?;
