@@ -31,14 +31,13 @@ pub struct Arguments {
 pub async fn call(index: &Index, arguments: Arguments) -> Result<Value, Error> {
     let since = arguments.since.map(|since| Time::parse_relative(&since, SystemTime::now().into()));
     let limit = arguments.limit.unwrap_or(DEFAULT_CHANGES).clamp(1, MOST_CHANGES);
-    let field = arguments.field.filter(|field| !field.is_empty());
-    let has_diffs = field.is_none();
+    let has_diffs = arguments.field.is_none();
     let query = ChangeQuery {
         since: since.transpose().map_err(usage)?,
         source: arguments.source,
         url: arguments.url,
         kind: arguments.kind,
-        field,
+        field: arguments.field,
         direction: arguments.direction,
         before: arguments.before,
         newest: true,

@@ -36,9 +36,8 @@ pub async fn call(index: &Index, arguments: Arguments) -> Result<Value, Error> {
     let k = arguments.k.unwrap_or(DEFAULT_HITS).min(MOST_HITS);
     let mut query = Query::new(arguments.query.unwrap_or_default()).k(k).offset(offset).with_sections();
     query = arguments.filters.into_iter().flatten().fold(query, Query::filter);
-    // Some models fill in every argument, with an empty text where they mean none.
-    query = arguments.sort.into_iter().filter(|field| !field.is_empty()).fold(query, Query::sort);
-    query = arguments.group_by.into_iter().filter(|field| !field.is_empty()).fold(query, Query::group_by);
+    query = arguments.sort.into_iter().fold(query, Query::sort);
+    query = arguments.group_by.into_iter().fold(query, Query::group_by);
     if let Some(chunks) = arguments.context.filter(|chunks| *chunks > 0) {
         query = query.context(chunks.min(MOST_CONTEXT));
     }

@@ -28,8 +28,13 @@ pub async fn call(index: &Index, name: &str, arguments: &Value) -> Result<Value,
     }
 }
 
+/// Parses a tool's arguments. Some models fill in every argument, with an empty text where they mean none.
 fn read<T: DeserializeOwned>(arguments: &Value) -> Result<T, Error> {
-    T::deserialize(arguments).map_err(|error| usage(format!("wrong arguments: {error}")))
+    let mut arguments = arguments.clone();
+    if let Some(given) = arguments.as_object_mut() {
+        given.retain(|_, value| *value != "");
+    }
+    T::deserialize(&arguments).map_err(|error| usage(format!("wrong arguments: {error}")))
 }
 
 pub fn usage(message: String) -> Error {

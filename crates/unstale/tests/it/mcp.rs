@@ -121,6 +121,22 @@ fn the_current_revision_needs_no_handshake_and_an_unknown_one_is_told_the_known(
 }
 
 #[test]
+fn an_argument_that_is_an_empty_text_counts_as_not_given() {
+    let index = Index::new(&format!("{NO_VECTORS}[[source]]\nname = 'notes'\npath = 'a.md'"));
+    index.write("a.md", "The ferry leaves at noon.");
+    index.sync(0);
+    for (tool, arguments) in [
+        ("search", json!({"query": "ferry", "source": "", "max_age": "", "sort": "", "group_by": ""})),
+        ("recent_changes", json!({"since": "", "source": "", "url": "", "kind": "", "field": "", "direction": ""})),
+    ] {
+        let mut server = start(&index);
+        send(&mut server, request(1, "tools/call", json!({"name": tool, "arguments": arguments})));
+        let reply = finish(server)[0].to_string();
+        assert!(reply.contains("a.md"), "{reply}");
+    }
+}
+
+#[test]
 fn a_message_over_the_limit_is_refused_and_the_next_is_answered() {
     let index = Index::new(NO_VECTORS);
     let long = request(1, "ping", json!({ "padding": "x".repeat(3 << 20) }));
