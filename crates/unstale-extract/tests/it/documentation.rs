@@ -76,6 +76,7 @@ fn a_tag_that_is_never_closed_takes_no_text_with_it() {
         ("a.md", "Add a <script> tag.\n\n<script>hidden()</script>", "<script> tag."),
         ("a.md", "Add a <STYLE> tag.\n\n```\n</STYLE>\n```", "<STYLE> tag."),
         ("a.md", "It starts with <s> always.", "<s> always."),
+        ("a.md", "Wrap it in <pre> tags.", "<pre> tags."),
         ("a.mdx", "Watch.\n\n<video src=\"hidden.mp4\" />", "Watch."),
         ("a.rst", "Watch.\n\n.. raw:: html\n\n   <iframe src=a>", "Watch."),
         ("a.adoc", "Watch.\n\n++++\n<audio src=\"hidden.ogg\"/>\n++++", "Watch."),
@@ -83,6 +84,12 @@ fn a_tag_that_is_never_closed_takes_no_text_with_it() {
         let text = read(name, &format!("{start}\n\nThe end.")).unwrap().markdown();
         assert!(text.contains(expected) && text.ends_with("\n\nThe end.") && !text.contains("hidden"), "{text}");
     }
+}
+
+#[test]
+fn stars_between_digits_are_no_emphasis() {
+    let text = read("a.md", "Use *only* 1920*1080 or 1280*720.\n\nFrom 2**10 to 2**20.").unwrap().markdown();
+    assert_eq!(text.replace('\\', ""), "Use only 1920*1080 or 1280*720.\n\nFrom 2**10 to 2**20.");
 }
 
 #[test]

@@ -173,6 +173,9 @@ fn start(html: &mut Html, tag: &Tag, open: &[&str]) -> &'static str {
         Tag::TableRow => ("<tr>", "</tr>"),
         Tag::TableCell if open.last() == Some(&"</thead>") => ("<th>", "</th>"),
         Tag::TableCell => ("<td>", "</td>"),
+        // Stars that follow a digit are arithmetic. Without them, `1920*1080` would become another number.
+        Tag::Emphasis if html.ends_with_digit() => ("*", "*"),
+        Tag::Strong if html.ends_with_digit() => ("**", "**"),
         Tag::Strikethrough => ("<del>", "</del>"),
         Tag::Link { link_type: pulldown_cmark::LinkType::Email, .. } => ("", ""),
         Tag::Link { dest_url, .. } => {

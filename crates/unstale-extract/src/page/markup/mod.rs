@@ -103,6 +103,10 @@ impl Html {
         self.text.len()
     }
 
+    pub fn ends_with_digit(&self) -> bool {
+        self.text.ends_with(|c: char| c.is_ascii_digit())
+    }
+
     /// Removes and returns all that was written from the offset `start` on.
     pub fn split_off(&mut self, start: usize) -> String {
         self.text.split_off(start)

@@ -8,9 +8,9 @@ use std::sync::LazyLock;
 
 use regex::{Captures, Regex};
 
-/// The elements whose content is left out, is not parsed as HTML, or is marked as no longer true.
-const ELEMENTS: &str = "audio|canvas|datalist|del|iframe|map|noembed|noframes|noscript|object|plaintext|s|script|\
-    select|strike|style|svg|template|textarea|title|video|xmp";
+/// The elements whose content is left out, is read as code or raw text, or is marked as no longer true.
+const ELEMENTS: &str = "audio|canvas|code|datalist|del|iframe|map|noembed|noframes|noscript|object|plaintext|pre|\
+    s|script|select|strike|style|svg|template|textarea|title|video|xmp";
 
 /// Matches a start or end tag of one of [`ELEMENTS`], and captures its name.
 static TAG: LazyLock<Regex> = LazyLock::new(|| {
