@@ -6,6 +6,7 @@ use std::ops::Range;
 
 use crate::architecture::Activation;
 use crate::attention::Memory;
+use crate::bytes;
 use crate::kernels::{self, Row};
 use crate::linear::Linear;
 use crate::simd::{Simd, lanes, lanes_mut};
@@ -61,7 +62,7 @@ impl<'a, S: Simd> Encoder<'a, S> {
             narrow: zeros(hidden * WIDEST_TILE),
             wide: zeros(wide * WIDEST_TILE),
             gate: zeros(wide * WIDEST_TILE),
-            bytes: (precision == Precision::Int8).then(|| zeros(wide / 4 * WIDEST_TILE)),
+            bytes: (precision == Precision::Int8).then(|| zeros(bytes::rows_for(wide) * WIDEST_TILE)),
         }
     }
 
@@ -194,13 +195,13 @@ impl<'a, S: Simd> Encoder<'a, S> {
 /// A tile, ready to be multiplied.
 enum Input<'a, S: Simd, const V: usize> {
     Floats(&'a [Row<S, V>]),
-    Bytes(kernels::Bytes<'a, S, V>),
+    Bytes(bytes::Bytes<'a, S, V>),
 }
 
 impl<'a, S: Simd, const V: usize> Input<'a, S, V> {
-    fn new(simd: S, tile: &'a [Row<S, V>], bytes: &'a mut Option<Vec<S::Vector>>) -> Self {
-        match bytes {
-            Some(bytes) => Self::Bytes(kernels::quantise(simd, tile, bytes.as_chunks_mut().0)),
+    fn new(simd: S, tile: &'a [Row<S, V>], room: &'a mut Option<Vec<S::Vector>>) -> Self {
+        match room {
+            Some(room) => Self::Bytes(bytes::quantise(simd, tile, room.as_chunks_mut().0)),
             None => Self::Floats(tile),
         }
     }
@@ -208,7 +209,7 @@ impl<'a, S: Simd, const V: usize> Input<'a, S, V> {
     fn apply(&self, simd: S, linear: &Linear, output: &mut [Row<S, V>]) {
         match self {
             Self::Floats(tile) => kernels::linear(simd, linear, tile, output),
-            Self::Bytes(tile) => kernels::linear_int8(simd, linear.quantised(), tile, output),
+            Self::Bytes(tile) => bytes::linear(simd, linear.quantised(), tile, output),
         }
     }
 }

@@ -4,7 +4,7 @@
 //! need no sums across lanes. Rows are `V` vectors wide. Loops are plain because closures would not be inlined.
 #![allow(clippy::needless_range_loop, reason = "one index walks several arrays of registers")]
 
-use crate::linear::{Linear, Quantised};
+use crate::linear::Linear;
 use crate::positions::HIDDEN;
 use crate::simd::Simd;
 use crate::weights::Norm;
@@ -81,87 +81,6 @@ pub fn linear<S: Simd, const V: usize>(s: S, layer: &Linear, input: &[Row<S, V>]
         );
         multiply(s, Strided { values, row: input.len(), step: 1 }, Some(bias), input, output);
     }
-}
-
-/// A tile as bytes, four features a lane. A token's feature is `low + step * byte`.
-pub struct Bytes<'a, S: Simd, const V: usize> {
-    rows: &'a [Row<S, V>],
-    low: Row<S, V>,
-    step: Row<S, V>,
-}
-
-/// Quantises a tile to bytes. Each token gets its own range, so outliers in other tokens do not affect its result.
-pub fn quantise<'a, S: Simd, const V: usize>(s: S, input: &[Row<S, V>], rows: &'a mut [Row<S, V>]) -> Bytes<'a, S, V> {
-    s.run(
-        #[inline(always)]
-        move || {
-            let (mut low, mut high) = (input[0], input[0]);
-            for x in input {
-                for v in 0..V {
-                    low[v] = s.min(low[v], x[v]);
-                    high[v] = s.max(high[v], x[v]);
-                }
-            }
-            let (mut step, mut scale) = (low, low);
-            for v in 0..V {
-                let range = s.max(s.sub(high[v], low[v]), s.splat(1e-20));
-                step[v] = s.div(range, s.splat(255.0));
-                scale[v] = s.div(s.splat(255.0), range);
-            }
-            let rows = &mut rows[..input.len() / 4];
-            // Each rounded float keeps the bits of `ROUNDER` above its low byte. Starting from this cancels them for
-            // all four.
-            let excess = s.splat_integer(ROUNDER.to_bits().wrapping_mul(0x0101_0101).wrapping_neg() as i32);
-            for (row, four) in rows.iter_mut().zip(input.as_chunks::<4>().0) {
-                for v in 0..V {
-                    let mut packed = excess;
-                    for i in 0..4 {
-                        let rounded = s.mul_add(s.sub(four[i][v], low[v]), scale[v], s.splat(ROUNDER));
-                        packed = s.add_shifted(packed, rounded, 8 * i as i32);
-                    }
-                    row[v] = packed;
-                }
-            }
-            Bytes { rows, low, step }
-        },
-    )
-}
-
-pub fn linear_int8<S: Simd, const V: usize>(s: S, layer: &Quantised, input: &Bytes<S, V>, output: &mut [Row<S, V>]) {
-    /// How many bytes ahead the weights are prefetched. It is enough to hide a fetch from the last-level cache.
-    const LOOKAHEAD: usize = 1024;
-    let depth = input.rows.len();
-    s.run(
-        #[inline(always)]
-        move || {
-            for (block, output) in output.chunks_exact_mut(S::ROWS).enumerate() {
-                let (group, first) = (block * S::ROWS / BLOCK, block * S::ROWS % BLOCK);
-                let terms = &layer.terms[block * S::ROWS..][..S::ROWS];
-                let mut sums = [[s.splat(0.0); V]; BLOCK];
-                for r in 0..S::ROWS {
-                    sums[r] = [s.splat_integer(S::BYTE_OFFSET * terms[r].total); V];
-                }
-                for (x, weights) in input.rows.iter().zip(&layer.weights[group * depth..][..depth]) {
-                    s.prefetch(weights.as_ptr().cast::<u8>().wrapping_add(LOOKAHEAD));
-                    let weights = &weights[first..][..S::ROWS];
-                    for r in 0..S::ROWS {
-                        let weight = s.splat_integer(weights[r]);
-                        for v in 0..V {
-                            sums[r][v] = s.dot(sums[r][v], x[v], weight);
-                        }
-                    }
-                }
-                for r in 0..S::ROWS {
-                    let term = terms[r];
-                    let (total, scale, bias) = (s.splat(term.total as f32), s.splat(term.scale), s.splat(term.bias));
-                    for v in 0..V {
-                        let sum = s.mul_add(s.to_float(sums[r][v]), input.step[v], s.mul(total, input.low[v]));
-                        output[r][v] = s.mul_add(sum, scale, bias);
-                    }
-                }
-            }
-        },
-    );
 }
 
 /// `x += other`.

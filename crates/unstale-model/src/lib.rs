@@ -4,6 +4,7 @@
 
 mod architecture;
 mod attention;
+mod bytes;
 mod encoder;
 mod kernels;
 mod linear;

@@ -5,9 +5,14 @@ use std::sync::OnceLock;
 use crate::kernels::{BLOCK, ROUNDER};
 use crate::tensors::Matrix;
 
-/// The largest magnitude of a quantised weight. It has seven bits, not eight, because AVX2 adds two products in 16
-/// bits, and 2 × 255 × 63 just fits.
-const LARGEST_WEIGHT: f32 = 63.0;
+/// A product of bytes takes this many steps of four inputs at a time, which is called a run.
+pub const RUN: usize = 4;
+pub const INPUTS_A_RUN: usize = 4 * RUN;
+
+/// AVX2 sums a run's products in two halves of 16 bits: one for the first two inputs of each step, and one for the last
+/// two. Weights are scaled so that in each half the positive ones sum to at most this, and so do the negative ones.
+/// As 255 × 127 fits in 16 bits, no input can then overflow a sum.
+const LARGEST_SUM: f32 = 127.0;
 
 pub struct Linear {
     /// The weight matrix, whose first rows are one for each output.
@@ -17,11 +22,15 @@ pub struct Linear {
 }
 
 pub struct Quantised {
-    /// The weights as bytes, ordered by block of outputs and then by group of four inputs. Each `i32` packs one
-    /// output's four weights.
-    pub weights: Vec<[i32; BLOCK]>,
+    /// The weights as bytes, ordered by block of outputs and then by run. The last run is padded with zeros.
+    pub weights: Vec<Run>,
     pub terms: Vec<Terms>,
 }
+
+/// The weights of one run, for each output of a block. Each `i32` packs the four weights of one step.
+#[derive(Clone, Copy, Default)]
+#[repr(align(64))]
+pub struct Run(pub [[i32; RUN]; BLOCK]);
 
 /// What turns one output's sum of integers back into a float.
 #[derive(Clone, Copy)]
@@ -41,25 +50,54 @@ impl Linear {
     pub fn quantised(&self) -> &Quantised {
         self.quantised.get_or_init(|| {
             let inputs = self.weights.columns();
-            let mut weights = vec![[0; BLOCK]; self.bias.len() * inputs / 4 / BLOCK];
-            let mut integers = vec![0u8; inputs];
-            let mut scratch = Vec::new();
-            let terms = self.bias.iter().enumerate().map(|(output, &bias)| {
-                let row = self.weights.rows(output..output + 1, &mut scratch);
-                // The bits of positive floats sort as the floats do, and a maximum of integers vectorises.
-                let largest = f32::from_bits(row.iter().map(|weight| weight.abs().to_bits()).max().unwrap_or(0));
-                let scale = largest.max(1e-20) / LARGEST_WEIGHT;
-                for (integer, weight) in integers.iter_mut().zip(row) {
-                    *integer = (weight / scale + ROUNDER).to_bits() as u8;
+            let runs = inputs.div_ceil(INPUTS_A_RUN);
+            let mut weights = vec![Run::default(); self.bias.len() / BLOCK * runs];
+            let mut integers = vec![0.0; runs * INPUTS_A_RUN];
+            let (mut terms, mut scratch) = (Vec::new(), Vec::new());
+            for (output, &bias) in self.bias.iter().enumerate() {
+                let scale = round(self.weights.rows(output..output + 1, &mut scratch), &mut integers);
+                let byte = |integer: f32| (integer + ROUNDER).to_bits() as u8;
+                let steps = weights[output / BLOCK * runs..].iter_mut().flat_map(|run| &mut run.0[output % BLOCK]);
+                for (step, four) in steps.zip(integers.as_chunks().0) {
+                    *step = i32::from_le_bytes(four.map(byte));
                 }
-                let block = &mut weights[output / BLOCK * inputs / 4..];
-                for (slot, four) in block.iter_mut().zip(integers.as_chunks().0) {
-                    slot[output % BLOCK] = i32::from_le_bytes(*four);
-                }
-                Terms { scale, total: integers.iter().map(|&integer| i32::from(integer as i8)).sum(), bias }
-            });
-            let terms = terms.collect();
+                let total = integers.iter().map(|integer| i32::from(byte(*integer) as i8)).sum();
+                terms.push(Terms { scale, total, bias });
+            }
             Quantised { weights, terms }
         })
     }
+}
+
+/// Rounds one output's weights to whole numbers that keep to `LARGEST_SUM`, and returns their scale. `integers` is at
+/// least as long as `row`, and holds zeros beyond it.
+fn round(row: &[f32], integers: &mut [f32]) -> f32 {
+    integers[..row.len()].copy_from_slice(row);
+    let mut scale = largest_sum(integers).max(1e-20) / LARGEST_SUM;
+    loop {
+        let factor = scale.recip();
+        for (integer, weight) in integers.iter_mut().zip(row) {
+            *integer = (weight * factor + ROUNDER) - ROUNDER;
+        }
+        // Rounding may lift a sum over the limit. Weights that are not finite end the loop too, as no sum then compares.
+        let largest = largest_sum(integers);
+        if largest > LARGEST_SUM { scale *= largest / LARGEST_SUM } else { return scale }
+    }
+}
+
+/// Returns the largest sum of the weights of one sign in one half of a run.
+fn largest_sum(weights: &[f32]) -> f32 {
+    let mut largest = [0.0; 4];
+    for run in weights.as_chunks::<INPUTS_A_RUN>().0 {
+        let (mut sums, mut sizes) = ([0.0; 4], [0.0; 4]);
+        for step in run.as_chunks::<4>().0 {
+            sums = std::array::from_fn(|i| sums[i] + step[i]);
+            sizes = std::array::from_fn(|i| sizes[i] + step[i].abs());
+        }
+        for i in 0..4 {
+            let larger_side = (sizes[i] + sizes[i ^ 1] + (sums[i] + sums[i ^ 1]).abs()) / 2.0;
+            largest[i] = if larger_side > largest[i] { larger_side } else { largest[i] };
+        }
+    }
+    largest.into_iter().fold(0.0, f32::max)
 }

@@ -93,6 +93,11 @@ impl Tensors {
 }
 
 impl Matrix {
+    #[cfg(test)]
+    pub fn of(floats: &[f32], columns: usize) -> Self {
+        Self { values: Values::Floats(Floats::Copied(floats.into())), columns, first_row: 0 }
+    }
+
     pub fn columns(&self) -> usize {
         self.columns
     }

@@ -15,6 +15,10 @@ pub trait Simd: Copy {
     const LANES: usize;
     /// How many output rows a matrix product computes at once: as many as fit in the registers. It divides 8.
     const ROWS: usize;
+    /// The same for a product of bytes.
+    const BYTE_ROWS: usize = Self::ROWS;
+    /// Whether `dot` keeps two sums of 16 bits in each lane, which must be widened after each run.
+    const HAS_HALF_SUMS: bool = false;
     /// The amount that `dot` subtracts from each unsigned byte, on CPUs whose instruction takes signed bytes.
     const BYTE_OFFSET: i32 = 0;
 
@@ -34,8 +38,14 @@ pub trait Simd: Copy {
     /// `a + (b << bits)`, on integers.
     fn add_shifted(self, a: Self::Vector, b: Self::Vector, bits: i32) -> Self::Vector;
     fn to_float(self, integers: Self::Vector) -> Self::Vector;
-    /// Adds to each integer of `sum` the products of four unsigned `bytes` and four `weights` from -63 to 63.
+    /// Adds to each integer of `sum` the products of four unsigned `bytes` and four signed `weights`.
     fn dot(self, sum: Self::Vector, bytes: Self::Vector, weights: Self::Vector) -> Self::Vector;
+
+    /// Adds the two halves of each lane into one integer. It is needed only with `HAS_HALF_SUMS`.
+    #[inline(always)]
+    fn widen(self, sums: Self::Vector) -> Self::Vector {
+        sums
+    }
 
     #[inline(always)]
     fn splat_integer(self, x: i32) -> Self::Vector {
@@ -77,7 +87,9 @@ enum Set {
     #[cfg(target_arch = "x86_64")]
     Avx512(x86::Avx512),
     #[cfg(target_arch = "x86_64")]
-    Avx2(x86::Avx2),
+    Avx2Vnni(x86::Avx2<true>),
+    #[cfg(target_arch = "x86_64")]
+    Avx2(x86::Avx2<false>),
     #[cfg(target_arch = "aarch64")]
     Neon(neon::Neon),
     Portable,
@@ -89,6 +101,8 @@ impl Instructions {
         let sets = [
             #[cfg(target_arch = "x86_64")]
             x86::Avx512::detect().map(Set::Avx512),
+            #[cfg(target_arch = "x86_64")]
+            x86::Avx2::detect().map(Set::Avx2Vnni),
             #[cfg(target_arch = "x86_64")]
             x86::Avx2::detect().map(Set::Avx2),
             #[cfg(target_arch = "aarch64")]
@@ -107,6 +121,8 @@ impl Instructions {
             #[cfg(target_arch = "x86_64")]
             Set::Avx512(_) => "avx512",
             #[cfg(target_arch = "x86_64")]
+            Set::Avx2Vnni(_) => "avx2-vnni",
+            #[cfg(target_arch = "x86_64")]
             Set::Avx2(_) => "avx2",
             #[cfg(target_arch = "aarch64")]
             Set::Neon(_) => "neon",
@@ -118,6 +134,8 @@ impl Instructions {
         match self.0 {
             #[cfg(target_arch = "x86_64")]
             Set::Avx512(simd) => job.run(simd),
+            #[cfg(target_arch = "x86_64")]
+            Set::Avx2Vnni(simd) => job.run(simd),
             #[cfg(target_arch = "x86_64")]
             Set::Avx2(simd) => job.run(simd),
             #[cfg(target_arch = "aarch64")]

@@ -1,4 +1,4 @@
-//! AVX-512 with VNNI, and AVX2 with FMA.
+//! AVX-512 with VNNI, and AVX2 with FMA and perhaps VNNI.
 
 use std::arch::x86_64::*;
 
@@ -56,18 +56,21 @@ impl Simd for Avx512 {
 }
 
 #[derive(Clone, Copy, Debug)]
-pub struct Avx2(());
+pub struct Avx2<const VNNI: bool>(());
 
-impl Avx2 {
+impl<const VNNI: bool> Avx2<VNNI> {
     pub fn detect() -> Option<Self> {
-        (is_x86_feature_detected!("avx2") && is_x86_feature_detected!("fma")).then_some(Self(()))
+        let has_dot = !VNNI || is_x86_feature_detected!("avxvnni");
+        (is_x86_feature_detected!("avx2") && is_x86_feature_detected!("fma") && has_dot).then_some(Self(()))
     }
 }
 
-impl Simd for Avx2 {
+impl<const VNNI: bool> Simd for Avx2<VNNI> {
     type Vector = __m256;
     const LANES: usize = 8;
     const ROWS: usize = 4;
+    const BYTE_ROWS: usize = if VNNI { 4 } else { 2 };
+    const HAS_HALF_SUMS: bool = !VNNI;
 
     #[inline(always)]
     fn run<R>(self, work: impl FnOnce() -> R) -> R {
@@ -75,8 +78,12 @@ impl Simd for Avx2 {
         fn enabled<R>(work: impl FnOnce() -> R) -> R {
             work()
         }
+        #[target_feature(enable = "avx2,fma,avxvnni")]
+        fn enabled_with_vnni<R>(work: impl FnOnce() -> R) -> R {
+            work()
+        }
         // SAFETY: `detect` found these features.
-        unsafe { enabled(work) }
+        unsafe { if VNNI { enabled_with_vnni(work) } else { enabled(work) } }
     }
 
     operations! {
@@ -95,10 +102,14 @@ impl Simd for Avx2 {
             _mm256_castsi256_ps(_mm256_add_epi32(_mm256_castps_si256(a), shifted))
         };
         dot(sum, bytes, weights) => {
-            let pairs = _mm256_maddubs_epi16(_mm256_castps_si256(bytes), _mm256_castps_si256(weights));
-            let fours = _mm256_madd_epi16(pairs, _mm256_set1_epi16(1));
-            _mm256_castsi256_ps(_mm256_add_epi32(_mm256_castps_si256(sum), fours))
+            let (bytes, weights) = (_mm256_castps_si256(bytes), _mm256_castps_si256(weights));
+            _mm256_castsi256_ps(if VNNI {
+                _mm256_dpbusd_avx_epi32(_mm256_castps_si256(sum), bytes, weights)
+            } else {
+                _mm256_add_epi16(_mm256_castps_si256(sum), _mm256_maddubs_epi16(bytes, weights))
+            })
         };
+        widen(sums) => _mm256_castsi256_ps(_mm256_madd_epi16(_mm256_castps_si256(sums), _mm256_set1_epi16(1)));
     }
 
     #[inline(always)]
