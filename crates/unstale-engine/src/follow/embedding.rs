@@ -19,6 +19,10 @@ use crate::{Advice, Context, Event, Problem, ProblemKind, Result};
 
 /// A call that takes this long is logged while it is still under way.
 const SLOW_CALL: Duration = Duration::from_secs(10);
+/// While commits go on, a batch that is not full waits for more text for as long as embedding has been under way, within
+/// these limits. So the first pages get their vectors at once, and a long, slow crawl still makes few calls.
+const LEAST_WAIT: Duration = Duration::from_millis(250);
+const LONGEST_WAIT: Duration = Duration::from_secs(10);
 /// One process embeds at a time, so that no text is paid for twice.
 const LEASE: &str = "the embedder";
 
@@ -140,7 +144,7 @@ impl Embedding {
         let mut report = Embedded::default();
         let Some(model) = context.store.models().await?.target else { return Ok(report) };
         let mut trouble = None;
-        if !self.next_pending(PassageId::NONE, 1, &mut more).await?.is_empty() {
+        if !self.next_pending(PassageId::NONE, 1, LEAST_WAIT, &mut more).await?.is_empty() {
             let lease =
                 if options.waits { Some(context.lease(LEASE).await?) } else { context.try_lease(LEASE).await? };
             let Some(_lease) = lease else { return Ok(report) };
@@ -211,6 +215,7 @@ impl Embedding {
         report: &mut Embedded,
     ) -> Result<Option<Problem>> {
         let cap = if options.accept_cost { None } else { embed::daily_cap(&self.context.config.embedder) };
+        let began = Instant::now();
         let mut calls = JoinSet::new();
         let mut halves = VecDeque::new();
         let mut after = PassageId::NONE;
@@ -225,7 +230,8 @@ impl Embedding {
                 let mut batch = match halves.pop_front() {
                     Some(half) => half,
                     None => {
-                        let next = self.next_pending(after, embedder.batch(), more).await?;
+                        let wait = began.elapsed().clamp(LEAST_WAIT, LONGEST_WAIT);
+                        let next = self.next_pending(after, embedder.batch(), wait, more).await?;
                         let Some(last) = next.last() else { break };
                         after = last.passage;
                         next
@@ -267,22 +273,26 @@ impl Embedding {
         }
     }
 
-    /// Returns the next `batch` queued passages after `after`. While `more` is true, it waits until the batch is full.
+    /// Returns the next `batch` queued passages after `after`. While `more` is true, it waits until the batch is full, or
+    /// until `wait` has passed and it is not empty.
     async fn next_pending(
         &self,
         after: PassageId,
         batch: usize,
+        wait: Duration,
         more: &mut watch::Receiver<bool>,
     ) -> Result<Vec<Pending>> {
+        let deadline = Instant::now() + wait;
         loop {
             let (queued, last) =
                 (self.context.signals.passages_queued.notified(), !*more.borrow() || more.has_changed().is_err());
             let pending = self.context.store.pending(after, batch).await?;
-            if last || pending.len() == batch {
+            if last || pending.len() == batch || !pending.is_empty() && Instant::now() >= deadline {
                 return Ok(pending);
             }
             tokio::select! {
                 () = queued => {}
+                () = tokio::time::sleep_until(deadline), if !pending.is_empty() => {}
                 _ = more.changed() => {}
             }
         }

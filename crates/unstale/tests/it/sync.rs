@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::rig::{Index, NO_VECTORS, Reply, Site, article, outlast_a_promise, prose, text};
+use crate::rig::{Index, NO_VECTORS, Process, Reply, Site, article, outlast_a_promise, prose, text, until};
 
 fn embedded(embedder: &Site) -> Vec<usize> {
     let size = |body: &str| serde_json::from_str::<Value>(body).unwrap()["input"].as_array().unwrap().len();
@@ -219,4 +219,31 @@ fn the_manual_and_completions_cover_the_commands() {
     for arguments in [&["man"][..], &["completions", "bash"], &["completions", "zsh"], &["completions", "fish"]] {
         assert!(index.run(arguments, &[0]).out.replace("\\-", "-").contains("accept-removals"), "{arguments:?}");
     }
+}
+
+#[test]
+fn the_start_page_and_its_links_are_searchable_while_the_rest_is_still_awaited() {
+    let (site, embedder) = (Site::manual(3), Site::empty());
+    site.page("/docs/listed", &prose(50));
+    site.put("/sitemap.xml", Reply::typed("text/plain", site.url("/docs/listed")));
+    let (release, released) = std::sync::mpsc::channel::<()>();
+    let released = std::sync::Mutex::new(released);
+    site.intercept(move |request| {
+        if request.path == "/docs/listed" {
+            let _ = released.lock().unwrap().recv();
+        }
+        None
+    });
+    let index = Index::of(&site, "");
+    index.edit(NO_VECTORS, &embedder.embedder());
+    let mut sync = Process(index.command(&["sync"]).spawn().unwrap());
+    // This is bound last, so that a failed test lets the site answer before it waits for the site to stop.
+    let release = release;
+    until("the last page is asked for", || site.content().log.iter().any(|request| request.path == "/docs/listed"));
+    let found = |mode| index.run(&["search", "--json", "--mode", mode, &prose(2)], &[0, 1, 3]).out;
+    until("keywords find a linked page", || found("keyword").contains("/docs/2"));
+    until("four pages have vectors", || found("vector").lines().count() == 4);
+    assert!(sync.0.try_wait().unwrap().is_none() && !index.has(&prose(50)));
+    drop(release);
+    assert!(sync.0.wait().unwrap().success() && index.has(&prose(50)));
 }
