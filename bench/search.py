@@ -1,10 +1,11 @@
 #!/usr/bin/env python3
-"""Vector search against FAISS's flat index, and a one-shot search against a script that opens Chroma.
+"""Vector search against FAISS's flat and 8-bit indexes, and a one-shot search against a script that opens Chroma.
 
-Usage: search.py faiss|chroma SEEDS [CHUNKS]. SEEDS is `unstale export --vectors` of real text under the default model.
+SEEDS is `unstale export --vectors` of real text under the default model.
 Each chunk is a seed's sentence with that seed's vector, perturbed; a stand-in embeddings API hands these to unstale.
 """
 
+import argparse
 import base64
 import json
 import re
@@ -13,16 +14,21 @@ import statistics
 import sys
 import threading
 import time
+from collections.abc import Callable, Sequence
+from functools import partial
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 from typing import Any
+from urllib.parse import quote
 
 import numpy as np
 from rig import get, metered, scratch, serving, unstale
 
 QUERIES, K = 50, 10
-# FAISS is given each filter as a finished bitmap. unstale makes its own, in the background, for a filter that recurs.
-WARMING_SECONDS = 12
+# Each chunk is in one of this many lots, so a filter for one lot passes 1%.
+LOTS = 101
+# In this time after its second search, the daemon reads the vectors and the values of the fields into memory.
+WARMING_SECONDS = 20
 # The perturbed vector's cosine with its seed is about 0.86.
 NOISE = 0.03
 DEFAULT_MODEL = "local:sentence-transformers/all-MiniLM-L6-v2"
@@ -57,57 +63,79 @@ def embedder(vectors: Any) -> str:
 
 
 def build(folder: Path, texts: list[str], vectors: Any) -> str:
-    with (folder / "chunks.jsonl").open("w") as out:
-        for n, text in enumerate(texts):
-            print(json.dumps({"id": n, "title": f"item{n} {text}", "lot": n * 7919 % 101, "language": "en"}), file=out)
+    """Indexes the chunks, unless an earlier run left them in the folder. Returns the table of their source."""
     source = '[[source]]\nname = "s"\npath = "chunks.jsonl"\nmin_interval = "1d"\n'
     table = f'[embedder]\nkind = "openai"\nurl = "{embedder(vectors)}"\nmodel = "seeds"\nbatch = 1024\n'
+    folder.mkdir(parents=True, exist_ok=True)
     (folder / "unstale.toml").write_text(source + table)
-    assert unstale(folder, "sync").count("chunks_embedded") == len(texts)
+    if not (built := folder / f"built-{len(texts)}").exists():
+        with (folder / "chunks.jsonl").open("w") as out:
+            for n, text in enumerate(texts):
+                record = {"id": n, "title": f"item{n} {text}", "lot": n * 7919 % LOTS, "language": "en"}
+                print(json.dumps(record), file=out)
+        assert unstale(folder, "sync").count("chunks_embedded") == len(texts)
+        built.touch()
     return source
 
 
-def timed(url: str) -> float:
+def timed(work: Callable[..., Any], *arguments: Any, **options: Any) -> tuple[float, Any]:
+    """Returns the milliseconds that the call took, and its result."""
     began = time.perf_counter()
-    get(url)
-    return time.perf_counter() - began
+    result = work(*arguments, **options)
+    return (time.perf_counter() - began) * 1000, result
 
 
 def against_faiss(folder: Path, vectors: Any, count: int) -> None:
-    """One query at a time, warm. Our time includes two HTTP calls and reading the chunks; FAISS's is the scan alone."""
+    """One query at a time, in turns. Our time includes two HTTP calls, making the filter's bitmap and reading the
+    chunks. FAISS's is the scan alone, with the filter given as a finished bitmap. Recall is against the flat index."""
     import faiss
 
     flat = faiss.IndexFlatIP(vectors.shape[1])
-    flat.add(vectors[:count])
-    lots = np.arange(count) * 7919 % 101
-    with serving(folder) as (origin, _):
-        for below in (101, 50, 10, 1):
-            bits = np.packbits(lots < below, bitorder="little")
+    eight_bit = faiss.IndexScalarQuantizer(flat.d, faiss.ScalarQuantizer.QT_8bit, faiss.METRIC_INNER_PRODUCT)
+    eight_bit.train(vectors[: min(count, 100_000)])
+    for index in (flat, eight_bit):
+        index.add(vectors[:count])
+    lots = np.arange(count) * 7919 % LOTS
+
+    def search(query: int, filters: str) -> list[int]:
+        hits = get(f"{origin}/v1/search?mode=vector&k={K}&q=item{query}&filter={quote(filters)}")["hits"]
+        return [int(hit["url"].rpartition("/")[2]) for hit in hits]
+
+    def race(name: str, lots_of_turn: Callable[[int], Sequence[int]]) -> None:
+        times, recalls = [], []
+        for turn, query in enumerate(range(count, count + QUERIES)):
+            wanted = lots_of_turn(turn)
+            bits = np.packbits(np.isin(lots, wanted), bitorder="little")
             selector = faiss.IDSelectorBitmap(count, faiss.swig_ptr(bits))
-            ours, theirs, found = [], [], 0
-            search = f"{origin}/v1/search?mode=vector&k={K}&filter={f'lot%3C{below}' * (below < 101)}&q=item"
-            new = statistics.median(timed(f"{search}{count + n}") for n in range(5)) * 1000
-            warm_until = time.monotonic() + WARMING_SECONDS
-            while time.monotonic() < warm_until:
-                get(f"{search}{count}")
-            for query in range(count, count + QUERIES):
-                began = time.perf_counter()
-                hits = get(f"{search}{query}")["hits"]
-                between = time.perf_counter()
-                _, best = flat.search(
-                    vectors[query : query + 1], K, params=faiss.SearchParameters(sel=selector) if below < 101 else None
-                )
-                ours.append(between - began)
-                theirs.append(time.perf_counter() - between)
-                found += len({int(hit["url"].rpartition("/")[2]) for hit in hits} & set(best[0].tolist()))
-            we, they = statistics.median(ours) * 1000, statistics.median(theirs) * 1000
-            print(
-                f"{below / 101:.0%} pass the filter: {we:.1f} ms, FAISS {they:.1f} ms, {they / we:.2f} times as fast; recall {found / QUERIES / K:.3f}"
-            )
-            print(f"  the first five searches with that filter: {new:.1f} ms, {they / new:.2f} times as fast")
-        print(
-            f"a new filter that nothing passes: {timed(f'{origin}/v1/search?mode=vector&filter=lot%3C0&q=item0'):.1f} s"
-        )
+            options = {"params": faiss.SearchParameters(sel=selector)} if wanted else {}
+            ours, found = timed(search, query, f"lot in {','.join(map(str, wanted))}" if wanted else "")
+            flats, (_, exact) = timed(flat.search, vectors[query : query + 1], K, **options)
+            eights, (_, near) = timed(eight_bit.search, vectors[query : query + 1], K, **options)
+            times.append((ours, flats, eights))
+            recalls.append([len(set(side) & set(exact[0])) / K for side in (found, near[0])])
+        (ours, flats, eights), (our_recall, their_recall) = np.median(times, axis=0), np.mean(recalls, axis=0)
+        print(f"{name}: {ours:.1f} ms at recall {our_recall:.3f}")
+        print(f"  FAISS, flat: {flats:.1f} ms; {flats / ours:.2f} times as fast")
+        print(f"  FAISS, 8-bit: {eights:.1f} ms at recall {their_recall:.3f}; {eights / ours:.2f} times as fast")
+
+    def nothing_passes(name: str, filters: str) -> None:
+        elapsed, found = timed(search, count, filters)
+        assert not found
+        print(f"a new filter that nothing passes, {name}: {elapsed:.0f} ms")
+
+    with serving(folder) as (origin, _):
+        warm_until = time.monotonic() + WARMING_SECONDS
+        while time.monotonic() < warm_until:
+            search(count, "")
+            time.sleep(0.5)
+        nothing_passes("on a field of few values", "lot<0")
+        race("no filter", lambda _: [])
+        for share in (50, 10, 1):
+            race(f"a new filter that {share}% pass", partial(lambda share, turn: range(turn, turn + share), share))
+        race("a recurring filter that 1% pass", lambda _: [LOTS - 1])
+        nothing_passes("on a key that differs in each page", "url^=nowhere")
+    with serving(folder) as (origin, _):
+        nothing_passes("as a process's first search", "lot<0")
 
 
 def against_chroma(folder: Path, source: str, texts: list[str], vectors: Any) -> None:
@@ -137,18 +165,23 @@ def against_chroma(folder: Path, source: str, texts: list[str], vectors: Any) ->
 
 
 def main() -> None:
-    peer, file, *size = sys.argv[1:]
-    count = int(size[0]) if size else 1_000_000 if peer == "faiss" else 100_000
-    seeds = [json.loads(line) for line in Path(file).read_text().splitlines()]
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("peer", choices=["faiss", "chroma"])
+    parser.add_argument("seeds", type=Path)
+    parser.add_argument("chunks", type=int, nargs="?")
+    parser.add_argument("--keep", type=Path, metavar="DIR", help="with faiss, keep the index here for the next run")
+    args = parser.parse_args()
+    count = args.chunks or (1_000_000 if args.peer == "faiss" else 100_000)
+    seeds = [json.loads(line) for line in args.seeds.read_text().splitlines()]
     vectors = perturbed(np.array([seed["vector"] for seed in seeds], dtype=np.float32), count + QUERIES)
     sentences = [seed["text"].replace("\n", " ").split(". ") for seed in seeds]
     texts = [(its := sentences[n % len(seeds)])[n // len(seeds) % len(its)][:200] for n in range(count)]
     with scratch() as folder:
-        source = build(folder, texts, vectors)
-        if peer == "faiss":
-            against_faiss(folder, vectors, count)
+        if args.peer == "faiss":
+            build(args.keep or folder, texts, vectors)
+            against_faiss(args.keep or folder, vectors, count)
         else:
-            against_chroma(folder, source, texts, vectors)
+            against_chroma(folder, build(folder, texts, vectors), texts, vectors)
 
 
 if __name__ == "__main__":

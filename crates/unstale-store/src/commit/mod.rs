@@ -58,18 +58,26 @@ pub struct Committed {
 
 impl Store {
     pub async fn commit(&self, batch: Batch, now: Time) -> Result<Committed> {
+        let writes_text = batch.pages.iter().any(|page| !matches!(page.text, NewText::Keep));
         let batch = Arc::new(batch);
-        self.write(move |db| {
-            db.0.make_room(batch.pages.iter().map(Prepared::weight).sum())?;
-            batch.fence.iter().try_for_each(|fence| fence.check(db))?;
-            batch.notes.iter().try_for_each(|(name, value)| notes::set(db, name, value.as_deref()))?;
-            let committed = Writer::run(db, now, |writer| {
-                writer.is_bulk = batch.pages.len() >= BULK;
-                batch.pages.iter().try_for_each(|page| writer.page(page))
-            })?;
-            if batch.indivisible && !committed.refused.is_empty() { Err(Error::Overtaken) } else { Ok(committed) }
-        })
-        .await
+        let committed = self
+            .write(move |db| {
+                db.0.make_room(batch.pages.iter().map(Prepared::weight).sum())?;
+                batch.fence.iter().try_for_each(|fence| fence.check(db))?;
+                batch.notes.iter().try_for_each(|(name, value)| notes::set(db, name, value.as_deref()))?;
+                let committed = Writer::run(db, now, |writer| {
+                    writer.is_bulk = batch.pages.len() >= BULK;
+                    batch.pages.iter().try_for_each(|page| writer.page(page))
+                })?;
+                if batch.indivisible && !committed.refused.is_empty() { Err(Error::Overtaken) } else { Ok(committed) }
+            })
+            .await?;
+        if writes_text {
+            // The batch is stored, so this must not fail the commit. Searches are right without it, and the next
+            // commit tries again.
+            let _ = self.pack_terms().await;
+        }
+        Ok(committed)
     }
 }
 

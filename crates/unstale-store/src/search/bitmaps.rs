@@ -2,14 +2,17 @@
 //!
 //! A bitmap may admit too many passages, since every hit is still tested against the filter itself. It never admits too
 //! few, because it is used only once it has seen every page that was touched up to the search's own snapshot.
+//!
+//! A new filter gets its bitmap from the [`ValueIndex`]. Where that cannot tell, a pass over all pages fills one.
 
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
-use std::sync::atomic::{AtomicBool, AtomicI64, AtomicU64};
+use std::sync::atomic::{AtomicBool, AtomicI64, AtomicU32, AtomicU64};
 use std::sync::{Arc, Mutex};
 
 use unstale_core::filter::{Facts, Filter};
 use unstale_core::{ChunkType, Fields, PageId, PassageId, Time};
 
+use super::value_index::ValueIndex;
 use crate::driver::{Access, Backend, Db, values};
 use crate::{Error, Result, attempt, counters, locked};
 
@@ -21,6 +24,11 @@ const USES: u32 = 6;
 /// of the store. That is less work than a scan of every vector.
 const ROWS_A_PAGE_BEHIND: i64 = 2048;
 const ALWAYS_BEHIND: i64 = 16;
+/// The value index is read, or brought up to date, once this many searches have lacked it. So a process that searches
+/// once never pays for it.
+const MISSES: u32 = 2;
+/// In a store of this many rows a pass over all pages is slow, so the value index is read before any filter needs it.
+const LARGE_STORE: i64 = 200_000;
 /// A bitmap takes at most 4 MB. Beyond that, passages share bits.
 const MOST_BITS: u64 = 1 << 25;
 
@@ -33,6 +41,8 @@ struct FilterBitmap {
     /// The bitmap is dropped once `touched` passes this. By then so much has changed or been added that many bits may
     /// be wrong.
     rebuild_at: i64,
+    /// True if the bitmap came from the value index, so that it is cheap to make again.
+    is_cheap: bool,
 }
 
 impl FilterBitmap {
@@ -43,7 +53,19 @@ impl FilterBitmap {
             words: (0..bits / 64).map(|_| AtomicU64::new(0)).collect(),
             reached: AtomicI64::new(0),
             rebuild_at: counters::get(db, "touched")? + (bits / 8) as i64,
+            is_cheap: false,
         })
+    }
+
+    /// Returns the bitmap of exactly these passages, as of the snapshot at `touched`.
+    fn of(db: Db, filter: &Filter, passages: &[PassageId], touched: i64) -> Result<Self> {
+        let bitmap = Self { reached: AtomicI64::new(touched), is_cheap: true, ..Self::empty(db, filter)? };
+        for passage in passages {
+            // No other thread has the bitmap yet, so this needs no locked instruction.
+            let (word, bit) = bitmap.bit(*passage);
+            word.store(word.load(Relaxed) | bit, Relaxed);
+        }
+        Ok(bitmap)
     }
 
     fn bit(&self, PassageId(passage): PassageId) -> (&AtomicU64, u64) {
@@ -62,28 +84,17 @@ impl FilterBitmap {
 pub struct BitmapSet(Vec<Arc<FilterBitmap>>);
 
 impl BitmapSet {
-    pub fn is_empty(&self) -> bool {
-        self.0.is_empty()
+    pub fn covers(&self, filter: &Filter) -> bool {
+        self.0.iter().any(|bitmap| bitmap.filter == *filter)
     }
 
     pub fn admits(&self, passage: PassageId) -> bool {
         self.0.iter().map(|bitmap| bitmap.bit(passage)).all(|(word, bit)| word.load(Relaxed) & bit != 0)
     }
 
-    /// Sets `places` to the indexes of the `passages` that every bitmap admits. The inner loop has no branch to
-    /// mispredict.
-    pub fn select(&self, passages: &[PassageId], places: &mut Vec<u32>) {
-        places.clear();
-        places.extend(0..passages.len() as u32);
-        for bitmap in &self.0 {
-            let mut kept = 0;
-            for index in 0..places.len() {
-                let (word, bit) = bitmap.bit(passages[places[index] as usize]);
-                places[kept] = places[index];
-                kept += usize::from(word.load(Relaxed) & bit != 0);
-            }
-            places.truncate(kept);
-        }
+    /// Returns a bit for each of the 64 passages from `64 * word` on, which is set if every bitmap admits it.
+    pub fn word(&self, word: i64) -> u64 {
+        self.0.iter().fold(!0, |bits, bitmap| bits & bitmap.bit(PassageId(word << 6)).0.load(Relaxed))
     }
 
     /// Brings each bitmap up to this snapshot, in one pass. Each is paired with the `reached` that it had when it was
@@ -133,6 +144,9 @@ impl BitmapSet {
 pub struct FilterBitmaps {
     /// The remembered filters, from the least to the most recently used.
     known: Mutex<Vec<CacheEntry>>,
+    values: Mutex<Option<ValueIndex>>,
+    /// Counts the searches that wanted the value index since it was last brought up to date, and could not use it.
+    misses: AtomicU32,
     is_working: AtomicBool,
 }
 
@@ -145,27 +159,61 @@ struct CacheEntry {
 }
 
 impl FilterBitmaps {
-    /// Returns those bitmaps of these filters that exist and are cheap to bring up to date. `rows` is the size of the
+    /// Returns those bitmaps of these filters that are cheap to make or to bring up to date. `rows` is the size of the
     /// store.
     pub fn ready(&self, db: Db, filters: &[Filter], rows: i64) -> Result<BitmapSet> {
         let (touched, mut chosen) = (counters::get(db, "touched")?, Vec::new());
-        let most_behind = ALWAYS_BEHIND + rows / ROWS_A_PAGE_BEHIND;
-        for filter in filters.iter().filter(|filter| is_worth_keeping(filter)) {
-            let kept = self.with(filter, |known| {
+        for filter in filters {
+            let kept = |known: &mut CacheEntry| {
                 known.bitmap.take_if(|bitmap| bitmap.rebuild_at < touched);
                 known.bitmap.as_ref()?.not_past(touched)
-            });
-            chosen.extend(kept.filter(|(_, reached)| touched - reached <= most_behind));
+            };
+            let kept = is_worth_keeping(filter).then(|| self.with(filter, kept)).flatten();
+            match kept.filter(|(_, reached)| is_near(*reached, touched, rows)) {
+                Some(kept) => chosen.push(kept),
+                None => chosen.extend(self.by_values(db, filter, touched, rows)?),
+            }
         }
         BitmapSet::caught_up(db, chosen, touched)
+    }
+
+    /// Makes and remembers the filter's bitmap, if the value index is nearly current and has the filter's column.
+    fn by_values(&self, db: Db, filter: &Filter, touched: i64, rows: i64) -> Result<Option<(Arc<FilterBitmap>, i64)>> {
+        let mut values = locked(&self.values);
+        let Some(index) = values.as_mut().filter(|index| is_near(index.reached, touched, rows)) else {
+            return Ok(None);
+        };
+        index.catch_up(db, touched)?;
+        let Some(passages) = index.passing(filter)? else { return Ok(None) };
+        drop(values);
+        let bitmap = Arc::new(FilterBitmap::of(db, filter, &passages, touched)?);
+        if is_worth_keeping(filter) {
+            self.with(filter, |known| (known.uses, known.bitmap) = (0, Some(bitmap.clone())));
+        }
+        Ok(Some((bitmap, touched)))
+    }
+
+    /// Counts a miss if the value index has outgrown its room, or if the store is large and the index is not current.
+    pub fn watch_values(&self, db: Db) -> Result<()> {
+        let (touched, rows) = (counters::get(db, "touched")?, counters::get(db, "id")?);
+        let mut values = locked(&self.values);
+        values.take_if(|index| index.is_outgrown());
+        let is_current = values.as_ref().is_some_and(|index| is_near(index.reached.min(touched), touched, rows));
+        if rows >= LARGE_STORE && !is_current {
+            self.misses.fetch_add(1, Relaxed);
+        }
+        Ok(())
     }
 
     /// Records that these filters slowed a search by rejecting many passages. Filters with a bitmap in `active` are
     /// skipped.
     pub fn missed(&self, filters: &[Filter], active: &BitmapSet) {
-        let lacks_one = |filter: &Filter| active.0.iter().all(|bitmap| bitmap.filter != *filter);
-        for filter in filters.iter().filter(|filter| is_worth_keeping(filter) && lacks_one(filter)) {
+        let lacking = || filters.iter().filter(|filter| !active.covers(filter) && !filter.reads_last_scan());
+        for filter in lacking().filter(|filter| is_worth_keeping(filter)) {
             self.with(filter, |known| known.uses = known.uses.saturating_add(1));
+        }
+        if lacking().next().is_some() {
+            self.misses.fetch_add(1, Relaxed);
         }
     }
 
@@ -184,18 +232,44 @@ impl FilterBitmaps {
         Ok(active)
     }
 
-    /// Fills the bitmaps of frequent filters on a detached thread, which delays neither a search nor the process's
-    /// exit.
+    /// Brings the value index up to this snapshot, or reads it for the first time. Searches do without it meanwhile.
+    fn update_values(&self, db: Db) -> Result<()> {
+        let touched = counters::get(db, "touched")?;
+        let mut values = locked(&self.values);
+        if values.as_ref().is_some_and(|index| index.reached >= touched) {
+            return Ok(());
+        }
+        let old = values.take();
+        drop(values);
+        let mut index = old.map_or_else(|| ValueIndex::read(db), Ok)?;
+        index.catch_up(db, touched)?;
+        *locked(&self.values) = Some(index);
+        Ok(())
+    }
+
+    /// Updates the value index if searches missed it, and fills the bitmaps of frequent filters. That is done on a
+    /// detached thread, which delays neither a search nor the process's exit.
     pub fn fill_in_background(self: &Arc<Self>, backend: &Arc<dyn Backend>) {
         let frequent = |known: &CacheEntry| (known.uses >= USES).then(|| known.filter.clone());
         let wanted: Vec<Filter> = locked(&self.known).iter().filter_map(frequent).collect();
-        if wanted.is_empty() || self.is_working.swap(true, Acquire) {
+        let wants_values = self.misses.load(Relaxed) >= MISSES;
+        if wanted.is_empty() && !wants_values || self.is_working.swap(true, Acquire) {
             return;
         }
         let (bitmaps, backend) = (self.clone(), backend.clone());
         let work = move || {
+            let fill = |db: Db| {
+                if wants_values {
+                    let updated = bitmaps.update_values(db);
+                    bitmaps.misses.store(0, Relaxed);
+                    updated?;
+                }
+                // The value index may now serve some of the frequent filters.
+                bitmaps.ready(db, &wanted, counters::get(db, "id")?)?;
+                bitmaps.fill(db, &wanted)
+            };
             // The error is not reported. Searches are correct without bitmaps, and will meet the same fault themselves.
-            if attempt(&*backend, &Access::Read, |db| bitmaps.fill(db, &wanted)).is_err() {
+            if attempt(&*backend, &Access::Read, fill).is_err() {
                 locked(&bitmaps.known).clear();
             }
             bitmaps.is_working.store(false, Release);
@@ -214,12 +288,18 @@ impl FilterBitmaps {
         let value = work(&mut known);
         if all.len() == KEPT {
             // Filters that never come again must not push out the bitmaps of those that do.
-            let spare = all[..KEPT / 2].iter().position(|known| known.bitmap.is_none());
+            let is_spare = |known: &CacheEntry| known.bitmap.as_ref().is_none_or(|bitmap| bitmap.is_cheap);
+            let spare = all[..KEPT / 2].iter().position(is_spare);
             all.remove(spare.unwrap_or(0));
         }
         all.push(known);
         value
     }
+}
+
+/// Whether what was current at `reached` is cheap to bring up to `touched`, in a store of so many rows.
+fn is_near(reached: i64, touched: i64, rows: i64) -> bool {
+    (0..=ALWAYS_BEHIND + rows / ROWS_A_PAGE_BEHIND).contains(&(touched - reached))
 }
 
 fn is_worth_keeping(filter: &Filter) -> bool {

@@ -8,7 +8,9 @@ use std::thread;
 
 use unstale_core::{ModelId, PassageId};
 
+use super::best_first::Ranked;
 use super::bitmaps::BitmapSet;
+use super::dot_product::{dot, prefetch};
 use crate::driver::{Db, values};
 use crate::{Result, counters, locked};
 
@@ -18,11 +20,11 @@ const HEAD: usize = 12;
 const BLOCK_BYTES: usize = 128 << 10;
 /// A query is quantised to integers of at most this size, so that a dot product over 16,000 dimensions fits 32 bits.
 const QUERY_RANGE: f32 = 1023.0;
-/// The fewest blocks that are given to a thread. Scanning fewer takes less time than starting one.
+/// A thread takes this many blocks at a time. Scanning fewer takes less time than starting one.
 const BLOCKS_A_THREAD: usize = 64;
-/// The entries that a bitmap admits are scattered in memory, so each is prefetched this many entries before it is
-/// scored.
-const READ_AHEAD: usize = 6;
+/// A scan waits for memory far longer than it computes, so each entry is prefetched about this many bytes of entries
+/// before it is scored.
+const READ_AHEAD: usize = 4096;
 const REWRITES: &str = "codes rewritten";
 static CORES: LazyLock<usize> = LazyLock::new(|| thread::available_parallelism().map_or(1, usize::from));
 
@@ -82,18 +84,57 @@ struct Kept {
     /// The model and the `REWRITES` counter when the blocks were read. While both stay the same, only the last of these
     /// blocks can have changed.
     of: (ModelId, i64),
-    blocks: Vec<Arc<Block>>,
+    blocks: Arc<Vec<Arc<Block>>>,
 }
 
 struct Block {
     id: i64,
     entries: Box<[u8]>,
-    /// A contiguous copy of the entries' passage ids, so that testing them against a bitmap reads little memory.
-    passages: Box<[PassageId]>,
+    /// The entries' passages, in a form that is tested against a bitmap a whole word at a time.
+    groups: Box<[Group]>,
+}
+
+/// Consecutive entries whose passages rise, and lie in one word of a bitmap.
+struct Group {
+    word: i64,
+    /// A bit for each of the passages.
+    bits: u64,
+    /// The place of the first entry in its block.
+    first: usize,
+}
+
+impl Block {
+    fn new(id: i64, entries: &[u8], width: usize) -> Self {
+        let mut groups: Vec<Group> = Vec::new();
+        for (place, PassageId(passage)) in entries.chunks_exact(width).map(passage_of).enumerate() {
+            let (word, bit) = (passage >> 6, 1 << (passage & 63));
+            match groups.last_mut() {
+                Some(group) if group.word == word && group.bits < bit => group.bits |= bit,
+                _ => groups.push(Group { word, bits: bit, first: place }),
+            }
+        }
+        Self { id, entries: entries.into(), groups: groups.into() }
+    }
+
+    /// Adds to `admitted` the entries whose passages the bitmaps admit.
+    fn select<'a>(&'a self, active: &BitmapSet, width: usize, admitted: &mut Vec<&'a [u8]>) {
+        for Group { word, bits, first } in &self.groups {
+            let mut left = bits & active.word(*word);
+            if left == *bits {
+                admitted.extend(self.entries[first * width..].chunks_exact(width).take(bits.count_ones() as usize));
+                continue;
+            }
+            while left != 0 {
+                let before = *bits & ((1_u64 << left.trailing_zeros()) - 1);
+                admitted.push(&self.entries[(first + before.count_ones() as usize) * width..][..width]);
+                left &= left - 1;
+            }
+        }
+    }
 }
 
 impl Blocks {
-    fn current(&self, db: Db, model: ModelId, width: usize) -> Result<Option<Vec<Arc<Block>>>> {
+    fn current(&self, db: Db, model: ModelId, width: usize) -> Result<Option<Arc<Vec<Arc<Block>>>>> {
         let mut slot = locked(&self.0);
         let Some(kept) = slot.as_mut() else {
             *slot = Some(Kept::default());
@@ -101,7 +142,7 @@ impl Blocks {
         };
         let of = (model, counters::get(db, REWRITES)?);
         if kept.of != of {
-            *kept = Kept { of, blocks: Vec::new() };
+            *kept = Kept { of, blocks: Arc::default() };
         }
         let last = kept.blocks.last().map_or(0, |block| block.id);
         db.each(
@@ -109,9 +150,11 @@ impl Blocks {
             values![model, last],
             |row| {
                 let (id, entries) = (row.get(0)?, row.get::<&[u8]>(1)?);
-                let passages = entries.chunks_exact(width).map(passage_of).collect();
-                kept.blocks.pop_if(|known| known.id == id);
-                kept.blocks.push(Arc::new(Block { id, entries: entries.into(), passages }));
+                if kept.blocks.last().is_none_or(|known| known.id != id || known.entries.len() != entries.len()) {
+                    let blocks = Arc::make_mut(&mut kept.blocks);
+                    blocks.pop_if(|known| known.id == id);
+                    blocks.push(Arc::new(Block::new(id, entries, width)));
+                }
                 Ok(())
             },
         )?;
@@ -124,41 +167,31 @@ pub fn clear(db: Db, model: ModelId) -> Result<()> {
     db.send("DELETE FROM codes WHERE model = ?1", values![model])
 }
 
-/// Each passage of the model that the bitmaps admit, with a score that orders them nearly as their cosines would.
-pub fn scan(db: Db, kept: &Blocks, active: &BitmapSet, model: ModelId, query: &[f32]) -> Result<Vec<(PassageId, f32)>> {
+/// Returns each passage of the model that the bitmaps admit, with a score that orders them nearly as their cosines would.
+/// They come in several lists.
+pub fn scan(db: Db, kept: &Blocks, active: &BitmapSet, model: ModelId, query: &[f32]) -> Result<Vec<Vec<Ranked>>> {
     let scale = QUERY_RANGE / largest(query);
     let query: Vec<i16> = query.iter().map(|value| (value * scale).round() as i16).collect();
     let width = HEAD + query.len();
     let Some(blocks) = kept.current(db, model, width)? else {
         let mut scores = Vec::new();
         db.each("SELECT block FROM codes WHERE model = ?1", values![model], |row| {
-            let entries = row.get::<&[u8]>(0)?.chunks_exact(width);
-            score(entries.filter(|entry| active.admits(passage_of(entry))), &query, &mut scores);
+            let entries = row.get::<&[u8]>(0)?.chunks_exact(width).filter(|entry| active.admits(passage_of(entry)));
+            scores.extend(entries.map(|entry| score(entry, &query)));
             Ok(())
         })?;
-        return Ok(scores);
+        return Ok(vec![scores]);
     };
-    let count = |blocks: &[Arc<Block>]| blocks.iter().map(|block| block.passages.len()).sum::<usize>();
-    let score_all = |blocks: &[Arc<Block>], room: usize| {
-        let (mut scores, mut places, mut admitted) = (Vec::with_capacity(room), Vec::new(), Vec::new());
-        for block in blocks {
-            if active.is_empty() {
-                score(block.entries.chunks_exact(width), &query, &mut scores);
-            } else {
-                active.select(&block.passages, &mut places);
-                admitted.extend(places.iter().map(|place| &block.entries[*place as usize * width..][..width]));
-            }
-        }
-        let mut ahead = admitted.iter().copied().skip(READ_AHEAD);
-        let entries = admitted.iter().copied().inspect(|_| prefetch(ahead.next().unwrap_or_default()));
-        score(entries, &query, &mut scores);
-        scores
+    // Threads take their shares as they go, so one that starts late or shares its core holds nothing up.
+    let threads = blocks.len().div_ceil(BLOCKS_A_THREAD).clamp(1, *CORES);
+    let shares = Mutex::new(blocks.chunks(BLOCKS_A_THREAD));
+    let work = || {
+        let next_share = || locked(&shares).next();
+        std::iter::from_fn(next_share).map(|share| score_blocks(share, active, &query)).collect::<Vec<_>>()
     };
-    let mut shares = blocks.chunks(blocks.len().div_ceil(*CORES).max(BLOCKS_A_THREAD));
-    let own = shares.next_back().unwrap_or_default();
     Ok(thread::scope(|scope| {
-        let others: Vec<_> = shares.map(|share| scope.spawn(|| score_all(share, count(share)))).collect();
-        let mut scores = score_all(own, count(&blocks));
+        let others: Vec<_> = (1..threads).map(|_| scope.spawn(work)).collect();
+        let mut scores = work();
         for other in others {
             scores.extend(other.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)));
         }
@@ -166,38 +199,22 @@ pub fn scan(db: Db, kept: &Blocks, active: &BitmapSet, model: ModelId, query: &[
     }))
 }
 
-fn score<'a>(entries: impl Iterator<Item = &'a [u8]>, query: &[i16], scores: &mut Vec<(PassageId, f32)>) {
-    #[cfg(target_arch = "x86_64")]
-    if is_x86_feature_detected!("avx2") {
-        #[target_feature(enable = "avx2")]
-        fn wide<'a>(entries: impl Iterator<Item = &'a [u8]>, query: &[i16], scores: &mut Vec<(PassageId, f32)>) {
-            score_entries(entries, query, scores);
-        }
-        // SAFETY: the processor has AVX2.
-        return unsafe { wide(entries, query, scores) };
+fn score_blocks(blocks: &[Arc<Block>], active: &BitmapSet, query: &[i16]) -> Vec<Ranked> {
+    let width = HEAD + query.len();
+    let mut entries = Vec::new();
+    blocks.iter().for_each(|block| block.select(active, width, &mut entries));
+    let mut ahead = entries.iter().skip(READ_AHEAD.div_ceil(width));
+    let mut scores = Vec::with_capacity(entries.len());
+    for entry in &entries {
+        prefetch(ahead.next().copied().unwrap_or_default());
+        scores.push(score(entry, query));
     }
-    score_entries(entries, query, scores);
+    scores
 }
 
-#[inline(always)]
-fn score_entries<'a>(entries: impl Iterator<Item = &'a [u8]>, query: &[i16], scores: &mut Vec<(PassageId, f32)>) {
-    for entry in entries {
-        let products = entry[HEAD..].iter().zip(query).map(|(code, part)| i32::from(*code as i8) * i32::from(*part));
-        let scale = f32::from_le_bytes(std::array::from_fn(|i| entry[8 + i]));
-        scores.push((passage_of(entry), products.fold(0, i32::wrapping_add) as f32 * scale));
-    }
-}
-
-#[inline(always)]
-fn prefetch(entry: &[u8]) {
-    #[cfg(target_arch = "x86_64")]
-    for line in entry.chunks(64) {
-        use std::arch::x86_64::{_MM_HINT_T0, _mm_prefetch};
-        // SAFETY: every x86-64 processor has SSE, and a prefetch changes nothing that a program can see.
-        unsafe { _mm_prefetch::<_MM_HINT_T0>(line.as_ptr().cast()) };
-    }
-    #[cfg(not(target_arch = "x86_64"))]
-    let _ = entry;
+fn score(entry: &[u8], query: &[i16]) -> Ranked {
+    let scale = f32::from_le_bytes(std::array::from_fn(|i| entry[8 + i]));
+    (passage_of(entry), dot(&entry[HEAD..], query) as f32 * scale)
 }
 
 fn passage_of(entry: &[u8]) -> PassageId {

@@ -55,7 +55,7 @@ impl<'a> Exact<'a> {
     }
 
     /// Returns the passages that have a quoted phrase, the whole query, or the exact spelling of a query of one name.
-    pub fn matching(&self, reader: Reader, postings: &Postings) -> Result<Vec<PassageId>> {
+    pub fn matching(&self, reader: Reader, postings: &mut Postings) -> Result<Vec<PassageId>> {
         let mut phrases = self.literals.phrases.clone();
         if phrases.is_empty() && self.words.len() >= LEAST_PHRASE {
             phrases.push(self.query);
@@ -70,9 +70,10 @@ impl<'a> Exact<'a> {
         }
         if let [name] = &self.literals.names[..]
             && name.share == 1.0
-            && let Some(term) = name.exact_terms.first().and_then(|term| postings.term(term))
+            && let Some(first) = name.exact_terms.first()
         {
-            passages.extend(term.passages().filter(|passage| is_spelled(name, *passage, postings)));
+            let having = reader.passages_with(postings, first)?;
+            passages.extend(having.into_iter().filter(|passage| is_spelled(name, *passage, postings)));
         }
         Ok(passages)
     }

@@ -3,8 +3,12 @@
 //! Keywords, vectors and [`exact`] matches each rank passages, and the best of each make the [`shortlist`]. Only those
 //! are then weighed by all the evidence, in [`rank`], so that costs the same in a store of any size.
 
+mod best_first;
 mod bitmaps;
+mod by_bm25;
 mod codes;
+mod column;
+mod dot_product;
 mod exact;
 mod fusion;
 mod graph;
@@ -15,13 +19,17 @@ pub(crate) mod postings;
 mod rank;
 mod release_notes;
 mod shortlist;
+mod term_blocks;
+mod value_index;
 
 use std::collections::HashSet;
 
 use unstale_core::filter::Filter;
 use unstale_core::{ModelId, PassageId, Served, Time, terms};
 
+use self::best_first::BestFirst;
 pub(crate) use self::bitmaps::FilterBitmaps;
+use self::by_bm25::ByBm25;
 pub(crate) use self::codes::Blocks;
 use self::exact::Exact;
 use self::postings::Reader;
@@ -69,26 +77,33 @@ impl Store {
 }
 
 fn search(db: Db, blocks: &Blocks, bitmaps: &FilterBitmaps, query: &Query) -> Result<Vec<Scored>> {
+    if db.0.dialect() == Dialect::Sqlite {
+        bitmaps.watch_values(db)?;
+    }
     let words = query.words.as_deref().unwrap_or_default();
     let reader = Reader::new(db, query.as_of);
-    let postings = reader.postings(terms::of_query(words))?;
+    let mut postings = reader.lazy_postings(terms::of_query(words))?;
     let exact = Exact::of(words);
 
     let mut shortlist = Shortlist::new(db, bitmaps, query)?;
-    shortlist.take_best(&mut postings.scores())?;
-    for passages in [exact.defining(reader)?, exact.matching(reader, &postings)?] {
+    let mut by_bm25 = ByBm25::of(&mut postings);
+    shortlist.take_best(&mut || by_bm25.more(db))?;
+    for passages in [exact.defining(reader)?, exact.matching(reader, &mut postings)?] {
+        postings.read_around(db, passages.iter().copied())?;
         let scored = passages.into_iter().map(|passage| (passage, postings.score(passage)));
-        shortlist.take_best(&mut scored.collect::<Vec<_>>())?;
+        let mut ranking = BestFirst::of(vec![scored.collect()]);
+        shortlist.take_best(&mut || Ok(ranking.more()))?;
     }
     if let Some((model, vector)) = &query.vector {
         vectors::check_dimensions(db, *model, vector)?;
         let (wanted, active) = (shortlist.wanted(), shortlist.active.clone());
-        nearness::widen(db, blocks, &active, *model, vector, wanted, |ranked| shortlist.take_best(ranked))?;
+        let enough = |mut ranking: BestFirst| shortlist.take_best(&mut || Ok(ranking.more()));
+        nearness::widen(db, blocks, &active, *model, vector, wanted, enough)?;
     }
 
     let mut hits = scored_by_cosine(db, query, shortlist.candidates())?;
     if query.words.is_some() {
-        hits = rank::ranked(db, query, &exact, &postings, hits)?;
+        hits = rank::ranked(db, query, &exact, &mut postings, hits)?;
     } else {
         sort_distinct(&mut hits);
     }

@@ -3,6 +3,7 @@
 
 use unstale_core::{ModelId, PassageId};
 
+use super::best_first::BestFirst;
 use super::bitmaps::BitmapSet;
 use super::{codes, graph};
 use crate::driver::{Db, Dialect, values};
@@ -56,18 +57,18 @@ pub fn widen(
     model: ModelId,
     query: &[f32],
     wanted: usize,
-    mut enough: impl FnMut(&mut [(PassageId, f32)]) -> Result<bool>,
+    mut enough: impl FnMut(BestFirst) -> Result<bool>,
 ) -> Result<()> {
     if db.0.dialect() == Dialect::Sqlite {
-        return enough(&mut codes::scan(db, blocks, active, model, query)?).map(drop);
+        return enough(BestFirst::of(codes::scan(db, blocks, active, model, query)?)).map(drop);
     }
     for reach in [wanted.saturating_mul(2).max(graph::NARROWEST), graph::WIDEST] {
-        let Some(mut nearest) = graph::nearest(db, model, query, reach)? else { break };
-        if enough(&mut nearest)? {
+        let Some(nearest) = graph::nearest(db, model, query, reach)? else { break };
+        if enough(BestFirst::of(vec![nearest]))? {
             return Ok(());
         }
     }
-    enough(&mut graph::scan(db, model, query)?).map(drop)
+    enough(BestFirst::of(vec![graph::scan(db, model, query)?])).map(drop)
 }
 
 impl Store {

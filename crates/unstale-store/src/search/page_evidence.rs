@@ -38,6 +38,10 @@ impl Pages {
         Ok(Self(pages.into_iter().zip(passages).collect()))
     }
 
+    pub fn passages(&self) -> impl Iterator<Item = PassageId> {
+        self.0.values().flatten().map(|(passage, _)| *passage)
+    }
+
     /// Returns for each page the logarithm of the likelihood that its text gives the query, as a mean over the terms.
     pub fn likelihoods(&self, postings: &Postings) -> HashMap<PageId, f32> {
         let terms: Vec<_> = postings.terms.iter().filter(|term| term.is_indexed()).collect();

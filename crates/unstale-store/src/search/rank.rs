@@ -23,8 +23,16 @@ const VARIED: usize = 5;
 const PATH_PARTS: usize = 2;
 
 /// Scores the hits, which come with their cosines, and returns them best first.
-pub fn ranked(db: Db, query: &Query, exact: &Exact, postings: &Postings, mut hits: Vec<Scored>) -> Result<Vec<Scored>> {
+pub fn ranked(
+    db: Db,
+    query: &Query,
+    exact: &Exact,
+    postings: &mut Postings,
+    mut hits: Vec<Scored>,
+) -> Result<Vec<Scored>> {
     let pages = Pages::read(db, hits.iter().map(|hit| hit.chunk.page).collect(), query.as_of)?;
+    postings.read_around(db, pages.passages().chain(hits.iter().map(|hit| hit.chunk.passage)))?;
+    let postings = &*postings;
     let likelihoods = pages.likelihoods(postings);
     let evidence = hits.iter().map(|Scored { chunk, similarity, .. }| Evidence {
         page: chunk.page,

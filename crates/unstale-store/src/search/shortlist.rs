@@ -7,9 +7,10 @@ use std::collections::{BTreeSet, HashMap, HashSet};
 
 use unstale_core::{PassageId, Served};
 
+use super::best_first::Ranked;
 use super::bitmaps::{BitmapSet, FilterBitmaps};
-use super::{Query, precedence};
-use crate::driver::Db;
+use super::{Query, column, precedence};
+use crate::driver::{Db, Dialect};
 use crate::{Result, chunks, counters};
 
 /// A search takes at least this many candidates from each ranking, since later evidence reorders them. So the first
@@ -20,11 +21,12 @@ const BEYOND_K: usize = 6;
 /// While all candidates are from one page, a search reads on for another, up to this many times as far.
 const FURTHER_FOR_A_PAGE: usize = 8;
 const RESOLVED_AT_ONCE: usize = 32;
-/// At least this many of the best passages are sorted at first. Selecting them from a million costs no more than
-/// selecting ten, and a filter may need them all.
-const SORTED_FIRST: usize = 4096;
+/// On PostgreSQL, the server screens this many passages at a time for a filter that has turned out to be narrow.
+const SCREENED_AT_ONCE: usize = 1024;
 /// Filling a bitmap costs about as much as resolving one passage to its chunks for every this many rows of the store.
 const ROWS_A_RESOLVE: usize = 24;
+/// The same for screening one passage, as PostgreSQL does in place of most resolving.
+const ROWS_A_SCREENING: usize = 8;
 
 /// The passages looked at so far, each with the chunk to cite for it, or `None` if none of its chunks passes the
 /// filters.
@@ -37,6 +39,8 @@ pub struct Shortlist<'a> {
     taken: BTreeSet<PassageId>,
     /// The passages that were resolved to no chunk at all, such as those of old versions.
     unserved: HashSet<PassageId>,
+    /// How many passages were resolved to `None`.
+    refused: usize,
     bitmaps: &'a FilterBitmaps,
     pub active: BitmapSet,
     /// Once this many passages have been resolved, it is cheaper to fill the bitmaps than to go on without them.
@@ -46,20 +50,25 @@ pub struct Shortlist<'a> {
 impl<'a> Shortlist<'a> {
     pub fn new(db: Db<'a>, bitmaps: &'a FilterBitmaps, query: &'a Query) -> Result<Self> {
         let (resolved, taken, unserved, active) = Default::default();
-        let mut shortlist = Self { db, query, resolved, taken, unserved, bitmaps, active, fill_after: None };
+        let mut shortlist =
+            Self { db, query, resolved, taken, unserved, refused: 0, bitmaps, active, fill_after: None };
         if query.as_of.is_none() && !query.filters.is_empty() {
             let rows = counters::get(db, "id")?;
             shortlist.active = bitmaps.ready(db, &query.filters, rows)?;
-            let even = rows as usize / ROWS_A_RESOLVE;
+            let even =
+                rows as usize / if db.0.dialect() == Dialect::Postgres { ROWS_A_SCREENING } else { ROWS_A_RESOLVE };
             shortlist.fill_after = Some(even.saturating_add(shortlist.wanted().saturating_mul(4)));
         }
         Ok(shortlist)
     }
 
+    /// Whether under a third of the passages have passed. Only then does it pay to rule passages out beforehand.
+    fn is_narrow(&self) -> bool {
+        self.refused * 3 > self.resolved.len() * 2 && self.query.as_of.is_none()
+    }
+
     pub fn candidates(mut self) -> Vec<Served> {
-        let refused = self.resolved.values().filter(|chunk| chunk.is_none()).count();
-        // A bitmap helps only if under a third of the passages pass. Otherwise scoring every vector is as quick.
-        if refused * 3 > self.resolved.len() * 2 && self.query.as_of.is_none() {
+        if self.is_narrow() {
             self.bitmaps.missed(&self.query.filters, &self.active);
         }
         self.taken.iter().filter_map(|passage| self.resolved.remove(passage)?).collect()
@@ -75,23 +84,27 @@ impl<'a> Shortlist<'a> {
         wanted.max(DEPTH).checked_next_power_of_two().unwrap_or(wanted)
     }
 
-    /// Resolves passages to chunks, best first, until there are enough. Returns false if a longer ranking is needed:
-    /// under `k` distinct texts passed the filters, or old versions took the places of candidates.
-    pub fn take_best(&mut self, mut ranked: &mut [(PassageId, f32)]) -> Result<bool> {
-        let best_first = |a: &(PassageId, f32), b: &(PassageId, f32)| b.1.total_cmp(&a.1).then(a.0.cmp(&b.0));
-        let (mut texts, mut step) = (HashSet::new(), self.wanted().max(SORTED_FIRST));
-        let (mut pages, mut served) = (HashSet::new(), 0);
+    /// Resolves passages to chunks, best first, until there are enough. `more` gives the next passages of a ranking, and
+    /// none at its end. Returns false if a longer ranking is needed: under `k` distinct texts passed the filters, or old
+    /// versions took the places of candidates.
+    pub fn take_best(&mut self, more: &mut dyn FnMut() -> Result<Vec<Ranked>>) -> Result<bool> {
+        let (mut texts, mut pages, mut served) = (HashSet::new(), HashSet::new(), 0);
         let most = self.wanted().saturating_mul(if self.query.words.is_some() { FURTHER_FOR_A_PAGE } else { 1 });
-        while !ranked.is_empty() {
-            if step < ranked.len() {
-                ranked.select_nth_unstable_by(step, best_first);
+        loop {
+            let best: Vec<PassageId> = more()?.into_iter().map(|(passage, _)| passage).collect();
+            if best.is_empty() {
+                return Ok(texts.len() >= self.query.k && served >= self.wanted());
             }
-            let (best, rest) = ranked.split_at_mut(step.min(ranked.len()));
-            best.sort_unstable_by(best_first);
-            for batch in best.chunks(RESOLVED_AT_ONCE) {
+            let mut screened = 0;
+            for (number, batch) in best.chunks(RESOLVED_AT_ONCE).enumerate() {
+                let start = number * RESOLVED_AT_ONCE;
+                if start >= screened && self.is_narrow() && self.db.0.dialect() == Dialect::Postgres {
+                    screened = best.len().min(start + SCREENED_AT_ONCE);
+                    self.screen(&best[start..screened])?;
+                }
                 self.resolve(batch)?;
-                served += batch.iter().filter(|(passage, _)| !self.unserved.contains(passage)).count();
-                for chunk in batch.iter().filter_map(|(passage, _)| self.resolved.get(passage)?.as_ref()) {
+                served += batch.iter().filter(|passage| !self.unserved.contains(passage)).count();
+                for chunk in batch.iter().filter_map(|passage| self.resolved.get(passage)?.as_ref()) {
                     let is_new_page = pages.insert(chunk.page);
                     if texts.len() < self.wanted() || is_new_page {
                         self.taken.insert(chunk.passage);
@@ -102,26 +115,40 @@ impl<'a> Shortlist<'a> {
                     }
                 }
             }
-            (ranked, step) = (rest, step.saturating_mul(4));
         }
-        Ok(texts.len() >= self.query.k && served >= self.wanted())
     }
 
-    fn resolve(&mut self, ranked: &[(PassageId, f32)]) -> Result<()> {
+    /// Returns those of the passages that the bitmaps admit, and that are not yet resolved.
+    fn unresolved(&self, passages: &[PassageId]) -> Vec<PassageId> {
+        passages.iter().copied().filter(|one| self.active.admits(*one) && !self.resolved.contains_key(one)).collect()
+    }
+
+    /// Resolves to `None` the passages that a filter refuses, without reading their chunks.
+    fn screen(&mut self, passages: &[PassageId]) -> Result<()> {
+        for filter in self.query.filters.iter().filter(|filter| !self.active.covers(filter)) {
+            let refused = column::refused_among(self.db, filter, &self.unresolved(passages))?;
+            self.refused += refused.len();
+            self.resolved.extend(refused.into_iter().map(|passage| (passage, None)));
+        }
+        Ok(())
+    }
+
+    fn resolve(&mut self, passages: &[PassageId]) -> Result<()> {
         let Query { filters, as_of, cutoffs, .. } = self.query;
         let passes = |chunk: &Served| {
             (as_of.is_some() || cutoffs.allow(chunk)) && filters.iter().all(|filter| filter.matches(&chunk.facts()))
         };
         if self.fill_after.take_if(|fill_after| self.resolved.len() > *fill_after).is_some() {
+            self.bitmaps.missed(filters, &self.active);
             self.active = self.bitmaps.fill(self.db, filters)?;
         }
-        let admitted = ranked.iter().map(|one| one.0).filter(|one| self.active.admits(*one));
-        let new: Vec<PassageId> = admitted.filter(|one| !self.resolved.contains_key(one)).collect();
+        let new = self.unresolved(passages);
         for (passage, shown) in new.iter().zip(chunks::of_passages(self.db, &new, *as_of)?) {
             if shown.is_empty() {
                 self.unserved.insert(*passage);
             }
             let cited = shown.into_iter().filter(passes).min_by(|a, b| precedence(a).cmp(&precedence(b)));
+            self.refused += usize::from(cited.is_none());
             self.resolved.insert(*passage, cited);
         }
         Ok(())

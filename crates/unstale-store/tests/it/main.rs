@@ -36,5 +36,6 @@ mod released;
 mod requests;
 mod rig;
 mod search;
+mod shortcuts;
 mod upkeep;
 mod vectors;
