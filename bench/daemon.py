@@ -1,5 +1,8 @@
 #!/usr/bin/env python3
-"""The daemon with the default model: the delay of searches while it syncs, and its memory over a soak of a changing site."""
+"""The daemon with the default model: the delay of searches while it syncs, and its memory over a soak of a changing site.
+
+Usage: daemon.py [SECONDS [SLOWER]]. The soak lasts SECONDS, and its checks, edits and searches are SLOWER times as far apart.
+"""
 
 import statistics
 import sys
@@ -50,18 +53,25 @@ def latency(folder: Path, site: Site) -> None:
     print(f"p99 of hybrid searches: {ours:.1f} ms while it syncs, {calm:.1f} ms when idle, {ours / calm:.1f} times")
 
 
-def soak(folder: Path, site: Site, seconds: int) -> None:
-    (folder / "unstale.toml").write_text(site.source('max_age = "4s"\n[store]\nretention = "20s"'))
-    samples = []
+def soak(folder: Path, site: Site, seconds: int, slower: int) -> None:
+    """History is pruned throughout, so the store keeps its size. Caches then fill and stop, and only a leak goes on."""
+    (folder / "unstale.toml").write_text(site.source(f'max_age = "{4 * slower}s"\n[store]\nretention = "20s"'))
+    checks, peaks = [0], []
     with serving(folder) as (origin, process):
-        for _ in range(seconds):
-            site.edit(10)
-            get(f"{origin}/v1/search?q={quote(site.prose.words(5))}")
-            checks = get(f"{origin}/v1/status")["sources"][0]["checks"]
-            time.sleep(1)
-            samples.append(private_megabytes(process))
-    fifths = [max(samples[seconds * n // 5 : seconds * (n + 1) // 5]) for n in range(5)]
-    print(f"soak of {seconds} s and {checks:,} checks; peak private MB in each fifth:", *(f"{it:.0f}" for it in fifths))
+        for tenth in range(1, 11):
+            peak, end = 0.0, time.monotonic() + seconds / 10
+            while time.monotonic() < end:
+                site.edit(10)
+                get(f"{origin}/v1/search?q={quote(site.prose.words(5))}")
+                status = get(f"{origin}/v1/status")
+                time.sleep(slower)
+                peak = max(peak, private_megabytes(process))
+            checks.append(status["sources"][0]["checks"])
+            peaks.append(peak)
+            stored = (folder / ".unstale/store.sqlite").stat().st_size / 2**20
+            print(f"  {tenth}/10: {checks[-1]:,} checks, {peak:.1f} MB private, a store of {stored:.0f} MB", flush=True)
+    slope = statistics.linear_regression(checks[6:], peaks[5:]).slope * 2**20
+    print(f"soak of {seconds} s: over its second half, private memory grew by {slope:.0f} bytes a check")
 
 
 def main() -> None:
@@ -72,7 +82,7 @@ def main() -> None:
             unstale(folder, "sync")
             seconds = int(sys.argv[1]) if len(sys.argv) > 1 else 720
             if seconds:
-                soak(folder, site, seconds)
+                soak(folder, site, seconds, int(sys.argv[2]) if len(sys.argv) > 2 else 1)
             (folder / "unstale.toml").write_text(site.source())
             latency(folder, site)
 

@@ -11,6 +11,7 @@ import subprocess
 import time
 from pathlib import Path
 
+import psycopg
 import pytest
 from web import Refused, Server
 from world import Index, Shop, free_port, running, until
@@ -20,10 +21,10 @@ RATE, BURST = 4, 3
 
 
 class Watched(Shop):
-    def __init__(self, seed):
+    def __init__(self, seed, products=3):
         self.arrivals, self.down = [], False
         super().__init__(random.Random(seed))
-        for _ in range(3):
+        for _ in range(products):
             self.add(sections=1)
 
     def answer(self, request):
@@ -43,12 +44,28 @@ def shops(request, index, database):
         shop.close()
 
 
+@pytest.fixture
+def listed(shops, index):
+    """Shops whose products are all in one source. More are due than their rates allow, so workers share its rounds."""
+    listed = [Watched(f"listed {number}", products=50) for number in range(6)]
+    index.sources.append({"name": "list", "urls": [shop.address(name) for shop in listed for name in shop.products]})
+    yield listed
+    for shop in listed:
+        shop.close()
+
+
 def essence(index):
     return [(chunk["id"], chunk["url"], chunk["text"], chunk["fields"]) for chunk in index.export()]
 
 
 def changes(index):
     return [json.loads(line) for line in index.run("changes", "--json")[0].splitlines()]
+
+
+def has_had_helpers(database, count):
+    with psycopg.connect(database) as connection:
+        sql = "SELECT count(*) FROM unstale.leases WHERE name LIKE 'helper % of list'"
+        return connection.execute(sql).fetchone()[0] >= count
 
 
 def worker(index, stack):
@@ -58,7 +75,9 @@ def worker(index, stack):
 
 
 @pytest.mark.parametrize("shops", [50], indirect=True)
-def test_four_workers_killed_frozen_and_cut_off_end_as_one_undisturbed(shops, index, embedder, tmp_path):
+def test_four_workers_killed_frozen_and_cut_off_end_as_one_undisturbed(
+    shops, listed, index, embedder, database, tmp_path
+):
     index.tables["[fetch]"] = {"requests_per_second": RATE}
     for source in index.sources:
         source["max_age"] = "12s"
@@ -71,9 +90,12 @@ def test_four_workers_killed_frozen_and_cut_off_end_as_one_undisturbed(shops, in
         workers = [worker(index, stack) for _ in range(4)]
         workers[0].kill()
         workers[0] = worker(index, stack)
-        until("the first sync", lambda: len(changes(index)) == 200)
-        for step, shop in enumerate(shops):
-            first, second, _ = shop.products
+        until("the first sync", lambda: len(changes(index)) == 500)
+        until("three workers help with one round", lambda: has_had_helpers(database, 3))
+        # One host of the list loses most of its pages. Each worker sees only some of that, and the guard must hold all.
+        whole, listed[0].products = listed[0].products, dict(list(listed[0].products.items())[:20])
+        for step, shop in enumerate(shops + listed[1:]):
+            first, second, *_ = shop.products
             shop.products[first]["price"] += 1
             del shop.products[second]
             match step:
@@ -85,26 +107,29 @@ def test_four_workers_killed_frozen_and_cut_off_end_as_one_undisturbed(shops, in
                 case 30:
                     subprocess.run(restart, check=True, stdout=subprocess.DEVNULL)
             time.sleep(0.2)
-        # Each shop has a new price, a removed page, and a front page that no longer lists it.
-        until("the others take over from the frozen one", lambda: len(changes(index)) >= 350, 240)
+        # Each shop has a new price, a removed page, and if it is a source, a front page that no longer lists it.
+        until("the others take over from the frozen one", lambda: len(changes(index)) >= 660, 240)
+        until("the guard holds", lambda: index.json("status")["sources"][-1]["held"] == 30)
+        listed[0].products = whole
         workers[1].send_signal(signal.SIGCONT)
-        time.sleep(5)
+        until("the held pages are back", lambda: index.json("status")["sources"][-1]["held"] == 0)
         until(
             "all is embedded and sent",
             lambda: (it := index.json("status"))["chunks_pending"] == it["notify"][0]["pending"] == 0,
         )
         assert [process.poll() for process in workers] == [None] * 4
 
-    for shop in shops:
+    for shop in shops + listed:
         times = shop.arrivals
         assert max(sum(at <= other < at + 2 for other in times) for at in times) <= 2 * RATE + BURST
     logged = changes(index)
     assert set(collections.Counter((change["url"], change["kind"]) for change in logged).values()) == {1}
-    assert len(logged) == 350 and {change["seq"] for change in logged} <= set(heard)
+    assert len(logged) == 660 and {change["seq"] for change in logged} <= set(heard)
     assert list(dict.fromkeys(heard)) == sorted(set(heard))
     alone = Index(tmp_path / "alone", shops[0], embedder)
     alone.sources = index.sources
-    alone.run("sync")
+    # The list still names the five pages that were removed.
+    assert alone.json("sync", status=3)["failed"] == 5
     assert essence(index) == essence(alone)
     index.run("verify")
 

@@ -58,6 +58,11 @@ impl Error {
         self.kind
     }
 
+    /// Whether the store refused a write because another process has taken over the lease that it was made under.
+    pub(crate) fn is_lost_lease(&self) -> bool {
+        matches!(self.cause.as_deref().and_then(|cause| cause.downcast_ref()), Some(unstale_store::Error::LostLease(_)))
+    }
+
     pub fn advice(&self) -> Option<&Advice> {
         self.advice.as_ref()
     }

@@ -64,6 +64,11 @@ impl Context {
     }
 }
 
+/// The name of the lease that one of the helpers in a source's round takes.
+pub fn of_helper(source: &str, number: usize) -> String {
+    format!("helper {number} of {source}")
+}
+
 /// The name of the lease that a full pass over a source takes.
 pub fn of_source(name: &str) -> String {
     format!("source {name}")

@@ -3,7 +3,7 @@
 use serde_json::Value;
 use unstale_core::Time;
 
-use crate::counters::{self, Counter};
+use crate::counters;
 use crate::driver::{Row, values};
 use crate::{Fence, Result, Store, notes};
 
@@ -31,11 +31,10 @@ impl Store {
         let passages = passages.to_string();
         self.write(move |db| {
             fence.check(db)?;
-            let mut seq = Counter::load(db, "seq")?;
+            let seq = counters::next(db, "seq")?;
             let sql = "INSERT INTO answer_changes (seq, at, watch, passages) VALUES (?1, ?2, ?3, ?4)";
-            db.send(sql, values![seq.next(), now, watch, passages])?;
-            notes::set(db, &note, answer.as_deref())?;
-            seq.save(db)
+            db.send(sql, values![seq, now, watch, passages])?;
+            notes::set(db, &note, answer.as_deref())
         })
         .await
     }

@@ -1,38 +1,25 @@
-//! Rising numbers, taken within the transaction that uses them, so that they commit in order and are never reused.
+//! Named numbers that change within the transactions that they count, so that they commit in order.
 
 use crate::Result;
 use crate::driver::{Db, values};
 
-/// Holds the last number that was given out. Call `save` after the last `next`.
-pub struct Counter {
-    name: &'static str,
-    last: i64,
-    saved: i64,
-}
-
-impl Counter {
-    pub fn load(db: Db, name: &'static str) -> Result<Self> {
-        let last = get(db, name)?;
-        Ok(Self { name, last, saved: last })
-    }
-
-    pub fn next(&mut self) -> i64 {
-        self.last += 1;
-        self.last
-    }
-
-    pub fn save(self, db: Db) -> Result<()> {
-        if self.last == self.saved { Ok(()) } else { set(db, self.name, self.last) }
-    }
+/// Raises the counter by one, and returns it. The transaction must run alone.
+pub fn next(db: Db, name: &str) -> Result<i64> {
+    add(db, name, 1)?;
+    get(db, name)
 }
 
 pub fn get(db: Db, name: &str) -> Result<i64> {
     Ok(db.value("SELECT value FROM counters WHERE name = ?1", values![name])?.unwrap_or(0))
 }
 
+/// A concurrent transaction adds only as it commits, so that it keeps no other waiting for the counter's row.
 pub fn add(db: Db, name: &str, more: i64) -> Result<()> {
+    if more == 0 {
+        return Ok(());
+    }
     let sql = "INSERT INTO counters (name, value) VALUES (?1, ?2) ON CONFLICT (name) DO UPDATE SET value = counters.value + ?2";
-    db.send(sql, values![name, more])
+    db.0.send_last(sql, values![name, more])
 }
 
 pub fn set(db: Db, name: &str, value: i64) -> Result<()> {

@@ -163,7 +163,7 @@ impl Store {
         delivered: Option<Time>,
     ) -> Result<()> {
         let (sink, fence) = (sink.to_owned(), fence.clone());
-        self.write(move |db| {
+        self.concurrently(move |db| {
             fence.check(db)?;
             for DeliveryState { page, held, owed, refusal } in states {
                 if held.is_empty() && !owed {

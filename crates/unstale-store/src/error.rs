@@ -40,6 +40,9 @@ pub enum Error {
     Unreachable(String),
     #[error("that database holds an index already\nIt was left untouched. Give the URL of an empty one")]
     Occupied,
+    /// The server ended one of two transactions that waited for each other.
+    #[error("the store failed: {0}")]
+    Deadlock(String),
     #[error("the store failed: {0}")]
     Failed(String),
 }

@@ -4,9 +4,10 @@
 //! expires instead, and its commits are refused when it wakes. Since it still holds its lock, the new owner takes a
 //! different one, which is named by another `slot` number.
 
+use serde::{Deserialize, Serialize};
 use unstale_core::Time;
 
-use crate::driver::{Backend, Db, Lock, values};
+use crate::driver::{Backend, Db, Lock, LockMode, values};
 use crate::{Error, Result, Store, blocking, retry_while_unreachable};
 
 /// A held lease. Dropping it lets another process take the work.
@@ -16,10 +17,12 @@ pub struct Lease {
 }
 
 /// Proof of a lease, for a commit to carry.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Fence {
     name: String,
     epoch: i64,
+    /// The lease of the wider work that this one's work is a part of.
+    outer: Option<Box<Fence>>,
 }
 
 #[derive(Clone, Copy, Default, PartialEq)]
@@ -30,9 +33,21 @@ struct Grant {
 }
 
 impl Fence {
+    /// Returns a fence that also fails once the lease of `outer` has a new owner.
+    pub fn within(self, outer: Fence) -> Self {
+        Self { outer: Some(Box::new(outer)), ..self }
+    }
+
+    /// Fails if the lease has a new owner. Otherwise it gets none until this transaction has ended.
     pub(crate) fn check(&self, db: Db) -> Result<()> {
+        self.outer.iter().try_for_each(|outer| outer.check(db))?;
+        lock_owner(db, &self.name, LockMode::Shared)?;
         if grant(db, &self.name)?.epoch == self.epoch { Ok(()) } else { Err(Error::LostLease(self.name.clone())) }
     }
+}
+
+fn lock_owner(db: Db, lease: &str, mode: LockMode) -> Result<()> {
+    db.0.lock(&format!("owner of {lease}"), mode)
 }
 
 impl Store {
@@ -45,18 +60,19 @@ impl Store {
         else {
             return Ok(None);
         };
-        let fence = self.write(move |db| {
+        let fence = self.concurrently(move |db| {
+            lock_owner(db, &name, LockMode::Exclusive)?;
             let sql = "INSERT INTO leases (name, epoch, slot, expires) VALUES (?1, ?2, ?3, ?4)
                 ON CONFLICT (name) DO UPDATE SET epoch = ?2, slot = ?3, expires = ?4
                 WHERE leases.epoch = ?2 - 1 AND (leases.slot = ?3 OR leases.expires <= ?5)";
             let epoch = last.epoch + 1;
-            Ok((db.run(sql, values![name, epoch, slot, until, now])? > 0).then_some(Fence { name, epoch }))
+            Ok((db.run(sql, values![name, epoch, slot, until, now])? > 0).then_some(Fence { name, epoch, outer: None }))
         });
         Ok(fence.await?.map(|fence| Lease { fence, _lock: lock }))
     }
 
     pub async fn renew(&self, fence: &Fence, until: Time) -> Result<()> {
-        let Fence { name, epoch } = fence.clone();
+        let Fence { name, epoch, .. } = fence.clone();
         // This does not wait for ordinary writers, so that a queue of commits cannot make a lease expire.
         self.apart(format!("lease {name}"), move |db| {
             let sql = "UPDATE leases SET expires = ?3 WHERE name = ?1 AND epoch = ?2";

@@ -2,7 +2,7 @@
 
 use unstale_core::Time;
 
-use crate::driver::{Row, values};
+use crate::driver::{LockMode, Row, values};
 use crate::packing::{pack, unpack};
 use crate::{Result, Store};
 
@@ -37,7 +37,8 @@ impl Store {
     /// Stores the last good copy of a listing, or deletes it if `listing` is `None`.
     pub async fn keep_listing(&self, source: &str, url: &str, listing: Option<Listing>) -> Result<()> {
         let (source, url) = (source.to_owned(), url.to_owned());
-        self.write(move |db| {
+        self.concurrently(move |db| {
+            db.0.lock(&format!("listing {url}"), LockMode::Exclusive)?;
             db.run("DELETE FROM listings WHERE source = ?1 AND url = ?2", values![source, url])?;
             let Some(Listing { fetched, etag, last_modified, content_type, bytes }) = listing else { return Ok(()) };
             let sql = "INSERT INTO listings (source, url, fetched, etag, last_modified, content_type, bytes)

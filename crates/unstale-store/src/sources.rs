@@ -3,8 +3,8 @@
 use unstale_core::{PageId, Time};
 
 use crate::commit::Writer;
-use crate::driver::{Db, Row, values};
-use crate::{Fence, Result, Store};
+use crate::driver::{Access, Db, values};
+use crate::{Fence, Result, Store, counters};
 
 /// When the page `p` of the source `s` was last confirmed.
 macro_rules! scanned {
@@ -32,10 +32,10 @@ impl Store {
         let (source, category) = (source.to_owned(), category.map(str::to_owned));
         let name = source.clone();
         let sql = "SELECT category FROM sources WHERE name = ?1";
-        if self.read(move |db| db.one(sql, values![name], |row| row.get::<Option<String>>(0))).await?
-            == Some(category.clone())
-        {
-            return Ok(());
+        match self.read(move |db| db.one(sql, values![name], |row| row.get::<Option<String>>(0))).await? {
+            Some(stored) if stored == category => return Ok(()),
+            None if self.declare_empty(source.clone(), category.clone()).await? => return Ok(()),
+            _ => {}
         }
         self.write(move |db| {
             let sql =
@@ -46,6 +46,12 @@ impl Store {
             Writer::run(db, now, |writer| pages.into_iter().try_for_each(|page| writer.touch(page))).map(drop)
         })
         .await
+    }
+
+    /// Declares a new source that has no text, which need not wait for other commits. Returns whether it was one.
+    async fn declare_empty(&self, source: String, category: Option<String>) -> Result<bool> {
+        let sql = "INSERT INTO sources (name, category) VALUES (?1, ?2) ON CONFLICT DO NOTHING";
+        self.concurrently(move |db| Ok(live(db, &source)? == 0 && db.run(sql, values![source, category])? > 0)).await
     }
 
     /// Hides a source whose pages were all removed, and drops what was noted about it.
@@ -66,10 +72,11 @@ impl Store {
     /// Notes that the source's stream has delivered all that happened before `time`.
     pub async fn set_caught_up(&self, source: &str, time: Time, fence: &Fence) -> Result<()> {
         let (source, fence, before) = (source.to_owned(), fence.clone(), self.caught_up(source).await?);
-        self.write(move |db| {
+        let is_same_day = before.is_none_or(|before| before.day() == time.day());
+        self.transaction(if is_same_day { Access::Concurrent } else { Access::Write }, move |db| {
             fence.check(db)?;
             db.send("UPDATE sources SET caught_up = ?2 WHERE name = ?1", values![source, time])?;
-            if before.is_none_or(|before| before.day() == time.day()) {
+            if is_same_day {
                 return Ok(());
             }
             // The pages are touched only when the day changes, so sinks refresh `last_scanned` at most daily.
@@ -87,11 +94,16 @@ impl Store {
         self.read(move |db| db.value("SELECT caught_up FROM sources WHERE name = ?1", values![source])).await
     }
 
+    /// Returns the number of the source's pages that have text.
+    pub async fn live_pages(&self, source: &str) -> Result<usize> {
+        let source = source.to_owned();
+        self.read(move |db| live(db, &source)).await
+    }
+
     pub async fn tally(&self, source: &str) -> Result<Tally> {
         let source = source.to_owned();
-        let sql = "SELECT count(shown), count(original) FROM pages WHERE source = ?1";
-        let tally = |row: Row| Ok(Tally { live: row.get(0)?, duplicates: row.get(1)? });
-        self.read(move |db| Ok(db.one(sql, values![source], tally)?.unwrap_or_default())).await
+        let sql = "SELECT count(*) FROM pages WHERE source = ?1 AND original IS NOT NULL";
+        self.read(move |db| Ok(Tally { live: live(db, &source)?, duplicates: db.count(sql, values![source])? })).await
     }
 
     /// The number of pages with text whose URL begins with `prefix`, counted no further than `most`.
@@ -129,6 +141,15 @@ impl Store {
         })
         .await
     }
+}
+
+/// Returns the name of the counter of the source's pages that have text.
+pub(crate) fn live_counter(source: &str) -> String {
+    format!("pages of {source}")
+}
+
+pub(crate) fn live(db: Db, source: &str) -> Result<usize> {
+    Ok(counters::get(db, &live_counter(source))?.max(0) as usize)
 }
 
 fn wrongly_marked(db: Db, source: &str, cutoff: Option<Time>) -> Result<Vec<PageId>> {

@@ -6,14 +6,19 @@ use unstale_core::Time;
 use unstale_core::page::{ChangeKind, Page};
 use unstale_core::time::CLOCK_SKEW;
 
-use crate::counters::Counter;
-use crate::driver::{Row, values};
+use crate::driver::{Db, Row, values};
 use crate::pages::{PAGES, page_at};
-use crate::sources::scanned;
-use crate::{Result, Store, notes};
+use crate::{Result, Store, counters, notes, sources};
 
 /// A prime, by which page numbers are scattered for a sample that stays the same from one call to the next.
 const SCATTER: i64 = 1_000_003;
+/// The index `pages_sampled` has the pages whose scattered number is below this, which is one in 16.
+const INDEXED_SCATTER: i64 = 62_500;
+
+/// The index `pages_by_last_scan` lists the pages with text that meet this condition, in order of `last_scanned`. `?2`
+/// is 1 for the pages that their source's `caught_up` confirms, and 0 for the others.
+const BY_LAST_SCAN: &str = "FROM pages WHERE source = ?1 AND shown IS NOT NULL AND last_scanned IS NOT NULL
+    AND (CASE WHEN state = 'indexed' AND receipt NOT LIKE '%dated%' THEN 1 ELSE 0 END) = ?2";
 
 /// An SQL condition for whether the last check of the page `p` failed.
 macro_rules! failing {
@@ -39,6 +44,43 @@ pub struct SourceStats {
     pub work: Work,
 }
 
+impl SourceStats {
+    /// Sets `stale`, `of_unknown_age` and `last_scanned`. It reads only the pages that it counts.
+    fn count_ages(
+        &mut self,
+        db: Db,
+        source: &str,
+        caught_up: Option<Time>,
+        max_age: Duration,
+        now: Time,
+    ) -> Result<()> {
+        let oldest = now - max_age;
+        for may_catch_up in [false, true] {
+            let confirmed = caught_up.filter(|_| may_catch_up);
+            let latest =
+                db.value(&format!("SELECT max(last_scanned) {BY_LAST_SCAN}"), values![source, may_catch_up])?;
+            if latest.is_some() {
+                self.last_scanned = self.last_scanned.max(latest).max(confirmed);
+            }
+            if confirmed.is_none_or(|confirmed| confirmed < oldest) {
+                let sql = format!("SELECT count(*) {BY_LAST_SCAN} AND last_scanned < ?3");
+                self.stale += db.count(&sql, values![source, may_catch_up, oldest])?;
+            }
+            if caught_up.is_none() {
+                let sql = format!(
+                    "SELECT count(*) {BY_LAST_SCAN} AND last_scanned > ?3 AND receipt NOT LIKE '%\"dated\":true%'"
+                );
+                self.of_unknown_age += db.count(&sql, values![source, may_catch_up, now + CLOCK_SKEW])?;
+            }
+        }
+        if caught_up.is_some_and(|time| time.is_ahead_of(now)) {
+            self.of_unknown_age = self.pages;
+        }
+        self.stale += self.of_unknown_age;
+        Ok(())
+    }
+}
+
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct Work {
     pub checks: usize,
@@ -59,40 +101,28 @@ impl Store {
     /// A page is stale if it was last confirmed more than `max_age` ago, or at a time that is still to come.
     pub async fn stats(&self, source: &str, max_age: Duration, now: Time) -> Result<SourceStats> {
         let source = source.to_owned();
-        let sql = concat!(
-            "SELECT count(p.shown), count(CASE WHEN p.shown IS NOT NULL AND ",
-            scanned!(),
-            " < ?2 THEN 1 END),
-                count(CASE WHEN ",
-            failing!(),
-            " THEN 1 END), count(CASE WHEN p.state = 'held' THEN 1 END),
-                count(CASE WHEN p.withheld = 1 THEN 1 END), max(p.last_changed),
-                max(CASE WHEN p.shown IS NOT NULL THEN ",
-            scanned!(),
-            " END),
-                count(CASE WHEN p.shown IS NOT NULL AND (s.caught_up > ?3 OR (s.caught_up IS NULL AND p.last_scanned > ?3
-                    AND p.receipt NOT LIKE '%\"dated\":true%')) THEN 1 END)
-            FROM sources s CROSS JOIN pages p WHERE s.name = ?1 AND p.source = ?1"
-        );
         self.read(move |db| {
-            let work = |r: Row| Ok(Work { checks: r.get(0)?, unchanged: r.get(1)?, chunks_reused: r.get(2)? });
-            let work =
-                db.one("SELECT checks, unchanged, reused FROM sources WHERE name = ?1", values![source], work)?;
-            let stats = |r: Row| {
-                let of_unknown_age = r.get(7)?;
-                Ok(SourceStats {
-                    pages: r.get(0)?,
-                    stale: r.get::<usize>(1)? + of_unknown_age,
-                    failing: r.get(2)?,
-                    of_unknown_age,
-                    held: r.get(3)?,
-                    withheld: r.get(4)?,
-                    last_changed: r.get(5)?,
-                    last_scanned: r.get(6)?,
-                    work: work.unwrap_or_default(),
-                })
+            let sql = "SELECT checks, unchanged, reused, caught_up FROM sources WHERE name = ?1";
+            let read =
+                |r: Row| Ok((Work { checks: r.get(0)?, unchanged: r.get(1)?, chunks_reused: r.get(2)? }, r.get(3)?));
+            let Some((work, caught_up)) = db.one(sql, values![source], read)? else {
+                return Ok(SourceStats::default());
             };
-            Ok(db.one(sql, values![source, now - max_age, now + CLOCK_SKEW], stats)?.unwrap_or_default())
+            let count = |condition: &str| {
+                db.count(&format!("SELECT count(*) FROM pages p WHERE p.source = ?1 AND {condition}"), values![source])
+            };
+            let sql = "SELECT max(last_changed) FROM pages WHERE source = ?1 AND last_changed IS NOT NULL";
+            let mut stats = SourceStats {
+                pages: sources::live(db, &source)?,
+                failing: count(failing!())?,
+                held: count("p.state = 'held'")?,
+                withheld: count("p.withheld = 1")?,
+                last_changed: db.value(sql, values![source])?,
+                work,
+                ..SourceStats::default()
+            };
+            stats.count_ages(db, &source, caught_up, max_age, now)?;
+            Ok(stats)
         })
         .await
     }
@@ -112,9 +142,10 @@ impl Store {
     /// About `share` of the source's pages that have text, each with its number of chunks.
     pub async fn cross_section(&self, source: &str, share: f64) -> Result<Vec<(Page, usize)>> {
         let (source, below) = (source.to_owned(), (share.min(1.0) * SCATTER as f64) as i64);
-        let sql = format!(
-            "{PAGES} WHERE p.source = ?1 AND p.id % {SCATTER} * 2654435761 % {SCATTER} < ?2 AND p.shown IS NOT NULL"
-        );
+        let scattered = format!("p.id % {SCATTER} * 2654435761 % {SCATTER}");
+        let indexed =
+            if below <= INDEXED_SCATTER { format!("AND {scattered} < {INDEXED_SCATTER}") } else { String::new() };
+        let sql = format!("{PAGES} WHERE p.source = ?1 AND {scattered} < ?2 {indexed} AND p.shown IS NOT NULL");
         self.read(move |db| {
             let pages = db.all(&sql, values![source, below], page_at)?;
             let sql = "SELECT count(*) FROM chunks WHERE page = ?1 AND until IS NULL";
@@ -129,7 +160,7 @@ impl Store {
         let source = source.to_owned();
         let sql =
             "UPDATE sources SET checks = checks + ?2, unchanged = unchanged + ?3, reused = reused + ?4 WHERE name = ?1";
-        self.write(move |db| {
+        self.concurrently(move |db| {
             // A source that was removed meanwhile gets no notes.
             let exists = db.run(sql, values![source, work.checks, work.unchanged, work.chunks_reused])? > 0;
             noted.iter().filter(|_| exists).try_for_each(|(name, value)| notes::set(db, name, Some(value)))
@@ -157,11 +188,10 @@ impl Store {
             {
                 return Ok(());
             }
-            let mut seq = Counter::load(db, "seq")?;
+            let seq = counters::next(db, "seq")?;
             let sql = "INSERT INTO alerts (seq, at, source, kind, pages) VALUES (?1, ?2, ?3, ?4, ?5)";
-            db.send(sql, values![seq.next(), now, source, kind, pages])?;
-            notes::set(db, &name, Some(kind))?;
-            seq.save(db)
+            db.send(sql, values![seq, now, source, kind, pages])?;
+            notes::set(db, &name, Some(kind))
         })
         .await
     }
@@ -177,7 +207,7 @@ impl Store {
     pub async fn record_freshness(&self, source: &str, at: Time, share: f64) -> Result<()> {
         let source = source.to_owned();
         let sql = "INSERT INTO freshness (source, at, share) VALUES (?1, ?2, ?3) ON CONFLICT (source, at) DO UPDATE SET share = ?3";
-        self.write(move |db| db.send(sql, values![source, at, share])).await
+        self.concurrently(move |db| db.send(sql, values![source, at, share])).await
     }
 
     /// Returns each source's least freshness in each `step` of milliseconds after `since`, as the source, the step's

@@ -70,7 +70,7 @@ impl Store {
         if pages.is_empty() {
             return Ok(());
         }
-        self.write(move |db| {
+        self.concurrently(move |db| {
             fence.iter().try_for_each(|fence| fence.check(db))?;
             Writer::run(db, now, |writer| pages.iter().try_for_each(|page| writer.confirm(page))).map(drop)
         })

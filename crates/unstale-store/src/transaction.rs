@@ -32,6 +32,15 @@ impl Store {
         self.transaction(Access::Write, work).await
     }
 
+    /// Like `write`, but on PostgreSQL it runs beside others of its kind: see [`Access::Concurrent`].
+    pub(crate) async fn concurrently<T, F>(&self, work: F) -> Result<T>
+    where
+        T: Send + 'static,
+        F: FnOnce(Db) -> Result<T> + Clone + Send + 'static,
+    {
+        self.transaction(Access::Concurrent, work).await
+    }
+
     /// Like `write`, but for rows that are written only under this `name`, so it need not wait for other writers.
     pub(crate) async fn apart<T, F>(&self, name: String, work: F) -> Result<T>
     where
@@ -53,7 +62,7 @@ impl Store {
     fn run(&self, access: Access, work: Box<dyn Fn(Db) -> Result<Erased> + Send>) -> BoxFuture<'_, Result<Erased>> {
         let backend = self.backend.clone();
         if backend.dialect() == Dialect::Postgres {
-            return spawn(Box::new(move || retry_while_unreachable(|| attempt(&*backend, &access, &work))));
+            return spawn(Box::new(move || on_server(&*backend, access, &work)));
         }
         Box::pin(async move {
             let turn = self.turns[usize::from(access != Access::Read)].clone().acquire_owned().await;
@@ -68,6 +77,20 @@ impl Store {
             .await
         })
     }
+}
+
+/// If two concurrent transactions deadlock, the one that the server ends runs again alone, where it cannot fail that way.
+fn on_server(backend: &dyn Backend, mut access: Access, work: &dyn Fn(Db) -> Result<Erased>) -> Result<Erased> {
+    retry_while_unreachable(|| {
+        loop {
+            match attempt(backend, &access, work) {
+                Err(Error::Deadlock(_)) if access == Access::Concurrent => access = Access::Write,
+                // Any other kind has met a transaction that is not a commit, and may simply try again.
+                Err(Error::Deadlock(cause)) => break Err(Error::Unreachable(cause)),
+                done => break done,
+            }
+        }
+    })
 }
 
 pub fn attempt<T>(backend: &dyn Backend, access: &Access, work: impl FnOnce(Db) -> Result<T>) -> Result<T> {

@@ -3,9 +3,9 @@
 use unstale_core::{ModelId, PassageId, Time};
 
 use crate::chunks::VISIBLE;
-use crate::driver::{Db, Row, values};
+use crate::driver::{Db, LockMode, Row, values};
 use crate::search::nearness;
-use crate::{Error, Result, Store};
+use crate::{Error, Result, Store, commit};
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Model {
@@ -120,8 +120,10 @@ impl Store {
     }
 
     pub async fn put_vectors(&self, model: ModelId, vectors: Vec<(PassageId, Vec<f32>)>) -> Result<()> {
-        self.write(move |db| {
+        self.concurrently(move |db| {
             let Some(dimensions) = vectors.first().map(|(_, vector)| vector.len()) else { return Ok(()) };
+            db.0.lock("vectors", LockMode::Exclusive)?;
+            commit::lock_passages(db, &vectors.iter().map(|(passage, _)| *passage).collect())?;
             db.run(
                 "UPDATE models SET dimensions = ?2 WHERE id = ?1 AND dimensions IS NULL",
                 values![model, dimensions],

@@ -7,7 +7,7 @@ use unstale_core::{PageId, Time};
 use crate::commit::{Prepared, Writer};
 use crate::driver::{Access, Db, values};
 use crate::search::{keywords, nearness};
-use crate::{Error, Result, Store, history, pages, vectors};
+use crate::{Error, Result, Store, counters, history, pages, sources, vectors};
 
 const WHOLE: &str = "SELECT p.id, p.url FROM pages p WHERE p.shown IS NOT NULL ORDER BY p.id";
 
@@ -17,7 +17,7 @@ impl Store {
         self.transaction(if repair { Access::Write } else { Access::Read }, move |db| {
             let mut faults: Vec<String> =
                 db.0.damage()?.iter().map(|line| format!("the file is damaged: {line}")).collect();
-            for check in [check_pages, check_leftovers, check_terms, check_queue, check_nearness] {
+            for check in [check_pages, check_counts, check_leftovers, check_terms, check_queue, check_nearness] {
                 faults.extend(check(db, repair.then_some(now))?);
             }
             Ok(faults)
@@ -72,6 +72,21 @@ fn check_pages(db: Db, repair: Option<Time>) -> Result<Option<String>> {
 fn forgotten(page: Page) -> Page {
     let blank = Page::new(&page.source, &page.url);
     Page { id: page.id, revision: page.revision, version: page.version, next_scan: Some(Time(0)), ..blank }
+}
+
+fn check_counts(db: Db, repair: Option<Time>) -> Result<Option<String>> {
+    let mut wrong = 0;
+    let sql = "SELECT source, count(shown) FROM pages GROUP BY source";
+    for (source, live) in db.all(sql, &[], |row| Ok((row.get::<String>(0)?, row.get::<i64>(1)?)))? {
+        let counter = sources::live_counter(&source);
+        if counters::get(db, &counter)? != live {
+            wrong += 1;
+            if repair.is_some() {
+                counters::set(db, &counter, live)?;
+            }
+        }
+    }
+    Ok(fault(wrong, "sources whose pages are miscounted"))
 }
 
 fn check_leftovers(db: Db, repair: Option<Time>) -> Result<Option<String>> {

@@ -131,7 +131,7 @@ impl Run {
         if self.options.accept_removals {
             return self.save(&notes::decline(name), None).await;
         }
-        let live_before = store.tally(name).await?.live.saturating_sub(self.counts().added);
+        let live_before = store.live_pages(name).await?.saturating_sub(self.counts().added);
         let emptied = losses.iter().filter(|suspect| matches!(suspect.suspicion, Suspicion::Rewritten(_)));
         let sizes = store.document_sizes(emptied.map(|suspect| suspect.page).collect()).await?;
         decline.record(live_before, &sizes, self.now());

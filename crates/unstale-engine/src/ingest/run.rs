@@ -40,6 +40,8 @@ pub struct Run {
     /// True once a request could not reach its host and no other host has answered. It is set only with `roaming`,
     /// where the machine may have no network.
     pub(crate) offline: AtomicBool,
+    /// True if the run checks a share of a round that another worker leads.
+    pub(crate) is_helper: bool,
     began: Instant,
     writer: Writer,
     pub(super) tally: Arc<Mutex<Tally>>,
@@ -55,6 +57,8 @@ pub struct RunSetup {
     pub dry_run: Option<Arc<DryRun>>,
     /// Whether each page gets a next check of its own.
     pub schedules_pages: bool,
+    /// Whether the run only helps with a round, whose leader stores the source's scheduler.
+    pub is_helper: bool,
 }
 
 #[derive(Clone)]
@@ -77,7 +81,7 @@ pub(super) struct Tally {
 
 impl Ingest {
     pub async fn start(&self, source: &Source, setup: RunSetup) -> Result<Arc<Run>> {
-        let RunSetup { options, fence, dry_run, schedules_pages } = setup;
+        let RunSetup { options, fence, dry_run, schedules_pages, is_helper } = setup;
         let context = &self.context;
         let tally = Arc::<Mutex<Tally>>::default();
         let writer = match dry_run {
@@ -98,6 +102,7 @@ impl Ingest {
             fence,
             scheduler: if schedules_pages { Some(self.scheduler(source).await?) } else { None },
             offline: AtomicBool::new(false),
+            is_helper,
             began: Instant::now(),
             writer,
             tally,
@@ -330,7 +335,8 @@ impl Run {
             self.context.withhold_old_pages(&self.source).await?;
             let work =
                 Work { checks: counts.checked, unchanged: counts.unchanged, chunks_reused: counts.chunks_reused };
-            let learned = self.scheduler.iter().map(|scheduler| notes::scheduler(name).entry(Some(&locked(scheduler))));
+            let scheduler = self.scheduler.iter().filter(|_| !self.is_helper);
+            let learned = scheduler.map(|scheduler| notes::scheduler(name).entry(Some(&locked(scheduler))));
             let learned = learned.filter_map(|(name, text)| Some((name, text?))).collect();
             self.context.store.add_work(name, work, learned).await?;
         }

@@ -85,7 +85,7 @@ impl Run {
         let mut census = Census { recently_removed: evidence.recently_removed, ..Census::default() };
         match decline {
             Some(decline) => {
-                census.live = self.context.store.tally(&self.source.name).await?.live;
+                census.live = self.context.store.live_pages(&self.source.name).await?;
                 let shortfall = decline.shortfall(census.live, &lost.iter().map(|suspect| suspect.page).collect());
                 census.recently_removed = census.recently_removed.max(shortfall.removed);
                 census.recently_emptied = shortfall.emptied;

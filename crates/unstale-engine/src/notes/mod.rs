@@ -16,6 +16,7 @@ use unstale_core::guard::{Decline, Symptom};
 use unstale_core::schedule::Scheduler;
 use unstale_core::{Fields, Hash, Time};
 use unstale_net::sink::OwnKeys;
+use unstale_store::Fence;
 use url::Url;
 
 use crate::ProblemKind;
@@ -57,6 +58,37 @@ pub fn latest_time(source: &str) -> Note<Time> {
 /// What the scheduler has learned of the source.
 pub fn scheduler(source: &str) -> Note<Scheduler> {
     Note::json(of_source(source, "schedule"))
+}
+
+/// The source's round, while other workers may help with it.
+pub fn open_round(source: &str) -> Note<OpenRound> {
+    Note::json(of_source(source, "round"))
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct OpenRound {
+    /// The source's lease, as the worker that leads the round holds it.
+    pub leader: Fence,
+    pub cursor: RoundCursor,
+    /// The lease of each helper that has joined has a number below this.
+    pub helpers: usize,
+    /// How many pages the helpers have taken.
+    pub pages_of_helpers: usize,
+}
+
+/// How far a round has got. A place among pages is a page's `next_scan` and its id.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct RoundCursor {
+    /// The round has the pages that were due at this time.
+    pub started: Time,
+    /// Under a budget, pages that were last tried by this time are about to exceed `max_age`, and come first.
+    pub promised_by: Option<Time>,
+    /// The place among those pages. It is `None` once all have been taken.
+    pub promised: Option<(Time, i64)>,
+    /// The place among the other pages that are due. It is `None` once all have been taken.
+    pub due: Option<(Time, i64)>,
+    /// In a shared round, how many more checks the budget allows.
+    pub allowance: Option<usize>,
 }
 
 /// When the user last consented to the source's removals.

@@ -5,7 +5,7 @@ use std::str::FromStr;
 
 use serde::Serialize;
 use serde::de::DeserializeOwned;
-use unstale_store::Store;
+use unstale_store::{Fence, Store};
 
 use crate::{Error, Result};
 
@@ -54,6 +54,22 @@ impl<T> Note<T> {
     /// Sets the note, or with `None` deletes it.
     pub async fn write(&self, store: &Store, value: Option<&T>) -> Result<()> {
         Ok(store.set_note(&self.name, value.and_then(self.encode)).await?)
+    }
+
+    /// Sets the note, unless the lease of `fence` is lost.
+    pub async fn write_fenced(&self, store: &Store, value: &T, fence: &Fence) -> Result<()> {
+        Ok(store.set_note_fenced(&self.name, (self.encode)(value), fence).await?)
+    }
+
+    /// Returns the note's value, after the stored text that [`Self::swap`] needs.
+    pub async fn read_to_swap(&self, store: &Store) -> Result<Option<(String, T)>> {
+        let text = store.note(&self.name).await?;
+        Ok(text.clone().zip(self.parse(text)?))
+    }
+
+    /// Sets the note, or with `None` deletes it, if its text is still `read`. Returns whether it was.
+    pub async fn swap(&self, store: &Store, read: String, value: Option<&T>, fence: &Fence) -> Result<bool> {
+        Ok(store.swap_note(&self.name, read, value.and_then(self.encode), fence).await?)
     }
 
     /// Sets the note, unless another process has set it first.

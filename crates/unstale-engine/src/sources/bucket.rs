@@ -37,7 +37,7 @@ impl Connector for BucketOfDocuments<'_> {
             Some(ListedFile { url: file_url(&root, &key)?, path, key, version, size })
         };
         let files: Vec<ListedFile> = objects.into_iter().filter_map(listed).collect();
-        let is_new = self.source.kind.is_none() && run.context.store.tally(&self.source.name).await?.live == 0;
+        let is_new = self.source.kind.is_none() && run.context.store.live_pages(&self.source.name).await? == 0;
         if is_new && self.are_records(&files) {
             return Ok(Listed::RecordsInstead);
         }

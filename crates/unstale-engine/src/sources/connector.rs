@@ -83,6 +83,11 @@ pub trait PageChecker: Send + Sync {
     async fn rate_limit(&self) -> Result<Option<f64>> {
         Ok(None)
     }
+
+    /// Whether several workers would check the source's pages sooner than one.
+    fn gains_from_workers(&self) -> bool {
+        true
+    }
 }
 
 /// The checks of some pages within one run.
@@ -96,6 +101,11 @@ pub trait PageChecks: Send {
 
     /// Makes any further checks that the guard needs in order to judge the losses, and returns what they showed.
     async fn conclude(self: Box<Self>) -> Result<Evidence>;
+
+    /// Ends the checks of a helper, in place of [`Self::conclude`]. The round's leader gathers the guard's evidence.
+    async fn hand_over(self: Box<Self>) -> Result<()> {
+        Ok(())
+    }
 }
 
 /// A source whose origin sends its changes. One process at a time reads it, under the source's lease.

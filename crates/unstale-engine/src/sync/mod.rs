@@ -2,14 +2,16 @@
 //! and delivered behind them.
 //!
 //! `source` does one source's part of a sync. The other files are the other occasions for a check: the schedule
-//! (`round`), a hook or a client (`requests`), and a question (`recheck`).
+//! (`round`, with `batches` and `shared_round`), a hook or a client (`requests`), and a question (`recheck`).
 
+mod batches;
 pub mod peers;
 mod recheck;
 mod remove;
 mod report;
 mod requests;
 mod round;
+mod shared_round;
 mod source;
 
 use std::sync::Arc;

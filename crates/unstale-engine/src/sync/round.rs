@@ -1,33 +1,29 @@
 //! Does what a source's schedule asks for. For a source that is checked page by page, that is a round: its listings,
-//! the pages that are about to exceed `max_age`, the pages in the same folder as one that changed, and then the pages
-//! that are due, earliest first, for as long as the budget allows.
+//! and then its pages for as long as the budget allows. A worker that finds a round under way helps with it.
 
-use std::collections::HashSet;
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 use std::time::Duration;
 
+use tokio::time::{Instant, sleep};
 use tracing::instrument;
 use unstale_core::config::Source;
-use unstale_core::page::Page;
-use unstale_core::plan::Write;
-use unstale_core::schedule::Scheduler;
 use unstale_core::time::MINUTE;
 use unstale_core::{PageId, Time};
 
 use super::Syncer;
+use super::batches::Batches;
+use super::shared_round::{SharedRound, is_worth_sharing};
 use super::source::page_checker;
-use crate::ingest::LastPass;
+use crate::ingest::{LastPass, RunSetup};
 use crate::lock::locked;
 use crate::sources::{Connector, PageChecker, Urgency};
 use crate::{Options, Result, Run, SourceReport, lease};
 
-/// A batch has twice as many pages as are checked at once, so that connections seldom wait for its last page.
-const BATCH_SIZE: usize = 96;
-/// When a page changes, the others in its folder are checked this many at a time. After each batch the scheduler
-/// decides whether to go on.
-const SWEPT_AT_ONCE: usize = 8;
 /// A daemon's round ends after this long, so that what it staged is decided and other sources get a turn.
 const LONGEST_ROUND: Duration = MINUTE;
+/// Syncs that start together wait this long for the one that has the source to open its round.
+const WAIT_FOR_LEADER: Duration = Duration::from_secs(3);
+const POLL: Duration = Duration::from_millis(50);
 const NEVER: Time = Time(i64::MAX);
 
 /// What a source needs next.
@@ -54,8 +50,8 @@ impl Syncer {
         })
     }
 
-    /// Does the work that [`Self::next_work`] found due. Returns `None` if another process has the source, or has done
-    /// the work meanwhile.
+    /// Does the work that [`Self::next_work`] found due. Returns `None` if another process has the source and needs no
+    /// help, or has done the work meanwhile.
     #[instrument(name = "run", skip_all, fields(source = source.name))]
     pub(crate) async fn do_work(
         &self,
@@ -65,7 +61,11 @@ impl Syncer {
         options: &Options,
     ) -> Result<Option<WorkDone>> {
         let context = &self.context;
-        let Some(lease) = context.try_lease(&lease::of_source(&source.name)).await? else { return Ok(None) };
+        let Some(lease) = context.try_lease(&lease::of_source(&source.name)).await? else {
+            let Some(checker) = page_checker(connector).filter(|_| !work.is_pass) else { return Ok(None) };
+            let report = self.help(source, checker, options, Some(context.now() + LONGEST_ROUND)).await?;
+            return Ok(report.map(|report| WorkDone { report, was_offline: false }));
+        };
         let is_still_due = |next: NextWork| next.is_pass && next.due <= context.now();
         if context.has_dropped(&source.name)
             || (work.is_pass && !is_still_due(self.next_work(source, connector).await?))
@@ -114,92 +114,95 @@ impl Syncer {
         self.ingest.keep_pace(run, None).await?;
         let mut checks = checker.begin(run, Urgency::Schedule).await?;
         locked(scheduler).open_round(run.now());
+        let mut shared = None;
+        if is_worth_sharing(&run.context, &run.source, checker, &run.options).await? {
+            shared = SharedRound::open(run, scheduler).await?;
+        }
         let listings_due = locked(scheduler).listings_due(run.now());
         if listings_due <= run.now() {
             checks.read_listings().await?;
         }
-        let start = Some((Time(0), PageId::NONE));
-        let mut round = Round { run, scheduler, promised: start, due: start, swept: HashSet::new() };
-        let mut spent = 0;
-        // A list of URLs goes on even if the machine seems offline, since its other hosts may still answer.
-        while (!run.is_offline() || run.source.location.is_list()) && until.is_none_or(|until| run.now() < until) {
-            let Some(pages) = round.next().await? else { break };
-            spent += pages.len();
-            locked(scheduler).spend(pages.len(), run.now());
-            checks.check(pages).await?;
+        let mut spent = Batches::new(run, scheduler, shared.as_ref()).check(&mut *checks, until).await?;
+        if let Some(shared) = shared {
+            let helped = shared.close(run).await?;
+            locked(scheduler).spend(helped, run.now());
+            // Whatever is still due was left by a helper that died, or came due behind the cursor.
+            spent += Batches::new(run, scheduler, None).check(&mut *checks, until).await?;
         }
 
         run.decide(checks.conclude().await?).await?;
         let counts = run.counts();
         // New pages and the guard's samples count against the budget too.
         locked(scheduler).spend(counts.checked.saturating_sub(spent), run.now());
-        let pages = (locked(scheduler).pace().pages + counts.added).saturating_sub(counts.removed);
+        let pages = if run.is_dry() {
+            (locked(scheduler).pace().pages + counts.added).saturating_sub(counts.removed)
+        } else {
+            run.context.store.live_pages(&run.source.name).await?
+        };
         self.ingest.keep_pace(run, Some(pages)).await?;
         run.count(|counts| counts.pages = pages);
         Ok(())
     }
-}
 
-/// Picks the pages of one round, a batch at a time.
-struct Round<'a> {
-    run: &'a Arc<Run>,
-    scheduler: &'a Mutex<Scheduler>,
-    /// The cursor among the pages that are about to exceed `max_age`. It is `None` once all have been read.
-    promised: Option<(Time, PageId)>,
-    /// The cursor among the other pages that are due. It is `None` once all have been read.
-    due: Option<(Time, PageId)>,
-    swept: HashSet<PageId>,
-}
-
-impl Round<'_> {
-    /// Returns the next batch, which may be empty, or `None` when the round is over.
-    async fn next(&mut self) -> Result<Option<Vec<Page>>> {
-        let (Run { context, source, started, .. }, scheduler) = (&**self.run, self.scheduler);
-        let pace = locked(scheduler).pace();
-        let allowance = locked(scheduler).allowance();
-        if let Some(after) = self.promised.filter(|_| pace.budgeted) {
-            let pages =
-                context.store.due(&source.name, *started, Some(*started - pace.longest()), after, BATCH_SIZE).await?;
-            self.promised = place_of(&pages);
-            return Ok(Some(self.ours(pages)));
+    /// As [`Self::help`], for a sync, which does not come back later. If the source's round is yet to be opened, it
+    /// waits a little for that.
+    pub(super) async fn help_once(
+        &self,
+        source: &Source,
+        connector: &dyn Connector,
+        options: &Options,
+    ) -> Result<Option<SourceReport>> {
+        let Some(checker) = page_checker(connector).filter(|_| may_help(options)) else { return Ok(None) };
+        let deadline = Instant::now() + WAIT_FOR_LEADER;
+        loop {
+            let report = self.help(source, checker, options, None).await?;
+            if report.is_some()
+                || Instant::now() > deadline
+                || !is_worth_sharing(&self.context, source, checker, options).await?
+                || self.next_work(source, connector).await?.is_pass
+            {
+                return Ok(report);
+            }
+            sleep(POLL).await;
         }
-        if allowance == 0 {
+    }
+
+    /// Checks some due pages of a round that another worker leads, and stops early at `until`. Returns `None` if no
+    /// round needs help.
+    async fn help(
+        &self,
+        source: &Source,
+        checker: &dyn PageChecker,
+        options: &Options,
+        until: Option<Time>,
+    ) -> Result<Option<SourceReport>> {
+        if !may_help(options) || self.context.has_dropped(&source.name) {
             return Ok(None);
         }
-        let alarm = locked(scheduler).alarm().map(str::to_owned);
-        if let Some(folder) = alarm.filter(|_| !self.run.is_dry()) {
-            let mut pages =
-                self.ours(context.store.longest_unchecked(&source.name, &folder, allowance.min(SWEPT_AT_ONCE)).await?);
-            // Each page is swept once a round. One that cannot be checked would otherwise be picked again for ever.
-            pages.retain(|page| self.swept.insert(page.id));
-            let mut scheduler = locked(scheduler);
-            pages.retain(|page| scheduler.sweeps(&folder, page, self.run.now()));
-            if pages.is_empty() {
-                scheduler.calm(&folder);
+        let Some((shared, lease)) = SharedRound::join(&self.context, &source.name).await? else { return Ok(None) };
+        let fence = Some(shared.fence_of(&lease));
+        let setup = RunSetup { options: options.clone(), fence, dry_run: None, schedules_pages: true, is_helper: true };
+        let run = self.ingest.start(source, setup).await?;
+        let Some(scheduler) = &run.scheduler else { return Ok(None) };
+        let work = async {
+            let mut checks = checker.begin(&run, Urgency::Schedule).await?;
+            Batches::new(&run, scheduler, Some(&shared)).check(&mut *checks, until).await?;
+            checks.hand_over().await?;
+            let pages = self.context.store.live_pages(&source.name).await?;
+            run.count(|counts| counts.pages = pages);
+            run.finish().await
+        };
+        match work.await {
+            Err(error) if error.is_lost_lease() => {
+                let idle = SourceReport::idle(source, "another unstale took over the checks that this one had begun");
+                Ok(Some(SourceReport { counts: run.counts(), ..idle }))
             }
-            return Ok(Some(pages));
+            report => report.map(Some),
         }
-        let Some(after) = self.due else { return Ok(None) };
-        let pages = context.store.due(&source.name, *started, None, after, allowance.min(BATCH_SIZE)).await?;
-        self.due = place_of(&pages);
-        let mut due = Vec::new();
-        for mut page in self.ours(pages) {
-            let is_due = locked(scheduler).still_due(&mut page, self.run.now());
-            if is_due { due.push(page) } else { self.run.write(Write::ledger(page)).await? }
-        }
-        Ok(Some(due))
-    }
-
-    /// Returns the pages without those of other shards, and without those that this round has checked.
-    fn ours(&self, mut pages: Vec<Page>) -> Vec<Page> {
-        let shard = self.run.options.shard.filter(|_| self.run.source.location.is_list());
-        pages.retain(|page| {
-            !page.was_tried_since(self.run.started, self.run.now()) && shard.is_none_or(|shard| shard.has(&page.url))
-        });
-        pages
     }
 }
 
-fn place_of(pages: &[Page]) -> Option<(Time, PageId)> {
-    pages.last().and_then(|page| Some((page.next_scan?, page.id)))
+/// A helper takes any host's pages and leaves removals to the leader, so it could honour neither a shard nor consent.
+fn may_help(options: &Options) -> bool {
+    options.shard.is_none() && !options.accept_removals
 }

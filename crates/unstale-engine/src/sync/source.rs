@@ -37,7 +37,10 @@ impl Syncer {
         let lease = match waits {
             _ if options.dry_run => None,
             true if options.due && !is_shared_by_shards => {
-                return Ok(Some(SourceReport::idle(source, "another unstale is checking it")));
+                let helped = self.help_once(source, &*connector, options).await?;
+                return Ok(Some(
+                    helped.unwrap_or_else(|| SourceReport::idle(source, "another unstale is checking it")),
+                ));
             }
             true => Some(self.context.lease(&lease_name).await?),
             false => match self.context.try_lease(&lease_name).await? {
@@ -136,5 +139,6 @@ pub fn page_checker(connector: &dyn Connector) -> Option<&dyn PageChecker> {
 }
 
 fn run_setup(connector: &dyn Connector, options: &Options, fence: Option<Fence>) -> RunSetup {
-    RunSetup { options: options.clone(), fence, dry_run: None, schedules_pages: page_checker(connector).is_some() }
+    let schedules_pages = page_checker(connector).is_some();
+    RunSetup { options: options.clone(), fence, schedules_pages, ..RunSetup::default() }
 }

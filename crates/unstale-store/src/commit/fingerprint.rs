@@ -5,7 +5,7 @@ use unstale_core::{Document, Hash, PageId};
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
 use super::Writer;
-use crate::driver::{Db, Dialect, values};
+use crate::driver::{Db, Dialect, Value, values};
 use crate::{Result, counters};
 
 /// At most this many pages are read for each band. In a larger group of duplicates, these few still point to the
@@ -77,6 +77,31 @@ pub fn pages_in_bands(db: Db, bands: &[i64]) -> Result<Vec<PageId>> {
     Ok(found.into_iter().flatten().collect())
 }
 
+/// Returns those of these pages, each given with its bands, that share a band with any other page.
+pub fn with_shared_bands(db: Db, pages: &[(PageId, Vec<i64>)]) -> Result<Vec<PageId>> {
+    let mut found = Vec::new();
+    for alike in pages.chunk_by(|a, b| a.1.len() == b.1.len()) {
+        let sql = format!(
+            "SELECT ?1 FROM bands WHERE settled IN (0, 1) AND band IN ({}) AND page <> ?1 LIMIT 1",
+            band_marks(&alike[0].1, |mark| mark)
+        );
+        let lists = alike.iter().map(|(page, bands)| page_and_bands(*page, bands));
+        found.extend(db.one_for(&sql, lists, |row| row.get::<PageId>(0))?.into_iter().flatten());
+    }
+    Ok(found)
+}
+
+/// Returns the parameters of a statement about all of a page's bands. One such statement costs a server far less than
+/// one for each band.
+fn page_and_bands(page: PageId, bands: &[i64]) -> Vec<Value<'static>> {
+    [page.0].iter().chain(bands).copied().map(Value::Integer).collect()
+}
+
+/// Lists an item for each band, which `item` makes from the mark of that band among [`page_and_bands`].
+fn band_marks(bands: &[i64], item: impl Fn(String) -> String) -> String {
+    (2..bands.len() + 2).map(|number| item(format!("?{number}"))).collect::<Vec<_>>().join(", ")
+}
+
 impl Writer<'_> {
     pub(super) fn put_fingerprint(&mut self, page: PageId, fingerprint: &Fingerprint, had_text: bool) -> Result<()> {
         if had_text {
@@ -85,13 +110,15 @@ impl Writer<'_> {
         let bands = fingerprint.packed_bands();
         let sql = "INSERT INTO prints (page, signature, bands) VALUES (?1, ?2, ?3)";
         self.db.send(sql, values![page, fingerprint.signature.to_bytes(), bands])?;
-        let is_alone = !had_text && pages_in_bands(self.db, &fingerprint.bands)?.is_empty();
-        for band in &fingerprint.bands {
-            let sql = "INSERT INTO bands (settled, band, page) VALUES (?1, ?2, ?3) ON CONFLICT DO NOTHING";
-            self.db.send(sql, values![self.is_bulk, band, page])?;
-        }
+        let rows = band_marks(&fingerprint.bands, |mark| format!("({}, {mark}, ?1)", i64::from(self.is_bulk)));
+        let sql = format!("INSERT INTO bands (settled, band, page) VALUES {rows} ON CONFLICT DO NOTHING");
+        self.db.send(&sql, &page_and_bands(page, &fingerprint.bands))?;
         self.new_bands += if self.is_bulk { 0 } else { fingerprint.bands.len() as i64 };
-        if is_alone { Ok(()) } else { self.refold(page) }
+        if had_text {
+            return self.refold(page);
+        }
+        self.newcomers.push((page, fingerprint.bands.clone()));
+        self.fold_if_many()
     }
 
     pub(super) fn withdraw_fingerprint(&mut self, page: PageId) -> Result<()> {
@@ -117,9 +144,11 @@ impl Writer<'_> {
 
     fn delete_fingerprint(&self, page: PageId) -> Result<()> {
         let sql = "SELECT bands FROM prints WHERE page = ?1";
-        for band in self.db.one(sql, values![page], |row| row.get(0).map(unpack_bands))?.unwrap_or_default() {
-            self.db
-                .send("DELETE FROM bands WHERE settled IN (0, 1) AND band = ?1 AND page = ?2", values![band, page])?;
+        let bands = self.db.one(sql, values![page], |row| row.get(0).map(unpack_bands))?.unwrap_or_default();
+        if !bands.is_empty() {
+            let marks = band_marks(&bands, |mark| mark);
+            let sql = format!("DELETE FROM bands WHERE settled IN (0, 1) AND band IN ({marks}) AND page = ?1");
+            self.db.send(&sql, &page_and_bands(page, &bands))?;
         }
         self.db.send("DELETE FROM prints WHERE page = ?1", values![page])
     }

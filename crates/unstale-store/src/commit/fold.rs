@@ -13,8 +13,8 @@ use unstale_core::minhash::Signature;
 use unstale_core::{PageId, PassageId};
 
 use super::Writer;
-use super::fingerprint::{Fingerprint, PAGES_PER_BAND, pages_in_bands};
-use crate::driver::{Db, Row, Value, values};
+use super::fingerprint::{Fingerprint, PAGES_PER_BAND, pages_in_bands, with_shared_bands};
+use crate::driver::{Db, LockMode, Row, Value, values};
 use crate::{Error, Result};
 
 /// A larger commit is folded in parts of this many pages, which bounds the fingerprints that it holds in memory.
@@ -50,12 +50,20 @@ impl Writer<'_> {
     /// Notes that the page's text or rank has changed. It and the pages near it are folded before the commit ends.
     pub fn refold(&mut self, page: PageId) -> Result<()> {
         self.unfolded.insert(page);
-        if self.unfolded.len() < MOST_UNFOLDED_PAGES { Ok(()) } else { self.fold() }
+        self.fold_if_many()
+    }
+
+    pub(super) fn fold_if_many(&mut self) -> Result<()> {
+        if self.unfolded.len() + self.newcomers.len() < MOST_UNFOLDED_PAGES { Ok(()) } else { self.fold() }
     }
 
     /// Finds the original of each changed page, of its duplicates, and of the pages whose original it may now be.
     pub(super) fn fold(&mut self) -> Result<()> {
-        let changed = std::mem::take(&mut self.unfolded);
+        for source in self.written_sources.keys() {
+            self.db.0.lock(&format!("duplicates of {source}"), LockMode::Exclusive)?;
+        }
+        let mut changed = std::mem::take(&mut self.unfolded);
+        changed.extend(with_shared_bands(self.db, &std::mem::take(&mut self.newcomers))?);
         if changed.is_empty() {
             return Ok(());
         }
@@ -93,7 +101,7 @@ impl Writer<'_> {
             for chunk in &chunks {
                 self.db.send("UPDATE chunks SET hidden = ?2 WHERE id = ?1", values![chunk.id, !chunk.hidden])?;
                 if chunk.hidden {
-                    self.queue(chunk.passage)?;
+                    self.to_queue.insert(chunk.passage);
                 }
             }
             if !chunks.is_empty() {

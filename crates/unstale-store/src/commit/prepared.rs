@@ -1,4 +1,4 @@
-//! The part of a commit that needs no database, so that it runs on any core and before the write lock is taken.
+//! The part of a commit that needs no database, so that it runs on any core and before any lock is taken.
 
 use unstale_core::chunk::Chunk;
 use unstale_core::page::Page;
@@ -61,6 +61,12 @@ impl Prepared {
             change,
             settles,
         })
+    }
+
+    /// Returns how many ids this write may need: for the page, its version, and each chunk and its passage.
+    pub(super) fn most_ids(&self) -> usize {
+        let for_text = if let NewText::Replace(text) = &self.text { 1 + 2 * text.chunks.len() } else { 0 };
+        usize::from(!self.page.is_stored()) + for_text
     }
 
     /// Estimates the bytes of memory that this write holds. Batches are limited by this weight.

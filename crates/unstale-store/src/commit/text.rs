@@ -1,7 +1,7 @@
 //! Writes a page's versions, bodies and chunks. Old ones get an end time and are not deleted, so the past can be
 //! searched.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 
 use unstale_core::chunk::Chunk;
 use unstale_core::page::Page;
@@ -11,9 +11,9 @@ use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
 
 use super::Writer;
 use super::prepared::PackedText;
-use crate::driver::{Row, Value, values};
+use crate::driver::{Db, Row, Value, values};
 use crate::packing::PackedRaw;
-use crate::{Result, anchors};
+use crate::{Error, Result, anchors};
 
 /// What may differ between a stored chunk and a new one with the same text.
 struct OldChunk {
@@ -58,17 +58,8 @@ impl Writer<'_> {
                 None => new.push((chunk, place, text_key)),
             }
         }
-        let hashes = new.iter().map(|(chunk, ..)| vec![Value::Blob(key(chunk))]);
-        let stored: Vec<Option<PassageId>> =
-            self.db.one_for("SELECT id FROM passages WHERE hash = ?1", hashes, |row| row.get(0))?;
-        let mut added = HashMap::new();
-        self.to_refile.extend(stored.iter().flatten());
-        for ((chunk, place, text_key), stored) in new.into_iter().zip(stored) {
-            let passage = match stored.or(added.get(&chunk.hash).copied()) {
-                Some(passage) => self.queue(passage).map(|()| passage)?,
-                None => self.add_passage(chunk, text.terms.get(place))?,
-            };
-            added.insert(chunk.hash, passage);
+        let texts: Vec<_> = new.iter().map(|(chunk, place, _)| (*chunk, text.terms.get(*place))).collect();
+        for ((chunk, place, text_key), passage) in new.into_iter().zip(self.passages_of(&texts)?) {
             self.add_chunk(id, chunk, place, text_key, passage)?;
         }
         for OldChunk { row, passage, .. } in old.into_values() {
@@ -122,32 +113,64 @@ impl Writer<'_> {
             VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11, ?12, ?13)";
         #[rustfmt::skip]
         self.db.send(sql, values![
-            self.ids.next(), page, passage, self.now, text_key, place, chunk.id, chunk.kind.name(), chunk.heading,
+            self.numbers.id()?, page, passage, self.now, text_key, place, chunk.id, chunk.kind.name(), chunk.heading,
             text_from.unwrap_or(0), own_text, anchors::to_column(&chunk.anchors), chunk.embedded.len(),
         ])?;
         Ok(())
     }
 
-    fn add_passage(&mut self, chunk: &Chunk, terms: Option<&String>) -> Result<PassageId> {
-        let (id, hash) = (PassageId(self.ids.next()), key(chunk));
-        self.db
-            .send("INSERT INTO passages (id, hash, embedded) VALUES (?1, ?2, ?3)", values![id, hash, chunk.embedded])?;
+    /// Returns the passage of each chunk, and stores those that are new. A chunk may come with its keyword terms.
+    ///
+    /// The insert comes before the look-up, since it waits for a concurrent commit that is storing the same text.
+    fn passages_of(&mut self, chunks: &[(&Chunk, Option<&String>)]) -> Result<Vec<PassageId>> {
+        let mut ids = chunks.iter().map(|_| self.numbers.id().map(PassageId)).collect::<Result<Vec<_>>>()?;
+        let sql = "INSERT INTO passages (id, hash, embedded) VALUES (?1, ?2, ?3) ON CONFLICT (hash) DO NOTHING";
+        let mut rows = Vec::new();
+        for ((chunk, _), id) in chunks.iter().zip(&ids) {
+            rows.push(vec![Value::Integer(id.0), Value::Blob(key(chunk)), Value::Text(&chunk.embedded)]);
+        }
+        let mut known = Vec::new();
+        for (place, inserted) in self.db.0.execute_for(sql, &rows)?.into_iter().enumerate() {
+            let (chunk, terms) = chunks[place];
+            if inserted > 0 { self.index_new_passage(ids[place], chunk, terms)? } else { known.push(place) }
+        }
+        let hashes = known.iter().map(|place| vec![Value::Blob(key(chunks[*place].0))]);
+        let stored = self.db.one_for("SELECT id FROM passages WHERE hash = ?1", hashes, |row| row.get(0))?;
+        for (place, stored) in known.into_iter().zip(stored) {
+            ids[place] = stored.ok_or_else(|| Error::Damaged("a passage is missing from its index".into()))?;
+            self.to_refile.insert(ids[place]);
+            self.to_queue.insert(ids[place]);
+        }
+        Ok(ids)
+    }
+
+    fn index_new_passage(&mut self, id: PassageId, chunk: &Chunk, terms: Option<&String>) -> Result<()> {
         self.terms.push((id, terms.cloned().unwrap_or_else(|| unstale_core::terms::of_text(&chunk.embedded))));
         if self.target_model.is_some() {
             self.db.send("INSERT INTO pending (passage) VALUES (?1)", values![id])?;
             self.committed.queued += 1;
         }
-        Ok(id)
+        Ok(())
     }
 
-    /// Queues the passage for embedding, unless it already has a vector of the target model.
-    pub(super) fn queue(&mut self, passage: PassageId) -> Result<()> {
+    /// Queues each passage of `to_queue` for embedding, unless it already has a vector of the target model.
+    pub(super) fn queue_stored_passages(&mut self) -> Result<()> {
         let Some(model) = self.target_model else { return Ok(()) };
         let sql = "INSERT INTO pending (passage) SELECT ?1
             WHERE NOT EXISTS (SELECT 1 FROM vectors WHERE passage = ?1 AND model = ?2) ON CONFLICT DO NOTHING";
-        self.committed.queued += self.db.run(sql, values![passage, model])?;
+        let lists: Vec<_> = self.to_queue.iter().map(|passage| values![*passage, model].to_vec()).collect();
+        self.committed.queued += self.db.0.execute_for(sql, &lists)?.into_iter().sum::<usize>();
         Ok(())
     }
+}
+
+/// Waits for concurrent transactions that file, queue or embed these passages, and keeps later ones waiting.
+pub fn lock_passages(db: Db, passages: &BTreeSet<PassageId>) -> Result<()> {
+    if !db.0.is_concurrent() {
+        return Ok(());
+    }
+    let sql = format!("SELECT 1 FROM passages WHERE id = ?1 {}", db.for_update());
+    passages.iter().try_for_each(|passage| db.send(&sql, values![passage]))
 }
 
 fn key(chunk: &Chunk) -> &[u8] {

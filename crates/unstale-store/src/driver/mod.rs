@@ -28,11 +28,20 @@ pub enum Dialect {
 pub enum Access {
     /// Reads one snapshot, and never waits for a writer.
     Read,
-    /// Only one such transaction runs at a time, across all processes.
+    /// Runs while no other `Write` or `Concurrent` transaction does, across all processes.
     Write,
+    /// Writes beside other `Concurrent` transactions on PostgreSQL, and is the same as `Write` on SQLite. Each statement
+    /// sees what was committed before it, so the transaction must lock whatever it reads in order to write.
+    Concurrent,
     /// Writes rows that `Write` transactions leave alone, so it need wait only for `Apart` transactions of the same
     /// name.
     Apart(String),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum LockMode {
+    Shared,
+    Exclusive,
 }
 
 pub type Lock = Box<dyn Any + Send + Sync>;
@@ -63,6 +72,27 @@ pub trait Transaction {
     /// Runs a statement, but need not wait for the answer. So its error may be returned by a later call.
     fn send(&self, sql: &str, values: &[Value]) -> Result<()> {
         self.execute(sql, values).map(drop)
+    }
+
+    /// `execute` for each list of values, in one round trip.
+    fn execute_for(&self, sql: &str, lists: &[Vec<Value>]) -> Result<Vec<usize>> {
+        lists.iter().map(|values| self.execute(sql, values)).collect()
+    }
+
+    /// Whether other transactions may be writing the same tables meanwhile.
+    fn is_concurrent(&self) -> bool {
+        false
+    }
+
+    /// In a concurrent transaction, takes the lock of this name until the transaction ends.
+    fn lock(&self, _name: &str, _mode: LockMode) -> Result<()> {
+        Ok(())
+    }
+
+    /// Like `send`, but a concurrent transaction keeps the statement until it commits. Such statements run for one
+    /// transaction at a time, in the order of the commits. They are for rows that every commit writes, such as counters.
+    fn send_last(&self, sql: &str, values: &[Value]) -> Result<()> {
+        self.send(sql, values)
     }
 
     fn query(&self, sql: &str, values: &[Value], each: &mut dyn FnMut(Row) -> Result<()>) -> Result<()>;
@@ -117,6 +147,11 @@ impl Db<'_> {
     /// Like `run`, but without the count of changed rows, so that it costs no network round trip.
     pub fn send(self, sql: &str, values: &[Value]) -> Result<()> {
         self.0.send(sql, values)
+    }
+
+    /// Returns the ending with which a `SELECT` keeps concurrent transactions from writing the rows that it finds.
+    pub fn for_update(self) -> &'static str {
+        if self.0.is_concurrent() { "FOR NO KEY UPDATE" } else { "" }
     }
 
     pub fn each(self, sql: &str, values: &[Value], mut each: impl FnMut(Row) -> Result<()>) -> Result<()> {

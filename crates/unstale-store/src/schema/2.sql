@@ -26,3 +26,16 @@ UPDATE chunks SET bytes = coalesce((SELECT octet_length(embedded) FROM passages 
 -- Ranking lists the passages of many pages, which this index then gives without a look at their rows.
 DROP INDEX chunks_by_page;
 CREATE INDEX chunks_by_page ON chunks (page, until, place, passage, bytes);
+
+-- With this counter and these indexes, a source's status reads no more rows as the source grows. A query uses such an
+-- index only if it spells the conditions and expressions as they are here.
+INSERT INTO counters (name, value) SELECT 'pages of ' || source, count(shown) FROM pages GROUP BY source;
+CREATE INDEX pages_by_last_scan
+    ON pages (source, (CASE WHEN state = 'indexed' AND receipt NOT LIKE '%dated%' THEN 1 ELSE 0 END), last_scanned)
+    WHERE shown IS NOT NULL AND last_scanned IS NOT NULL;
+CREATE INDEX pages_by_last_change ON pages (source, last_changed) WHERE last_changed IS NOT NULL;
+CREATE INDEX pages_failing ON pages (source) WHERE (state = 'failing' OR (state = 'skipped' AND failures > 0));
+CREATE INDEX pages_held ON pages (source) WHERE state = 'held';
+CREATE INDEX pages_duplicate ON pages (source) WHERE original IS NOT NULL;
+CREATE INDEX pages_sampled ON pages (source, (id % 1000003 * 2654435761 % 1000003))
+    WHERE id % 1000003 * 2654435761 % 1000003 < 62500;

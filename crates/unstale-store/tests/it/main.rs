@@ -22,6 +22,7 @@ macro_rules! on_each_store {
 }
 
 mod commits;
+mod concurrency;
 mod duplicate_groups;
 mod folding;
 mod history;

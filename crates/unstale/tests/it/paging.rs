@@ -248,6 +248,19 @@ fn a_next_url_on_another_origin_gets_no_credentials_and_may_not_be_private() {
 }
 
 #[test]
+fn the_pages_of_an_api_keep_to_a_crawl_delay_and_are_read_whatever_robots_txt_bars() {
+    let site = Site::empty();
+    site.put("/robots.txt", Reply::typed("text/plain", "User-agent: *\nDisallow: /\nCrawl-delay: 0.2"));
+    site.put("/api", json_reply(json!({"items": [row(0)], "next": site.url("/second")})));
+    site.put("/second", json_reply(json!({"items": [row(1)], "next": null})));
+    let source = format!("[[source]]\nname = 'help'\nkind = 'records'\nurl = '{}'", site.url("/api"));
+    let said = Index::new(&format!("{NO_VECTORS}{source}")).run(&["sync", "-v"], &[0]).err;
+    assert!(said.contains("added=2") && said.contains("gap_ms=200"), "{said}");
+    let asked: Vec<String> = site.take_log().into_iter().map(|request| request.path).collect();
+    assert_eq!(asked, ["/robots.txt", "/api", "/second"]);
+}
+
+#[test]
 fn a_429_is_waited_out_and_the_listing_goes_on() {
     let (site, refusals) = (Site::empty(), AtomicUsize::new(0));
     serve(&site, &rows(35), move |rows, request| {

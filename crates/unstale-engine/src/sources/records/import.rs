@@ -55,7 +55,7 @@ pub async fn import(run: &Arc<Run>, origin: Origin<'_>) -> Result<Evidence> {
     if (is_unchanged || source.records.mode == Mode::Append) && missing.is_empty() {
         files.retain(|file| !imported.contains(&fingerprint(file)));
         if files.is_empty() {
-            let live = store.tally(&source.name).await?.live;
+            let live = store.live_pages(&source.name).await?;
             run.count(|counts| (counts.checked, counts.unchanged) = (live, live));
             return Ok(Evidence::default());
         }

@@ -54,6 +54,12 @@ impl PageChecker for Site<'_> {
         Ok(parsed.iter().map(|url| url.as_ref().and_then(|_| covered.next()?)).collect())
     }
 
+    /// One worker can send a site all that an adaptive rate allows, and more workers would have more in flight.
+    fn gains_from_workers(&self) -> bool {
+        let Location::Site(url) = &self.source.location else { return true };
+        request::rate_for(&self.context.config.fetch, url) != Some(RequestRate::Auto)
+    }
+
     /// A list may span any number of hosts, so only a single site has a limit.
     async fn rate_limit(&self) -> Result<Option<f64>> {
         let Location::Site(url) = &self.source.location else { return Ok(None) };

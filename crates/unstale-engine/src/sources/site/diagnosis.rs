@@ -14,7 +14,7 @@ use crate::{Advice, Context, ProblemKind, Result};
 pub async fn few_pages(visit: &Visit, refused: Option<(Url, String)>) -> Result<()> {
     let (run, scope) = (&visit.run, visit.scope());
     let (store, counts) = (&run.context.store, run.counts());
-    let pages = store.tally(&run.source.name).await?.live + if run.is_dry() { counts.added } else { 0 };
+    let pages = store.live_pages(&run.source.name).await? + if run.is_dry() { counts.added } else { 0 };
     let Some(start) = scope.start.as_ref().filter(|_| scope.shape != Shape::Named && pages <= 1) else { return Ok(()) };
     let refused = refused.map(|(url, reason)| format!("it leads to {url}, but {reason}"));
     if pages == 0 {
@@ -43,7 +43,7 @@ pub async fn absence(context: &Context, source: &Source, url: &Url) -> Result<St
     if let Some(reason) = scope.refusal(&scope.spelling(url.clone())) {
         return Ok(reason);
     }
-    let pages = context.store.tally(&source.name).await?.live;
+    let pages = context.store.live_pages(&source.name).await?;
     Ok(match scope.shape {
         _ if !is_worth_following(url) => format!("links to this type of file ({}) are not followed, as it is not read", file_type(url, None)),
         _ if pages >= source.max_pages => "the source is at its `max_pages`; raise that".into(),

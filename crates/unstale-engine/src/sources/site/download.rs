@@ -1,4 +1,4 @@
-//! Fetches a source's URL into a file, whatever its size, under the same rules and rate limit as any page.
+//! Fetches a source's URL into a file, whatever its size, under the same rate limit and `Crawl-delay` as any page.
 
 use std::fs::File;
 use std::sync::Arc;
@@ -10,6 +10,7 @@ use unstale_net::fetch::Response;
 use url::Url;
 
 use super::redirect::{FinalResponse, Followed};
+use super::request::FetchOptions;
 use super::{Visit, Web};
 use crate::Run;
 use crate::settings::STORE;
@@ -50,13 +51,13 @@ impl Downloader {
     pub async fn new(web: &Arc<Web>, run: &Arc<Run>) -> Result<Self> {
         let file = tempfile::tempfile_in(run.context.folder.join(STORE)).map_err(unwritable)?;
         let visit = Visit::begin(web, run, Urgency::Asked, true).await?;
-        let _ = visit.spool.set(file.try_clone().map_err(unwritable)?);
         Ok(Self { visit, file })
     }
 
     /// The request is never conditional, since a wrong 304 would leave every record stale.
     pub async fn get(&self, url: &Url) -> Result<std::result::Result<Downloaded, Refused>> {
-        let response = match self.visit.follow(url, None, |_| false).await? {
+        let options = FetchOptions { download: Some(&self.file), ..FetchOptions::default() };
+        let response = match self.visit.follow_with(url, None, |_| false, &options).await? {
             Followed::Arrived(response) => response,
             Followed::Ended(outcome) => {
                 let is_redirect = !matches!(outcome, Outcome::Unavailable(_));

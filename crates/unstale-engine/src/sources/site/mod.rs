@@ -101,8 +101,6 @@ struct Visit {
     tested_parameters: Memo<String, OnceCell<()>>,
     /// The source's own listing worked before, and does not now.
     start_lost: AtomicBool,
-    /// When set, a successful body goes into this file, not into memory.
-    spool: OnceLock<std::fs::File>,
     last_wait: waiting::LastWait,
 }
 
@@ -133,7 +131,6 @@ impl Visit {
             aliases: aliases::Aliases::default(),
             tested_parameters: Memo::default(),
             start_lost: AtomicBool::new(false),
-            spool: OnceLock::new(),
             last_wait: waiting::LastWait::default(),
         }))
     }

@@ -46,13 +46,22 @@ impl PartialCrawl {
 
         if !new.is_empty() || !self.frontier.is_drained() {
             run.flush().await?;
-            let room = run.source.max_pages.saturating_sub(run.context.store.tally(&run.source.name).await?.live);
+            let room = run.source.max_pages.saturating_sub(run.context.store.live_pages(&run.source.name).await?);
             self.is_full = room <= MAX_NEW;
             self.frontier.limit(room);
             new.into_iter().for_each(|candidate| self.frontier.offer(candidate));
             self.frontier.drain().await?;
         }
         run.flush().await
+    }
+
+    /// Asks for a full pass if more new pages were found than a partial crawl adds.
+    async fn request_pass_for_the_rest(&self) -> Result<()> {
+        let run = &self.visit.run;
+        if self.frontier.overflowed() && !self.is_full && !run.is_dry() {
+            run.context.store.request(&run.source.name, None).await?;
+        }
+        Ok(())
     }
 }
 
@@ -78,12 +87,14 @@ impl PageChecks for PartialCrawl {
         self.take_listing_updates().await
     }
 
+    async fn hand_over(self: Box<Self>) -> Result<()> {
+        self.request_pass_for_the_rest().await
+    }
+
     async fn conclude(self: Box<Self>) -> Result<Evidence> {
-        let Self { visit, mut frontier, is_full } = *self;
+        self.request_pass_for_the_rest().await?;
+        let Self { visit, mut frontier, .. } = *self;
         let (run, scope) = (&visit.run, visit.scope());
-        if frontier.overflowed() && !is_full && !run.is_dry() {
-            run.context.store.request(&run.source.name, None).await?;
-        }
         let staged = run.suspects().await?;
         let mut hosts: BTreeMap<String, usize> = BTreeMap::new();
         for suspect in staged.iter().filter(|it| it.seen >= run.started && !it.unconfirmed) {

@@ -83,6 +83,9 @@ impl Visit {
         let mut got_cookie = false;
         for hops in 0..=MAX_HOPS {
             match self.disallowed(&url).await? {
+                // A download is no crawl. Sites bar their APIs and exports to keep them out of search engines, while
+                // they offer them to programs.
+                Some(Outcome::Missing(_)) if options.download.is_some() => {}
                 Some(Outcome::Missing(absence)) if hops > 0 => {
                     return Ok(unfollowed(permanent, format!("it redirects to {url}, and {}", absence.reason)));
                 }

@@ -1,5 +1,6 @@
 //! Sends one polite request, and tries again where that may help.
 
+use std::fs::File;
 use std::sync::atomic::Ordering;
 use std::time::{Duration, Instant};
 
@@ -46,6 +47,8 @@ pub struct FetchOptions<'a> {
     pub room: Option<&'a Reservation>,
     /// Redirects may lead to any public host.
     pub any_host: bool,
+    /// If this is set, the URL is a file of records or a page of an API, and a successful body goes into this file.
+    pub download: Option<&'a File>,
 }
 
 #[derive(Clone, Copy, Default)]
@@ -251,7 +254,7 @@ impl Visit {
             last_modified: validators.last_modified,
             private_ok: self.may_be_private(url),
         };
-        let destination = self.spool.get().map_or(Destination::Memory(options.room), Destination::File);
+        let destination = options.download.map_or(Destination::Memory(options.room), Destination::File);
         let began = Instant::now();
         let reply = self.waiting_for(|| url.to_string(), self.web.fetcher()?.get_into(request, destination)).await;
         if let Some(sign) = sign(&reply, began.elapsed(), is_retry) {

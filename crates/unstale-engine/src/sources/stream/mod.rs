@@ -69,7 +69,7 @@ impl ChangeStream for Stream<'_> {
         let began = Instant::now();
         let mut report = self.read_or_wait(options, context.now()).await?;
         context.tell(Event::Checked { source: name });
-        report.counts.pages = context.store.tally(name).await?.live;
+        report.counts.pages = context.store.live_pages(name).await?;
         Ok(SourceReport { seconds: began.elapsed().as_secs_f64(), ..report })
     }
 

@@ -6,13 +6,18 @@ use xxhash_rust::xxh3::xxh3_64;
 
 use crate::driver::Access;
 
-/// The lock that a transaction holds until it ends. A reader takes none.
+/// The lock that a transaction holds until it ends. A reader takes none, and concurrent writers share theirs.
 pub fn of_transaction(access: &Access) -> Option<i64> {
     match access {
         Access::Read => None,
-        Access::Write => Some(key("unstale Write")),
+        Access::Write | Access::Concurrent => Some(key("unstale Write")),
         Access::Apart(name) => Some(key(&format!("unstale Apart(\"{}\")", escaped(name)))),
     }
+}
+
+/// A lock that a concurrent transaction takes on its way.
+pub fn within_transaction(name: &str) -> i64 {
+    key(&format!("unstale transaction lock {name}"))
 }
 
 /// A lock that is held until it is dropped or its process dies.

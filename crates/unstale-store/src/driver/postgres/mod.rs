@@ -16,19 +16,21 @@ use unstale_postgres::Server;
 
 use self::locks::Locks;
 use self::session::Session;
-use super::{Access, Backend, Db, Dialect, Lock, Row, Transaction, Value, values};
+use super::{Access, Backend, Db, Dialect, Lock, LockMode, Row, Transaction, Value, values};
 use crate::{Error, Result, retry_while_unreachable};
 
-/// The size of the shared pool. With one connection for the writer and one for locks, a process has at most 8.
-const SHARED_SESSIONS: usize = 6;
+/// The sizes of the two pools. With one connection for locks, a process has at most 8.
+const WRITER_SESSIONS: usize = 2;
+const SHARED_SESSIONS: usize = 5;
 /// How long the first connection is retried. A worker may start while the server restarts, but a person who mistyped a
 /// port should hear of it soon.
 const FIRST_CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
 
-/// Takes a transaction's lock. The timeouts make the server end a writer that has stalled, which frees its lock and
-/// rolls it back.
-const TAKE_LOCK: &str = "SELECT set_config('idle_in_transaction_session_timeout', '10s', true),
-    set_config('tcp_user_timeout', '30s', true), pg_advisory_xact_lock(?1)";
+/// These timeouts make the server end a writer that has stalled, which frees its locks and rolls it back.
+const SET_TIMEOUTS: &str = "SELECT set_config('idle_in_transaction_session_timeout', '10s', true),
+    set_config('tcp_user_timeout', '30s', true)";
+/// The lock under which a concurrent transaction runs its last statements and commits.
+const COMMIT_ORDER: &str = "commit order";
 
 /// Creates the schema and the `receipts` table. That holds the serial number of each connection's last commit, which
 /// shows whether a commit took place if its answer was lost.
@@ -56,7 +58,7 @@ impl Postgres {
             }
         };
         let (locks, shared) = (Locks::new(server.clone()), Pool::new(SHARED_SESSIONS, Some(session)));
-        let postgres = Self { server, writer: Pool::new(1, None), shared, locks };
+        let postgres = Self { server, writer: Pool::new(WRITER_SESSIONS, None), shared, locks };
         retry_while_unreachable(|| postgres.prepare())?;
         Ok(postgres)
     }
@@ -87,12 +89,17 @@ impl Postgres {
     }
 
     fn start(&self, access: &Access) -> Result<Open<'_>> {
-        let (seat, idle) = if *access == Access::Write { &self.writer } else { &self.shared }.seat();
+        let (seat, idle) = match access {
+            Access::Write | Access::Concurrent => self.writer.seat(),
+            Access::Read | Access::Apart(_) => self.shared.seat(),
+        };
         let mut session = idle.map_or_else(|| Session::connect(&self.server), Ok)?;
         if let Some(key) = lock_keys::of_transaction(access) {
             // Each statement sees what was committed before it, so those after the lock see the last writer's work.
             session.send("BEGIN ISOLATION LEVEL READ COMMITTED", &[])?;
-            session.send(TAKE_LOCK, values![key])?;
+            session.send(SET_TIMEOUTS, &[])?;
+            let mode = if *access == Access::Concurrent { LockMode::Shared } else { LockMode::Exclusive };
+            session.send(take_lock(mode), values![key])?;
         } else {
             session.send("BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY", &[])?;
         }
@@ -102,10 +109,17 @@ impl Postgres {
     /// Finds out whether a commit whose answer was lost took place. It first takes that transaction's lock, which is
     /// free only once the transaction has committed or rolled back.
     fn took_place(&self, access: &Access, session: i64, serial: i64) -> Result<bool> {
-        let look = self.start(access)?;
+        let look = self.start(if *access == Access::Concurrent { &Access::Write } else { access })?;
         let last = Db(&look).value("SELECT serial FROM receipts WHERE session = ?1", values![session])?;
         Box::new(look).end()?;
         Ok(last == Some(serial))
+    }
+}
+
+fn take_lock(mode: LockMode) -> &'static str {
+    match mode {
+        LockMode::Shared => "SELECT pg_advisory_xact_lock_shared(?1)",
+        LockMode::Exclusive => "SELECT pg_advisory_xact_lock(?1)",
     }
 }
 
@@ -189,6 +203,26 @@ impl Transaction for Open<'_> {
         self.session.borrow_mut().send(sql, values)
     }
 
+    fn execute_for(&self, sql: &str, lists: &[Vec<Value>]) -> Result<Vec<usize>> {
+        self.session.borrow_mut().execute_for(sql, lists)
+    }
+
+    fn is_concurrent(&self) -> bool {
+        self.access == Access::Concurrent
+    }
+
+    fn lock(&self, name: &str, mode: LockMode) -> Result<()> {
+        if self.is_concurrent() {
+            self.send(take_lock(mode), values![lock_keys::within_transaction(name)])
+        } else {
+            Ok(())
+        }
+    }
+
+    fn send_last(&self, sql: &str, values: &[Value]) -> Result<()> {
+        if self.is_concurrent() { self.session.borrow_mut().keep(sql, values) } else { self.send(sql, values) }
+    }
+
     fn query(&self, sql: &str, values: &[Value], each: &mut dyn FnMut(Row) -> Result<()>) -> Result<()> {
         self.queries(sql, &[values.to_vec()], &mut |_, row| each(row))
     }
@@ -218,7 +252,7 @@ impl Transaction for Open<'_> {
         }
         let (postgres, access) = (self.postgres, self.access.clone());
         let (session, serial) = self.session.borrow_mut().next_commit();
-        if serial == 1 && access == Access::Write {
+        if serial == 1 && !matches!(access, Access::Apart(_)) {
             let sql = "DELETE FROM receipts WHERE session IN
                 (SELECT session FROM receipts WHERE at < now() - interval '30 days' FOR UPDATE SKIP LOCKED)";
             self.send(sql, &[])?;
@@ -226,6 +260,11 @@ impl Transaction for Open<'_> {
         let sql = "INSERT INTO receipts (session, serial) VALUES (?1, ?2)
             ON CONFLICT (session) DO UPDATE SET serial = ?2, at = now()";
         self.send(sql, values![session, serial])?;
+        // The lock, the kept statements and the commit travel together, so the lock is held for no round trip.
+        if self.session.borrow().has_kept() {
+            self.lock(COMMIT_ORDER, LockMode::Exclusive)?;
+            self.session.borrow_mut().send_kept();
+        }
         match self.end() {
             Err(Error::Unreachable(cause)) => {
                 match retry_while_unreachable(|| postgres.took_place(&access, session, serial)) {

@@ -31,6 +31,8 @@ pub struct Session {
     statements: HashMap<String, Statement>,
     waiting: Vec<(Statement, Vec<Parameter>)>,
     waiting_bytes: usize,
+    /// The statements that are kept until the transaction commits.
+    last: Vec<(Statement, Vec<Parameter>)>,
     id: i64,
     commits: i64,
     driver: Driver,
@@ -75,8 +77,8 @@ impl Session {
             _ => Error::Failed(format!("{error}\nCheck `url` in [store], and that the database exists")),
         })?;
         driver.wait(client.batch_execute(SETTINGS))?;
-        let (statements, waiting) = Default::default();
-        Ok(Self { client, statements, waiting, waiting_bytes: 0, id: fastrand::i64(..), commits: 0, driver })
+        let (statements, waiting, last) = Default::default();
+        Ok(Self { client, statements, waiting, waiting_bytes: 0, last, id: fastrand::i64(..), commits: 0, driver })
     }
 
     /// Returns the session's id and a new serial number, which together identify the coming commit.
@@ -100,10 +102,36 @@ impl Session {
         Ok(self.flush()?.pop().map_or(0, |(changed, _)| changed))
     }
 
+    pub fn execute_for(&mut self, sql: &str, lists: &[Vec<Value>]) -> Result<Vec<usize>> {
+        Ok(self.run_for(sql, lists)?.map(|(changed, _)| changed).collect())
+    }
+
+    /// Keeps a statement until [`Self::send_kept`].
+    pub fn keep(&mut self, sql: &str, values: &[Value]) -> Result<()> {
+        let statement = self.statement(sql, values)?;
+        self.last.push((statement, values.iter().map(Parameter::of).collect()));
+        Ok(())
+    }
+
+    pub fn has_kept(&self) -> bool {
+        !self.last.is_empty()
+    }
+
+    pub fn send_kept(&mut self) {
+        self.waiting.append(&mut self.last);
+    }
+
     pub fn queries(&mut self, sql: &str, lists: &[Vec<Value>]) -> Result<Vec<Vec<Row>>> {
+        Ok(self.run_for(sql, lists)?.map(|(_, rows)| rows).collect())
+    }
+
+    fn run_for(&mut self, sql: &str, lists: &[Vec<Value>]) -> Result<impl Iterator<Item = (usize, Vec<Row>)> + use<>> {
+        if lists.is_empty() {
+            return Ok(Vec::new().into_iter().skip(0));
+        }
         let before = self.waiting.len();
         lists.iter().try_for_each(|values| self.queue(sql, values))?;
-        Ok(self.flush()?.into_iter().skip(before).map(|(_, rows)| rows).collect())
+        Ok(self.flush()?.into_iter().skip(before))
     }
 
     pub fn stream(&mut self, sql: &str, values: &[Value], mut each: impl FnMut(&Row) -> Result<()>) -> Result<()> {

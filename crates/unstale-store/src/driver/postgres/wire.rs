@@ -127,6 +127,7 @@ impl From<tokio_postgres::Error> for Error {
     fn from(error: tokio_postgres::Error) -> Self {
         let cause = unstale_postgres::describe(&error);
         match error.code() {
+            Some(&SqlState::T_R_DEADLOCK_DETECTED) => Self::Deadlock(cause),
             _ if unstale_postgres::may_pass(&error) => Self::Unreachable(cause),
             Some(&SqlState::DISK_FULL) => Self::Full,
             Some(&SqlState::DATA_CORRUPTED | &SqlState::INDEX_CORRUPTED) => Self::Damaged(cause),
