@@ -103,7 +103,7 @@ impl Session {
     }
 
     pub fn execute_for(&mut self, sql: &str, lists: &[Vec<Value>]) -> Result<Vec<usize>> {
-        Ok(self.run_for(sql, lists)?.map(|(changed, _)| changed).collect())
+        Ok(self.run_for(sql, lists)?.into_iter().map(|(changed, _)| changed).collect())
     }
 
     /// Keeps a statement until [`Self::send_kept`].
@@ -122,16 +122,16 @@ impl Session {
     }
 
     pub fn queries(&mut self, sql: &str, lists: &[Vec<Value>]) -> Result<Vec<Vec<Row>>> {
-        Ok(self.run_for(sql, lists)?.map(|(_, rows)| rows).collect())
+        Ok(self.run_for(sql, lists)?.into_iter().map(|(_, rows)| rows).collect())
     }
 
-    fn run_for(&mut self, sql: &str, lists: &[Vec<Value>]) -> Result<impl Iterator<Item = (usize, Vec<Row>)> + use<>> {
+    fn run_for(&mut self, sql: &str, lists: &[Vec<Value>]) -> Result<Vec<(usize, Vec<Row>)>> {
         if lists.is_empty() {
-            return Ok(Vec::new().into_iter().skip(0));
+            return Ok(Vec::new());
         }
         let before = self.waiting.len();
         lists.iter().try_for_each(|values| self.queue(sql, values))?;
-        Ok(self.flush()?.into_iter().skip(before))
+        Ok(self.flush()?.split_off(before))
     }
 
     pub fn stream(&mut self, sql: &str, values: &[Value], mut each: impl FnMut(&Row) -> Result<()>) -> Result<()> {
