@@ -12,7 +12,7 @@ UNSTALE_TEST_POSTGRES=$(.ci/postgres.sh start acceptance 25491)
 PG_PREFIX=${UNSTALE_CI_CACHE:-/var/tmp/unstale-ci}/postgres
 export UNSTALE_TEST_POSTGRES PG_PREFIX
 
-groups=(sync wild faults records serve agents health services logs asking sources shops proof)
+groups=(sync wild faults records serve agents health services logs asking sources shops proof console pace)
 # These handle the store's file, bring a database of their own, or try only how a page is read.
 sqlite_only=(released stress tables reading found)
 "$suite" "${groups[@]}" "${sqlite_only[@]}" --bin "$UNSTALE_BIN"
