@@ -43,15 +43,15 @@ impl Website {
     /// Returns the site's address, unless that or a setting is more than a plain value for the web.
     fn check(&self) -> std::result::Result<Url, String> {
         // A `${NAME}` in the source would be filled from the environment, and its value sent to the site.
-        let decoded = percent_decode_str(&self.url).decode_utf8_lossy().into_owned();
+        let has_variable = |url: &str| percent_decode_str(url).decode_utf8_lossy().contains("${");
         let mut texts = self.name.iter().chain(&self.max_age).chain(&self.include).chain(&self.exclude);
         let not_plain = "give a plain URL, with no login and no ${VARIABLE}";
-        if decoded.contains("${") || texts.any(|text| text.contains("${")) {
+        if has_variable(&self.url) || texts.any(|text| text.contains("${")) {
             return Err(not_plain.into());
         }
         let url = web_url(&self.url).map_err(|_| "give a web address, which starts with https:// or http://")?;
         // Parsing drops tabs and line breaks, so it can join a `$` to a `{`.
-        if url.as_str().contains("${") || url.authority().contains('@') {
+        if has_variable(url.as_str()) || url.authority().contains('@') {
             return Err(not_plain.into());
         }
         if is_repository(url.as_str()) {
@@ -84,7 +84,10 @@ impl Sources {
         let url = site.check().map_err(Error::usage)?;
         let is_public = unstale_net::is_public(&url).await;
         if !is_public && !allows_private {
-            let message = format!("{} is not a public host, so only the index's owner can add it", url.authority());
+            let message = format!(
+                "{} cannot be found, or is not a public host. Check the address; only the index's owner can add a private one",
+                url.authority()
+            );
             return Err(Error::usage(message).with_advice(Advice::Add));
         }
         let config = &self.context.config;
@@ -137,6 +140,8 @@ mod tests {
             "https://example.com/${HOME}",
             "https://example.com/$%7BHOME%7D",
             "https://example.com/?a=$\t{HOME}",
+            "https://example.com/$\t{HOME}",
+            "https://example.com/$%\t7BHOME%7D",
         ] {
             assert!(Website::new(url).check().is_err(), "{url}");
         }
