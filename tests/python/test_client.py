@@ -3,6 +3,7 @@
 import inspect
 import pickle
 import re
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
@@ -72,3 +73,14 @@ def test_keys_from_a_newer_server_do_no_harm(monkeypatch):
     [checked] = unstale.Client(server.url).check("a")
     assert (checked.state, checked.last_scanned, checked.diff) == ("unknown", None, None)
     server.close()
+
+
+def test_add_waits_for_the_last_page(client, stalled):
+    with ThreadPoolExecutor() as threads:
+        report = threads.submit(client.add, f"{stalled.url}/", name="slow")
+        try:
+            until("two pages are read", lambda: len(list(client.pages(source="slow", state="indexed"))) == 2)
+            assert [(it.kind, it.source) for it in client.overview().troubles] == [("unread", "slow")]
+        finally:
+            stalled.released.set()
+        assert report.result().added == 3

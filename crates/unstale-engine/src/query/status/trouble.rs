@@ -5,8 +5,10 @@ use std::cmp::Reverse;
 
 use serde::Serialize;
 use unstale_core::Time;
+use unstale_core::config::Location;
 
 use super::{Health, SourceStatus, Status, problems};
+use crate::ingest::LastPass;
 use crate::{Advice, Context, Problem, ProblemKind, Result, TaskKind, notes};
 
 /// One thing that needs attention.
@@ -52,7 +54,7 @@ pub enum TroubleKind {
     Stale,
     /// A source, or its listing, cannot be read.
     Unreadable,
-    /// A source has not had its first pass yet.
+    /// A source has not finished its first pass yet.
     Unread,
     /// A source has left the configuration, and its pages still show.
     Paused,
@@ -155,11 +157,20 @@ async fn of_source(context: &Context, source: &SourceStatus) -> Result<Vec<Troub
             _ => trouble(TroubleKind::Other, Health::Degraded),
         });
     }
+    if source.pages > 0 && is_in_first_pass(context, &source.name).await? {
+        troubles.push(Trouble::new(TroubleKind::Unread, Health::Ok, "only a part of it has been read yet"));
+    }
     // A stream that is behind has stale pages and reports no problem.
     if source.stale > 0 && troubles.iter().all(|trouble| trouble.health < source.health) {
         troubles.push(stale(source, "it is behind its origin"));
     }
     Ok(troubles)
+}
+
+async fn is_in_first_pass(context: &Context, name: &str) -> Result<bool> {
+    let source = context.source(name)?;
+    let has_passes = !matches!(source.location, Location::Stream(_) | Location::Pushed);
+    Ok(has_passes && LastPass::of(context, source, None).await?.started() == Time(0))
 }
 
 fn serving(source: &SourceStatus) -> Serving {
