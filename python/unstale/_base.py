@@ -189,14 +189,20 @@ class BaseIndex(ABC):
     # Reading
 
     def pages(
-        self, *, source: str | None = None, state: results.PageState | None = None, containing: str | None = None
+        self,
+        *,
+        source: str | None = None,
+        state: results.PageState | None = None,
+        failing: bool = False,
+        containing: str | None = None,
     ) -> Iterator[results.Page]:
         """Yields each page that was ever checked, in the order that they were first met.
 
-        `containing` keeps those with this text in their URL or title.
+        `failing` keeps those whose last check failed, even if they were never read. `containing` keeps those with
+        this text in their URL or title.
         """
-        pages = self._list("pages", dict(source=source, state=state, containing=containing), "after")
-        return map(results.Page._from_json, pages)
+        query = dict(source=source, state=state, failing=failing, containing=containing)
+        return map(results.Page._from_json, self._list("pages", query, "after"))
 
     def show(
         self,

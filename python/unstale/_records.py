@@ -92,6 +92,9 @@ def _plain(value: object) -> object:
         return str(value)
     if isinstance(value, Enum):
         return _plain(value.value)
+    if hasattr(value, "astype") and str(getattr(value, "dtype", "")) == "datetime64[ns]":
+        # NumPy gives a time in nanoseconds as an integer.
+        return _plain(value.astype("datetime64[us]"))
     if hasattr(value, "tolist"):
         return _plain(value.tolist())
     raise TypeError(f"JSON has no form for a value of type {type(value).__name__}")

@@ -4,6 +4,7 @@ import dataclasses
 from datetime import date, datetime, timedelta, timezone
 from decimal import Decimal
 
+import numpy
 import pytest
 import unstale
 from web import Server
@@ -105,10 +106,11 @@ def test_records_are_pushed_in_batches_and_listed_in_parts(either):
 
 def test_a_record_may_hold_python_values_and_be_deleted(either):
     record = {"id": 7, "title": "Mug", "price": Decimal("1.299"), "tags": {"b", "a"}, "weight": float("nan")}
-    assert either.push_records("pushed", [record | {"published": date(2026, 1, 2)}]).added == 1
+    times = {"published": date(2026, 1, 2), "packed": numpy.datetime64("2026-01-03T04:05", "ns")}
+    assert either.push_records("pushed", [record | times]).added == 1
     [page] = either.pages(source="pushed")
     assert (page.fields["price"], page.fields["tags"]) == (1.299, ["a", "b"]) and "weight" not in page.fields
-    assert page.fields["published"].startswith("2026-01-02")
+    assert page.fields["published"].startswith("2026-01-02") and page.fields["packed"].startswith("2026-01-03T04:05")
     assert either.push_records("pushed", [[1], [2]]).failed == 2
     assert either.push_records("pushed", []).added == 0
     assert either.delete_record("pushed", 7).removed == 1
@@ -125,6 +127,7 @@ def test_a_site_is_added_and_removed(either):
     assert either.remove("zoo").removed == 1 and either.search("zebras", mode="keyword") == []
     site.close()
     assert either.add(f"http://127.0.0.1:{free_port()}/", name="down").problems[0].startswith("down: ")
+    assert [page.source for page in either.pages(failing=True)] == ["down"]
 
 
 def test_a_sync_reports_what_changed_and_what_failed(either, shop):

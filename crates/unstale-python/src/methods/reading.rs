@@ -35,14 +35,20 @@ pub async fn pages(index: Index, arguments: Arguments) -> Result<String, Error> 
     let query = PageQuery {
         source: arguments.text("source")?,
         state: arguments.read("state", |name| PageState::named(name).ok_or("there is no such state".into()))?,
+        failing: arguments.flag("failing")?,
         containing: arguments.text("containing")?,
         after: arguments.get("after")?.unwrap_or(0),
         limit,
         ..PageQuery::default()
     };
     let pages = index.pages(query).await?;
-    let next = pages.last().filter(|_| pages.len() == limit).map(|page| page.id);
+    let next = last_of_full(&pages, limit).map(|page| page.id);
     to_json(&json!({ "pages": pages, "next": next }))
+}
+
+/// Returns the item after which a list goes on. A list that is shorter than its limit has ended.
+fn last_of_full<T>(items: &[T], limit: usize) -> Option<&T> {
+    if items.len() == limit { items.last() } else { None }
 }
 
 pub async fn changes(index: Index, arguments: Arguments) -> Result<String, Error> {
@@ -61,7 +67,7 @@ pub async fn changes(index: Index, arguments: Arguments) -> Result<String, Error
         ..ChangeQuery::default()
     };
     let changes = index.changes_matching(query).await?;
-    let next = changes.last().filter(|_| changes.len() == limit).map(|change| change.seq);
+    let next = last_of_full(&changes, limit).map(|change| change.seq);
     to_json(&json!({ "changes": changes, "next": next }))
 }
 
@@ -89,7 +95,7 @@ pub async fn versions(index: Index, arguments: Arguments) -> Result<String, Erro
     let source = arguments.text("source")?;
     let limit: usize = arguments.required("limit")?;
     let versions = index.versions(&url, source.as_deref(), arguments.get("before")?, limit).await?;
-    let next = versions.last().filter(|_| versions.len() == limit).map(|version| version.id);
+    let next = last_of_full(&versions, limit).map(|version| version.id);
     to_json(&json!({ "versions": versions, "next": next }))
 }
 
