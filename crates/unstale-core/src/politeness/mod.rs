@@ -103,11 +103,14 @@ impl AdaptiveRate {
 
     /// Takes in one answer. `now` is the time at which a new rate would come into force.
     pub fn hear(&mut self, Answer { sent, sign }: Answer, now: Time) {
-        if self.is_idle(sent) {
+        if sent.since(self.last_sent) > IDLE || self.last_sent.is_ahead_of(now) {
             // The limit is dated anew, so that a clock that has gone back cannot keep it from rising.
             let limit = self.limit.map(|(limit, set)| (limit, set.min(now)));
             *self = Self { per_second: self.per_second(sent), limit, ..Self::default() };
             self.last_sent = sent;
+        } else if self.last_sent.is_ahead_of(sent) {
+            // A process has kept this answer until its next turn, and others have learnt more about the host since.
+            return;
         }
         self.last_sent = self.last_sent.max(sent);
         if sent < self.halved {

@@ -153,6 +153,13 @@ fn a_rate_that_is_not_used_does_not_rise() {
 }
 
 #[test]
+fn an_answer_that_is_heard_late_changes_nothing() {
+    let mut crawl = Crawl::at_full_speed();
+    crawl.rate.hear(Answer { sent: crawl.now - MINUTE * 5, sign: Sign::Failed }, crawl.now);
+    assert_eq!(crawl.per_second(), FASTEST);
+}
+
+#[test]
 fn the_rate_starts_over_after_a_rest_or_a_jump_of_the_clock() {
     let now = Crawl::at_full_speed().now;
     for now in [now + HOUR, now - DAY] {
