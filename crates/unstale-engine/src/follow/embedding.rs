@@ -225,15 +225,19 @@ impl Embedding {
         let mut stopped = false;
         // The queue is read twice, since a commit may queue a passage whose id the first sweep has already passed.
         let mut sweeps = 2;
+        // While commits go on, it is also read anew whenever the embedder has caught up with them.
+        let mut has_caught_up = false;
         loop {
             while !stopped && calls.len() < embedder.calls_at_once() {
                 let mut batch = match halves.pop_front() {
                     Some(half) => half,
+                    None if has_caught_up => break,
                     None => {
                         let wait = began.elapsed().clamp(LEAST_WAIT, LONGEST_WAIT);
                         let next = self.next_pending(after, embedder.batch(), wait, more).await?;
                         let Some(last) = next.last() else { break };
                         after = last.passage;
+                        has_caught_up = next.len() < embedder.batch() && may_queue_more(more);
                         next
                     }
                 };
@@ -267,6 +271,7 @@ impl Embedding {
                     trouble = Some(Problem::new(ProblemKind::Embedder, cause));
                     stopped = true;
                 }
+                None if has_caught_up && !stopped => (after, has_caught_up) = (PassageId::NONE, false),
                 None if stopped || sweeps == 1 => return Ok(trouble),
                 None => (after, sweeps) = (PassageId::NONE, sweeps - 1),
             }
@@ -284,8 +289,8 @@ impl Embedding {
     ) -> Result<Vec<Pending>> {
         let deadline = Instant::now() + wait;
         loop {
-            let (queued, last) =
-                (self.context.signals.passages_queued.notified(), !*more.borrow() || more.has_changed().is_err());
+            let queued = self.context.signals.passages_queued.notified();
+            let last = !may_queue_more(more);
             let pending = self.context.store.pending(after, batch).await?;
             if last || pending.len() == batch || !pending.is_empty() && Instant::now() >= deadline {
                 return Ok(pending);
@@ -335,4 +340,8 @@ impl Embedding {
         self.context.store.spend(-(tokens as i64), None, day).await?;
         Ok(failed)
     }
+}
+
+fn may_queue_more(more: &watch::Receiver<bool>) -> bool {
+    *more.borrow() && more.has_changed().is_ok()
 }
