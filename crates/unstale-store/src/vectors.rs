@@ -83,7 +83,7 @@ impl Store {
         self.read(move |db| db.all(&sql, values![after, limit], pending)).await
     }
 
-    /// Returns the id of the newest passage. Those that are stored from now on have higher ones.
+    /// Returns the id of the newest passage. Commits that begin from now on give higher ones.
     pub async fn last_passage(&self) -> Result<PassageId> {
         self.read(|db| Ok(db.value("SELECT max(id) FROM passages", &[])?.unwrap_or(PassageId::NONE))).await
     }

@@ -81,10 +81,16 @@ pub(super) fn folded(text: &str) -> String {
 
 /// Compares keys without regard to case, spaces, `_` and `-`, so `Battery Life` equals `battery_life`.
 fn same_key(a: &str, b: &str) -> bool {
-    fn letters(key: &str) -> impl Iterator<Item = char> {
-        key.chars().filter(|c| !matches!(c, ' ' | '_' | '-')).flat_map(char::to_lowercase)
-    }
     letters(a).eq(letters(b))
+}
+
+/// Returns the part of a key before its first dot, spelled so that it is equal for all keys that a filter takes alike.
+pub fn field_root(key: &str) -> String {
+    letters(key).take_while(|letter| *letter != '.').collect()
+}
+
+fn letters(key: &str) -> impl Iterator<Item = char> {
+    key.chars().filter(|c| !matches!(c, ' ' | '_' | '-')).flat_map(char::to_lowercase)
 }
 
 /// Parses a time of day, such as `8:05` or `08:05:30`, into seconds since midnight.

@@ -14,7 +14,7 @@ use std::collections::BTreeSet;
 use uuid::Uuid;
 
 use self::comparison::{Comparison, Op};
-pub use self::field::values_at;
+pub use self::field::{field_root, values_at};
 pub use self::order::{Sort, SortKey, group_of};
 use crate::{ChunkType, Fields, Time};
 

@@ -335,9 +335,9 @@ impl Run {
             self.context.withhold_old_pages(&self.source).await?;
             let work =
                 Work { checks: counts.checked, unchanged: counts.unchanged, chunks_reused: counts.chunks_reused };
-            let scheduler = self.scheduler.iter().filter(|_| !self.is_helper);
+            let scheduler = if self.is_helper { None } else { self.scheduler.as_ref() };
             let learned = scheduler.map(|scheduler| notes::scheduler(name).entry(Some(&locked(scheduler))));
-            let learned = learned.filter_map(|(name, text)| Some((name, text?))).collect();
+            let learned = learned.into_iter().filter_map(|(name, text)| Some((name, text?))).collect();
             self.context.store.add_work(name, work, learned).await?;
         }
         self.context.tell(Event::Checked { source: name });

@@ -62,7 +62,10 @@ impl<'a> Batches<'a> {
             return Ok(None);
         }
         let alarm = locked(self.scheduler).alarm().map(str::to_owned);
-        if let Some(folder) = alarm.filter(|_| !run.is_dry() && !run.is_helper) {
+        if let Some(folder) = alarm
+            && !run.is_dry()
+            && !run.is_helper
+        {
             return self.sweep(&folder, allowance.min(SWEPT_AT_ONCE)).await.map(Some);
         }
         let Some(pages) = self.take(allowance.min(BATCH_SIZE)).await? else { return Ok(None) };
@@ -96,7 +99,7 @@ impl<'a> Batches<'a> {
 
     /// Returns the pages without those of other shards, and without those that this round has checked.
     fn ours(&self, mut pages: Vec<Page>) -> Vec<Page> {
-        let shard = self.run.options.shard.filter(|_| self.run.source.location.is_list());
+        let shard = if self.run.source.location.is_list() { self.run.options.shard } else { None };
         pages.retain(|page| {
             !page.was_tried_since(self.cursor.started, self.run.now()) && shard.is_none_or(|shard| shard.has(&page.url))
         });

@@ -62,7 +62,7 @@ impl Syncer {
     ) -> Result<Option<WorkDone>> {
         let context = &self.context;
         let Some(lease) = context.try_lease(&lease::of_source(&source.name)).await? else {
-            let Some(checker) = page_checker(connector).filter(|_| !work.is_pass) else { return Ok(None) };
+            let (Some(checker), false) = (page_checker(connector), work.is_pass) else { return Ok(None) };
             let report = self.help(source, checker, options, Some(context.now() + LONGEST_ROUND)).await?;
             return Ok(report.map(|report| WorkDone { report, was_offline: false }));
         };
@@ -152,19 +152,20 @@ impl Syncer {
         connector: &dyn Connector,
         options: &Options,
     ) -> Result<Option<SourceReport>> {
-        let Some(checker) = page_checker(connector).filter(|_| may_help(options)) else { return Ok(None) };
+        let Some(checker) = page_checker(connector) else { return Ok(None) };
         let deadline = Instant::now() + WAIT_FOR_LEADER;
-        loop {
+        // A pass is due if our settings differ from the leader's, and then we would read its pages in another way.
+        while may_help(options) && !self.next_work(source, connector).await?.is_pass {
             let report = self.help(source, checker, options, None).await?;
             if report.is_some()
                 || Instant::now() > deadline
                 || !is_worth_sharing(&self.context, source, checker, options).await?
-                || self.next_work(source, connector).await?.is_pass
             {
                 return Ok(report);
             }
             sleep(POLL).await;
         }
+        Ok(None)
     }
 
     /// Checks some due pages of a round that another worker leads, and stops early at `until`. Returns `None` if no

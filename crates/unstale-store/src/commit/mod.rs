@@ -87,10 +87,9 @@ impl Store {
                 if batch.indivisible && !committed.refused.is_empty() { Err(Error::Overtaken) } else { Ok(committed) }
             })
             .await?;
-        if writes_text {
-            // The batch is stored, so this must not fail the commit. Searches are right without it, and the next
-            // commit tries again.
-            let _ = self.pack_terms().await;
+        // The batch is stored, so packing must not fail the commit. Searches are right without it.
+        if writes_text && let Err(error) = self.pack_terms().await {
+            tracing::warn!(%error, "the keyword index could not be packed, so the next commit tries again");
         }
         Ok(committed)
     }

@@ -162,7 +162,8 @@ impl FilterBitmaps {
     /// Returns those bitmaps of these filters that are cheap to make or to bring up to date. `rows` is the size of the
     /// store.
     pub fn ready(&self, db: Db, filters: &[Filter], rows: i64) -> Result<BitmapSet> {
-        let (touched, mut chosen) = (counters::get(db, "touched")?, Vec::new());
+        let touched = counters::get(db, "touched")?;
+        let mut chosen = Vec::new();
         for filter in filters {
             let kept = |known: &mut CacheEntry| {
                 known.bitmap.take_if(|bitmap| bitmap.rebuild_at < touched);
@@ -219,7 +220,8 @@ impl FilterBitmaps {
 
     /// Returns up-to-date bitmaps for these filters, even if building them takes a pass over every page.
     pub fn fill(&self, db: Db, filters: &[Filter]) -> Result<BitmapSet> {
-        let (touched, mut chosen) = (counters::get(db, "touched")?, Vec::new());
+        let touched = counters::get(db, "touched")?;
+        let mut chosen = Vec::new();
         for filter in filters.iter().filter(|filter| !filter.reads_last_scan()) {
             let kept = |known: &mut CacheEntry| known.bitmap.as_ref()?.not_past(touched);
             let kept = is_worth_keeping(filter).then(|| self.with(filter, kept)).flatten();

@@ -5,7 +5,7 @@
 
 use std::collections::HashSet;
 
-use unstale_core::filter::{Facts, Filter};
+use unstale_core::filter::{Facts, Filter, field_root};
 use unstale_core::{ChunkType, Fields, PassageId, Time};
 
 use crate::Result;
@@ -68,7 +68,10 @@ pub fn passes(filter: &Filter, column: &Column, value: Option<&str>) -> Result<b
 /// Returns those of the passages that no page now has in a chunk that could pass the filter. It is for PostgreSQL, where
 /// the server groups the passages by the filter's column in one statement, and sends no text.
 pub fn refused_among(db: Db, filter: &Filter, passages: &[PassageId]) -> Result<Vec<PassageId>> {
-    let Some(column) = Column::read_by(filter).filter(|_| !passages.is_empty()) else { return Ok(Vec::new()) };
+    let Some(column) = Column::read_by(filter) else { return Ok(Vec::new()) };
+    if passages.is_empty() {
+        return Ok(Vec::new());
+    }
     let value = match column {
         Column::Own(key) => OWN_KEYS[key].1,
         Column::Fields(_) => "p.fields",
@@ -87,13 +90,4 @@ pub fn refused_among(db: Db, filter: &Filter, passages: &[PassageId]) -> Result<
         Ok(())
     })?;
     Ok(passages.iter().copied().filter(|passage| !passing.contains(passage)).collect())
-}
-
-// TEMPORARY
-pub fn field_root(name: &str) -> String {
-    name.chars()
-        .filter(|c| !matches!(c, ' ' | '_' | '-'))
-        .flat_map(char::to_lowercase)
-        .take_while(|letter| *letter != '.')
-        .collect()
 }

@@ -49,9 +49,17 @@ pub struct Shortlist<'a> {
 
 impl<'a> Shortlist<'a> {
     pub fn new(db: Db<'a>, bitmaps: &'a FilterBitmaps, query: &'a Query) -> Result<Self> {
-        let (resolved, taken, unserved, active) = Default::default();
-        let mut shortlist =
-            Self { db, query, resolved, taken, unserved, refused: 0, bitmaps, active, fill_after: None };
+        let mut shortlist = Self {
+            db,
+            query,
+            resolved: Default::default(),
+            taken: Default::default(),
+            unserved: Default::default(),
+            refused: 0,
+            bitmaps,
+            active: Default::default(),
+            fill_after: None,
+        };
         if query.as_of.is_none() && !query.filters.is_empty() {
             let rows = counters::get(db, "id")?;
             shortlist.active = bitmaps.ready(db, &query.filters, rows)?;

@@ -98,15 +98,15 @@ pub fn unpacked_changes(db: Db, terms: &[&str], each: &mut dyn FnMut(&str, Posti
 impl Store {
     /// Packs the log if it is long enough, unless another worker is doing so.
     pub(crate) async fn pack_terms(&self) -> Result<()> {
-        let is_due = |db: Db| {
-            let sql = format!("SELECT count(*) FROM (SELECT 1 FROM term_changes LIMIT {LONGEST_LOG}) AS some_of");
-            Ok(db.count(&sql, &[])? == LONGEST_LOG)
-        };
+        if self.backend.dialect() != Dialect::Postgres {
+            return Ok(());
+        }
+        // What other workers log meanwhile is left to their commits, so that this one ends.
+        let mut left = self.read(|db| db.count("SELECT count(*) FROM term_changes", &[])).await?;
         let name = format!("pack {}", fastrand::u64(..));
-        while self.backend.dialect() == Dialect::Postgres
-            && self.read(is_due).await?
-            && self.apart(name.clone(), pack_log).await?
-        {}
+        while left >= LONGEST_LOG && self.apart(name.clone(), pack_log).await? {
+            left = left.saturating_sub(PACKED_AT_ONCE);
+        }
         Ok(())
     }
 }

@@ -8,10 +8,10 @@ use std::collections::HashMap;
 use std::ops::Range;
 
 use serde_json::value::RawValue;
-use unstale_core::filter::Filter;
+use unstale_core::filter::{Filter, field_root};
 use unstale_core::{PageId, PassageId};
 
-use super::column::{self, Column, OWN_KEYS, field_root};
+use super::column::{self, Column, OWN_KEYS};
 use crate::driver::{Db, values};
 use crate::{Result, counters};
 
@@ -82,7 +82,8 @@ impl ValueIndex {
             FROM pages p CROSS JOIN chunks c WHERE p.touched > ?1 AND c.page = p.id AND c.until IS NULL",
             OWN_KEYS.map(|(_, sql)| sql).join(", ")
         );
-        let (mut page, mut fields) = (PageId::NONE, Vec::new());
+        let mut page = PageId::NONE;
+        let mut fields = Vec::new();
         let since = self.reached;
         db.0.stream(&sql, values![since], &mut |chunk| {
             if std::mem::replace(&mut page, chunk.get::<PageId>(OWN_KEYS.len() + 1)?) != page {
