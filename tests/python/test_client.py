@@ -79,7 +79,7 @@ def test_add_waits_for_the_last_page(client, stalled):
     with ThreadPoolExecutor() as threads:
         report = threads.submit(client.add, f"{stalled.url}/", name="slow")
         try:
-            until("two pages are read", lambda: len(list(client.pages(source="slow", state="indexed"))) == 2)
+            until("two pages are read", lambda: [it.source for it in client.pages(state="indexed")].count("slow") == 2)
             assert [(it.kind, it.source) for it in client.overview().troubles] == [("unread", "slow")]
         finally:
             stalled.released.set()

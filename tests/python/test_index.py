@@ -22,8 +22,9 @@ def test_a_sync_reports_changes_and_holds_a_mass_removal(index, shop):
     for name in list(shop.products)[-30:]:
         del shop.products[name]
     report = index.sync()
-    assert report.held == 30 and report.problems[0].startswith("shop: ")
-    assert [trouble.count for trouble in index.overview().troubles if trouble.kind == "held"] == [30]
+    # The start page is held too, since it has lost most of its text.
+    assert report.held == 31 and report.problems[0].startswith("shop: ")
+    assert [trouble.count for trouble in index.overview().troubles if trouble.kind == "held"] == [31]
     assert index.accept_removals("shop").removed == 30
     assert index.activity().tasks[0].counts.removed == 30
     assert index.reprocess().problems == [] and index.verify().ok

@@ -23,8 +23,8 @@ def python(*arguments, cwd):
 def test_the_command_is_the_librarys(index, folder):
     assert folder.run("--version").stdout == f"unstale {unstale.__version__}\n"
     assert unstale.__version__ == importlib.metadata.version("unstale")
-    found = json.loads(folder.run("search", "kettle", "--json").stdout)
-    assert [hit["id"] for hit in found["hits"]] == [hit.id for hit in index.search("kettle")]
+    found = map(json.loads, folder.run("search", "kettle", "--json").stdout.splitlines())
+    assert [hit["id"] for hit in found] == [hit.id for hit in index.search("kettle")]
     assert folder.run("serach").returncode == 2
     assert len([file for file in importlib.metadata.files("unstale") if (file.size or 0) > 1 << 20]) == 1
 

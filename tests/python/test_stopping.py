@@ -40,7 +40,8 @@ def finishes(index, stalled):
 
 def test_ctrl_c_stops_a_sync_and_keeps_what_was_committed(slow, stalled):
     code = """
-import sys, unstale
+import signal, sys, unstale
+signal.signal(signal.SIGINT, signal.default_int_handler)  # A shell's background job starts with it ignored.
 index = unstale.Index(sys.argv[1])
 try:
     index.sync()
