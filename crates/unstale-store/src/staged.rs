@@ -90,6 +90,14 @@ impl Store {
         self.read(move |db| db.all(sql, values![source], suspect)).await
     }
 
+    pub async fn count_held(&self, source: &str) -> Result<usize> {
+        let source = source.to_owned();
+        self.read(move |db| {
+            db.count("SELECT count(*) FROM pages WHERE source = ?1 AND state = 'held'", values![source])
+        })
+        .await
+    }
+
     /// Returns one of the source's held pages, if it has any.
     pub async fn a_held_page(&self, source: &str) -> Result<Option<Page>> {
         let source = source.to_owned();

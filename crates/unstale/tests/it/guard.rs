@@ -1,5 +1,7 @@
 //! The guard holds what looks like a bad day, on one host or a whole source, and lets true news through.
 
+use std::sync::atomic::{AtomicBool, Ordering};
+
 use crate::rig::{Index, NO_VECTORS, Reply, Request, Site, article, outlast_a_promise, prose};
 
 /// Serves each numbered page of a manual under its own title, with the body that `body` makes of its number.
@@ -36,6 +38,25 @@ fn a_body_that_is_lost_under_each_title_is_held_on_a_site_of_any_size() {
             assert_eq!(index.sync(0)["changed"], 0);
         }
     }
+}
+
+#[test]
+fn a_site_that_recovers_during_a_sync_loses_no_held_page() {
+    let site = Site::manual(14);
+    let index = Index::of(&site, "");
+    index.sync(0);
+    site.intercept(|request| {
+        request.path.strip_prefix("/docs/")?.parse::<u64>().ok().map(|_| Reply::html(404, "Gone"))
+    });
+    assert_eq!(index.sync(3)["held"], 14);
+
+    let has_recovered = AtomicBool::new(false);
+    site.intercept(move |request| {
+        (request.path == "/docs/3" && !has_recovered.swap(true, Ordering::Relaxed)).then(|| Reply::html(404, "Gone"))
+    });
+    let report = index.sync(0);
+    assert_eq!((&report["removed"], &report["held"]), (&0.into(), &0.into()));
+    assert!(index.texts().contains_key(&site.url("/docs/3")));
 }
 
 #[test]

@@ -10,7 +10,7 @@ use super::crawl_scope::Shape;
 use super::discover::{Discovered, listed};
 use super::frontier::Frontier;
 use super::start::Start;
-use super::{Visit, Web, audit, diagnosis};
+use super::{Visit, Web, audit, diagnosis, recovery};
 use crate::lock::locked;
 use crate::sources::{Listed, Urgency};
 use crate::{ProblemKind, Result, Run};
@@ -38,6 +38,7 @@ pub async fn crawl(web: &Arc<Web>, run: &Arc<Run>) -> Result<Listed> {
     }
     frontier.drain().await?;
     audit::sample(&visit, &mut frontier).await?;
+    recovery::recheck_held(&visit, &mut frontier).await?;
 
     if frontier.overflowed() {
         let limit = run.source.max_pages;

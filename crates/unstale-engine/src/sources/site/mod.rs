@@ -18,6 +18,7 @@ mod listings;
 mod once;
 mod partial;
 mod read;
+mod recovery;
 mod redirect;
 mod request;
 mod sessions;
@@ -102,6 +103,8 @@ struct Visit {
     /// The source's own listing worked before, and does not now.
     start_lost: AtomicBool,
     last_wait: waiting::LastWait,
+    /// How many of the source's pages were held when the visit began.
+    held_at_first: usize,
 }
 
 impl Visit {
@@ -132,6 +135,7 @@ impl Visit {
             tested_parameters: Memo::default(),
             start_lost: AtomicBool::new(false),
             last_wait: waiting::LastWait::default(),
+            held_at_first: run.context.store.count_held(&source.name).await?,
         }))
     }
 

@@ -13,7 +13,7 @@ use url::Url;
 use super::check::{Candidate, FoundBy};
 use super::crawl_scope::Shape;
 use super::frontier::Frontier;
-use super::{Visit, Web, audit};
+use super::{Visit, Web, audit, recovery};
 use crate::ingest::host_prefix;
 use crate::sources::{PageChecks, Urgency};
 use crate::{Evidence, Result, Run};
@@ -94,6 +94,7 @@ impl PageChecks for PartialCrawl {
     async fn conclude(self: Box<Self>) -> Result<Evidence> {
         self.request_pass_for_the_rest().await?;
         let Self { visit, mut frontier, .. } = *self;
+        recovery::recheck_held(&visit, &mut frontier).await?;
         let (run, scope) = (&visit.run, visit.scope());
         let staged = run.suspects().await?;
         let mut hosts: BTreeMap<String, usize> = BTreeMap::new();
