@@ -56,15 +56,16 @@ impl<'a> Batches<'a> {
         if self.cursor.promised.is_some() {
             return Ok(self.take(BATCH_SIZE).await?.map(|pages| self.ours(pages)));
         }
-        // A helper's scheduler is only a copy, so the budget reaches it through the cursor, and it sweeps no folder.
+        // A helper's scheduler is only a copy, so the budget reaches it through the cursor.
         let allowance = if run.is_helper { usize::MAX } else { locked(self.scheduler).allowance() };
         if allowance == 0 {
             return Ok(None);
         }
+        // A sweep would pick pages that other workers are checking, so it waits until the round is no longer shared.
         let alarm = locked(self.scheduler).alarm().map(str::to_owned);
         if let Some(folder) = alarm
             && !run.is_dry()
-            && !run.is_helper
+            && self.shared.is_none()
         {
             return self.sweep(&folder, allowance.min(SWEPT_AT_ONCE)).await.map(Some);
         }
