@@ -12,6 +12,7 @@ use std::sync::{Arc, Mutex};
 use unstale_core::filter::{Facts, Filter};
 use unstale_core::{ChunkType, Fields, PageId, PassageId, Time};
 
+use super::column;
 use super::value_index::ValueIndex;
 use crate::driver::{Access, Backend, Db, values};
 use crate::{Error, Result, attempt, counters, locked};
@@ -66,6 +67,16 @@ impl FilterBitmap {
             word.store(word.load(Relaxed) | bit, Relaxed);
         }
         Ok(bitmap)
+    }
+
+    /// Returns a new bitmap with its `reached`. It is complete if one column of the pages tells, and otherwise empty.
+    fn begin(db: Db, filter: &Filter, touched: i64) -> Result<(Arc<Self>, i64)> {
+        Ok(match column::of_passing_pages(db, filter)? {
+            Some(passages) => {
+                (Arc::new(Self { is_cheap: false, ..Self::of(db, filter, &passages, touched)? }), touched)
+            }
+            None => (Arc::new(Self::empty(db, filter)?), 0),
+        })
     }
 
     fn bit(&self, PassageId(passage): PassageId) -> (&AtomicU64, u64) {
@@ -225,7 +236,7 @@ impl FilterBitmaps {
         for filter in filters.iter().filter(|filter| !filter.reads_last_scan()) {
             let kept = |known: &mut CacheEntry| known.bitmap.as_ref()?.not_past(touched);
             let kept = is_worth_keeping(filter).then(|| self.with(filter, kept)).flatten();
-            chosen.push(kept.map_or_else(|| FilterBitmap::empty(db, filter).map(|bitmap| (Arc::new(bitmap), 0)), Ok)?);
+            chosen.push(kept.map_or_else(|| FilterBitmap::begin(db, filter, touched), Ok)?);
         }
         let active = BitmapSet::caught_up(db, chosen, touched)?;
         for bitmap in active.0.iter().filter(|bitmap| is_worth_keeping(&bitmap.filter)) {

@@ -6,7 +6,7 @@
 use std::collections::HashSet;
 
 use unstale_core::filter::{Facts, Filter, field_root};
-use unstale_core::{ChunkType, Fields, PassageId, Time};
+use unstale_core::{ChunkType, Fields, PageId, PassageId, Time};
 
 use crate::Result;
 use crate::driver::{Db, values};
@@ -22,6 +22,8 @@ pub const OWN_KEYS: [(&str, &str); 8] = [
     ("category", "coalesce(p.category, (SELECT category FROM sources WHERE name = p.source))"),
     ("language", "p.language"),
 ];
+
+const PAGES_AT_ONCE: usize = 1024;
 
 pub enum Column {
     /// The key at this place in [`OWN_KEYS`].
@@ -39,6 +41,13 @@ impl Column {
         }
         let own = OWN_KEYS.iter().position(|(name, _)| *name == key);
         Some(own.map_or_else(|| Self::Fields(field_root(key.strip_prefix("fields.").unwrap_or(key))), Self::Own))
+    }
+
+    fn sql(&self) -> &'static str {
+        match self {
+            Self::Own(key) => OWN_KEYS[*key].1,
+            Self::Fields(_) => "p.fields",
+        }
     }
 }
 
@@ -65,6 +74,28 @@ pub fn passes(filter: &Filter, column: &Column, value: Option<&str>) -> Result<b
     }))
 }
 
+/// Returns the passages of the pages that pass the filter, by reading that one column of every page. Returns `None` if
+/// the filter reads something that differs among a page's chunks.
+pub fn of_passing_pages(db: Db, filter: &Filter) -> Result<Option<Vec<PassageId>>> {
+    let Some(column) = Column::read_by(filter).filter(|column| !column.sql().starts_with("c.")) else {
+        return Ok(None);
+    };
+    let mut pages: Vec<PageId> = Vec::new();
+    db.0.stream(&format!("SELECT p.id, {} FROM pages p", column.sql()), &[], &mut |row| {
+        if passes(filter, &column, row.get(1)?)? {
+            pages.push(row.get(0)?);
+        }
+        Ok(())
+    })?;
+    let sql = "SELECT passage FROM chunks WHERE page = ?1 AND until IS NULL";
+    let mut passages = Vec::new();
+    for batch in pages.chunks(PAGES_AT_ONCE) {
+        let found = db.all_for(sql, batch.iter().map(|page| values![*page].to_vec()), |row| row.get::<PassageId>(0))?;
+        passages.extend(found.into_iter().flatten());
+    }
+    Ok(Some(passages))
+}
+
 /// Returns those of the passages that no page now has in a chunk that could pass the filter. It is for PostgreSQL, where
 /// the server groups the passages by the filter's column in one statement, and sends no text.
 pub fn refused_among(db: Db, filter: &Filter, passages: &[PassageId]) -> Result<Vec<PassageId>> {
@@ -72,10 +103,7 @@ pub fn refused_among(db: Db, filter: &Filter, passages: &[PassageId]) -> Result<
     if passages.is_empty() {
         return Ok(Vec::new());
     }
-    let value = match column {
-        Column::Own(key) => OWN_KEYS[key].1,
-        Column::Fields(_) => "p.fields",
-    };
+    let value = column.sql();
     let sql = format!(
         "SELECT {value}, string_agg(int8send(c.passage), '')
         FROM unnest(string_to_array(?1, ' ')::bigint[]) AS asked (passage) CROSS JOIN chunks c CROSS JOIN pages p

@@ -24,7 +24,7 @@ const RESOLVED_AT_ONCE: usize = 32;
 /// On PostgreSQL, the server screens this many passages at a time for a filter that has turned out to be narrow.
 const SCREENED_AT_ONCE: usize = 1024;
 /// Filling a bitmap costs about as much as resolving one passage to its chunks for every this many rows of the store.
-const ROWS_A_RESOLVE: usize = 24;
+const ROWS_A_RESOLVE: usize = 96;
 /// The same for screening one passage, as PostgreSQL does in place of most resolving.
 const ROWS_A_SCREENING: usize = 8;
 
@@ -43,8 +43,9 @@ pub struct Shortlist<'a> {
     refused: usize,
     bitmaps: &'a FilterBitmaps,
     pub active: BitmapSet,
-    /// Once this many passages have been resolved, it is cheaper to fill the bitmaps than to go on without them.
-    fill_after: Option<usize>,
+    /// Filling the bitmaps costs as much as resolving this many passages. It is `None` once they are filled, or if they
+    /// would not help.
+    fill_cost: Option<usize>,
 }
 
 impl<'a> Shortlist<'a> {
@@ -58,14 +59,14 @@ impl<'a> Shortlist<'a> {
             refused: 0,
             bitmaps,
             active: Default::default(),
-            fill_after: None,
+            fill_cost: None,
         };
         if query.as_of.is_none() && !query.filters.is_empty() {
             let rows = counters::get(db, "id")?;
             shortlist.active = bitmaps.ready(db, &query.filters, rows)?;
             let even =
                 rows as usize / if db.0.dialect() == Dialect::Postgres { ROWS_A_SCREENING } else { ROWS_A_RESOLVE };
-            shortlist.fill_after = Some(even.saturating_add(shortlist.wanted().saturating_mul(4)));
+            shortlist.fill_cost = Some(even);
         }
         Ok(shortlist)
     }
@@ -73,6 +74,13 @@ impl<'a> Shortlist<'a> {
     /// Whether under a third of the passages have passed. Only then does it pay to rule passages out beforehand.
     fn is_narrow(&self) -> bool {
         self.refused * 3 > self.resolved.len() * 2 && self.query.as_of.is_none()
+    }
+
+    /// Whether so few passages have passed that, at this rate, finding enough would cost more than filling the bitmaps.
+    fn is_cheaper_to_fill(&self) -> bool {
+        let tried = self.resolved.len();
+        let expected = tried.max(tried.saturating_mul(self.wanted()) / (tried.saturating_sub(self.refused) + 1));
+        tried > self.wanted().saturating_mul(4) && self.fill_cost.is_some_and(|cost| expected > cost)
     }
 
     pub fn candidates(mut self) -> Vec<Served> {
@@ -98,14 +106,15 @@ impl<'a> Shortlist<'a> {
     pub fn take_best(&mut self, more: &mut dyn FnMut() -> Result<Vec<Ranked>>) -> Result<bool> {
         let (mut texts, mut pages, mut served) = (HashSet::new(), HashSet::new(), 0);
         let most = self.wanted().saturating_mul(if self.query.words.is_some() { FURTHER_FOR_A_PAGE } else { 1 });
+        let at_once = RESOLVED_AT_ONCE.min(self.wanted());
         loop {
             let best: Vec<PassageId> = more()?.into_iter().map(|(passage, _)| passage).collect();
             if best.is_empty() {
                 return Ok(texts.len() >= self.query.k && served >= self.wanted());
             }
             let mut screened = 0;
-            for (number, batch) in best.chunks(RESOLVED_AT_ONCE).enumerate() {
-                let start = number * RESOLVED_AT_ONCE;
+            for (number, batch) in best.chunks(at_once).enumerate() {
+                let start = number * at_once;
                 if start >= screened && self.is_narrow() && self.db.0.dialect() == Dialect::Postgres {
                     screened = best.len().min(start + SCREENED_AT_ONCE);
                     self.screen(&best[start..screened])?;
@@ -146,7 +155,8 @@ impl<'a> Shortlist<'a> {
         let passes = |chunk: &Served| {
             (as_of.is_some() || cutoffs.allow(chunk)) && filters.iter().all(|filter| filter.matches(&chunk.facts()))
         };
-        if self.fill_after.take_if(|fill_after| self.resolved.len() > *fill_after).is_some() {
+        if self.is_cheaper_to_fill() {
+            self.fill_cost = None;
             self.bitmaps.missed(filters, &self.active);
             self.active = self.bitmaps.fill(self.db, filters)?;
         }
