@@ -8,7 +8,14 @@ from pathlib import Path
 from rig import NO_VECTORS, OPENER, Cost, Site, scratch, serving, unstale
 
 TRIES = 9
-PATHS = ("/metrics", "/v1/overview", "/v1/history", "/v1/changes?newest=true", "/v1/pages", "/v1/pages?containing=nowhere")
+PATHS = (
+    "/metrics",
+    "/v1/overview",
+    "/v1/history",
+    "/v1/changes?newest=true",
+    "/v1/pages",
+    "/v1/pages?containing=nowhere",
+)
 
 
 def quickest(folder: Path, *arguments: str) -> Cost:
