@@ -8,24 +8,25 @@ from pathlib import Path
 from rig import NO_VECTORS, OPENER, Cost, Site, scratch, serving, unstale
 
 TRIES = 9
-PATHS = (
-    "/metrics",
-    "/v1/overview",
-    "/v1/history",
-    "/v1/changes?newest=true",
-    "/v1/pages",
-    "/v1/pages?containing=nowhere",
-)
+# Each path that is timed, with something that its reply must hold.
+PATHS = {
+    "/metrics": b"unstale_pages",
+    "/v1/overview": b'"troubles"',
+    "/v1/history": b"{",
+    "/v1/changes?newest=true": b'"changes"',
+    "/v1/pages": b'"pages"',
+    "/v1/pages?containing=nowhere": b'"pages"',
+}
 
 
 def quickest(folder: Path, *arguments: str) -> Cost:
     return min((unstale(folder, *arguments) for _ in range(TRIES)), key=lambda cost: cost.seconds)
 
 
-def seconds_for(url: str) -> float:
+def seconds_for(origin: str, path: str) -> float:
     began = time.monotonic()
-    with OPENER.open(url) as reply:
-        assert reply.read()
+    with OPENER.open(origin + path) as reply:
+        assert PATHS[path] in reply.read()
     return time.monotonic() - began
 
 
@@ -40,7 +41,7 @@ def costs(pages: int) -> tuple[dict[str, Cost], dict[str, float]]:
             second = unstale(folder, "sync")
             idle, status = quickest(folder, "sync", "--due"), quickest(folder, "status")
             with serving(folder) as (origin, _):
-                replies = {path: min(seconds_for(origin + path) for _ in range(TRIES)) for path in PATHS}
+                replies = {path: min(seconds_for(origin, path) for _ in range(TRIES)) for path in PATHS}
         assert (first.count("added"), second.count("changed"), idle.count("checked")) == (pages + 1, pages // 100, 0)
         return {"first sync": first, "1% changed": second, "nothing due": idle, "status": status}, replies
 
