@@ -268,7 +268,7 @@ async fn watch_answers(engine: &Engine) {
             let mut is_all_read = true;
             for source in context.config.sources.iter().filter(|source| !matches!(source.location, Location::Stream(_)))
             {
-                is_all_read &= LastPass::of(context, source, None).await?.started() > Time(0);
+                is_all_read &= LastPass::of(context, source, None).await?.exists();
             }
             for watch in engine.watcher.look(is_all_read).await? {
                 context.tell(Event::Notice(&format!("the answer to watch `{watch}` changed")));

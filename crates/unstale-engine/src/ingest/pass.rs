@@ -39,6 +39,11 @@ impl LastPass {
         self.record.started
     }
 
+    /// Whether any pass over the source has ended, with or without problems.
+    pub fn exists(&self) -> bool {
+        self.record.started > Time(0)
+    }
+
     /// Returns when the next pass is planned, or `None` for a source that is kept fresh page by page.
     pub fn next(&self) -> Option<Time> {
         self.record.next

@@ -190,7 +190,7 @@ impl Monitor {
         let is_read = stats.pages > 0
             || connector.starts_empty()
             || stream.as_ref().is_some_and(|stream| stream.lag_seconds.is_some())
-            || (pass.started() > Time(0) && pass.problems(source).is_empty());
+            || (pass.exists() && pass.problems(source).is_empty());
         let condition = Condition {
             source,
             stats: &stats,

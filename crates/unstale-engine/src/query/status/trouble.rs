@@ -170,7 +170,7 @@ async fn of_source(context: &Context, source: &SourceStatus) -> Result<Vec<Troub
 async fn is_in_first_pass(context: &Context, name: &str) -> Result<bool> {
     let source = context.source(name)?;
     let has_passes = !matches!(source.location, Location::Stream(_) | Location::Pushed);
-    Ok(has_passes && LastPass::of(context, source, None).await?.started() == Time(0))
+    Ok(has_passes && !LastPass::of(context, source, None).await?.exists())
 }
 
 fn serving(source: &SourceStatus) -> Serving {
