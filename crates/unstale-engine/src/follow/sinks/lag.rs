@@ -35,6 +35,11 @@ pub struct SinkLag {
 }
 
 impl SinkLag {
+    /// Whether the sink fails, or refuses some pages, rather than only being behind.
+    pub(crate) fn is_stuck(&self) -> bool {
+        self.error.is_some() || self.refused > 0
+    }
+
     /// Returns what needs attention, if anything does.
     pub fn problem(&self) -> Option<Problem> {
         let name = &self.name;

@@ -145,7 +145,7 @@ impl Monitor {
         }
         let sinks = self.sinks.lags().await?;
         let notify = self.webhooks.lags().await?;
-        let stuck = sinks.iter().filter(|sink| sink.error.is_some() || sink.refused > 0).filter_map(SinkLag::problem);
+        let stuck = sinks.iter().filter(|sink| sink.is_stuck()).filter_map(SinkLag::problem);
         let mut problems: Vec<Problem> = stuck.chain(notify.iter().filter_map(NotifyLag::problem)).collect();
         let watches = self.watcher.statuses().await?;
         problems.extend(watches.iter().filter_map(WatchStatus::problem));

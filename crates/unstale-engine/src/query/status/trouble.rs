@@ -221,7 +221,7 @@ fn of_followers(status: &Status) -> Vec<Trouble> {
         ..Trouble::new(kind, Health::Broken, cause)
     };
     let mut troubles = Vec::new();
-    for sink in status.sinks.iter().filter(|sink| sink.error.is_some() || sink.refused > 0) {
+    for sink in status.sinks.iter().filter(|sink| sink.is_stuck()) {
         let cause = sink.error.clone().unwrap_or_else(|| sink.refusals.join("\n"));
         troubles.push(broken(TroubleKind::Sink, &sink.name, Some(sink.pending), cause));
     }
@@ -243,7 +243,7 @@ async fn of_index(context: &Context, status: &Status, problem: &Problem) -> Resu
         // A source that is being removed leaves the configuration before its pages go.
         (_, Some(Advice::Remove(name))) if context.tracker.is_running(TaskKind::Remove, name) => return Ok(None),
         (_, Some(Advice::Remove(name))) => Trouble {
-            count: Some(context.store.tally(name).await?.live),
+            count: Some(context.store.live_pages(name).await?),
             serving: Some(Serving::LastGoodText),
             ..trouble(TroubleKind::Paused, Health::Degraded)
         },
